@@ -1,0 +1,142 @@
+"""Read chip files.
+
+    format = 1
+    name = "mine"
+    extends = "910b1"            # a built-in chip, or a path relative to this file
+    [core]
+    clock = 1500                 # or { value = 1500, unit = "MHz", status = "measured", source = "..." }
+
+Further top-level keys: ``description``, ``arch``, ``npu_arch``, ``operators`` and ``calibrated``. Sections may nest, and
+a parameter's name is its dotted path. A user's file that extends nothing names its ``arch`` and inherits what it omits
+from that architecture's reference chip, so it stays valid when the model gains parameters.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from aicore_sim.chips.chip import Chip, Parameter
+from aicore_sim.chips.text import decode_text
+
+FORMAT = 1
+DEFAULT_CHIP = "910b1"
+_FOLDER = Path(__file__).parent
+_REFERENCE_CHIP = {"2201": "910b1", "3510": "950pr"}
+_MAX_FILE_BYTES = 1 << 20
+
+
+class _Header(msgspec.Struct, forbid_unknown_fields=True):
+    format: int = FORMAT
+    name: str | None = None
+    extends: str | None = None
+    description: str | None = None
+    arch: str | int | None = None
+    npu_arch: str | int | None = None
+    operators: tuple[str, ...] | None = None
+    calibrated: bool | None = None
+
+
+def chip_names() -> list[str]:
+    """The built-in chips. Files named ``arch*`` hold what an architecture's chips share."""
+    return sorted(path.stem for path in _FOLDER.glob("*.toml") if not path.stem.startswith("arch"))
+
+
+def load_chip(chip: str | os.PathLike[str] | Chip) -> Chip:
+    """A built-in chip by name, or a TOML file by path."""
+    if isinstance(chip, Chip):
+        return chip
+    if not isinstance(chip, str | os.PathLike):
+        raise TypeError(f"chip must be a name such as {DEFAULT_CHIP!r} or the path of a TOML file, not {chip!r}")
+    return _resolve(os.fspath(chip), Path(), ())
+
+
+def _resolve(name: str, folder: Path, children: tuple[Path, ...]) -> Chip:
+    if name.lower() in chip_names():
+        return _built_in(name.lower())
+    path = folder / name
+    if not path.is_file():
+        raise ValueError(f"no chip {name!r}: give one of {', '.join(chip_names())}, or the path of a TOML file")
+    if path.resolve() in children:
+        raise ValueError(f"{path} extends itself")
+    try:
+        return _users_chip(path, children)
+    except (ValueError, OSError, RecursionError) as error:
+        raise ValueError(f"chip file {path}: {error}") from None
+
+
+@functools.cache
+def _built_in(name: str) -> Chip:
+    header, entries = _read(_FOLDER / f"{name}.toml")
+    parameters = {key: msgspec.convert(entry, Parameter) for key, entry in entries.items()}
+    base = _built_in(header.extends) if header.extends else Chip(name, str(header.arch), str(header.arch), "", {})
+    return _extend(base, header, name, parameters)
+
+
+def _users_chip(path: Path, children: tuple[Path, ...]) -> Chip:
+    header, entries = _read(path)
+    if header.extends:
+        base = _resolve(header.extends, path.parent, (*children, path.resolve()))
+    elif str(header.arch) in _REFERENCE_CHIP:
+        base = _built_in(_REFERENCE_CHIP[str(header.arch)])
+    else:
+        raise ValueError(f'it needs extends = "<chip>", or arch = one of {", ".join(_REFERENCE_CHIP)}')
+    if header.arch is not None and str(header.arch) != base.arch:
+        raise ValueError(f"arch is {header.arch}, but {base.name} is arch {base.arch}")
+    parameters = {key: _users_parameter(base, key, entry, path) for key, entry in entries.items()}
+    chip = _extend(base, header, path.stem, parameters)
+    chip.check_consistent()
+    return chip
+
+
+def _users_parameter(base: Chip, name: str, entry: Any, path: Path) -> Parameter:
+    fields = entry if isinstance(entry, dict) else {"value": entry}
+    base.check_value(name, fields["value"])
+    unit = base.parameters[name].unit
+    if fields.get("unit", unit) != unit:
+        raise ValueError(f"{name} is counted in {unit}, not {fields['unit']}")
+    try:
+        return msgspec.convert({"unit": unit, "status": "assumed", "source": path.name, **fields}, Parameter)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+def _extend(base: Chip, header: _Header, name: str, parameters: dict[str, Parameter]) -> Chip:
+    return Chip(
+        name=header.name or name,
+        arch=base.arch,
+        npu_arch=str(header.npu_arch or base.npu_arch),
+        description=header.description or base.description,
+        parameters=base.parameters | parameters,
+        operators=base.operators if header.operators is None else header.operators,
+        calibrated=base.calibrated if header.calibrated is None else header.calibrated,
+    )
+
+
+def _read(path: Path) -> tuple[_Header, dict[str, Any]]:
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise ValueError("it is over the limit of 1 MiB")
+    document = tomllib.loads(decode_text(path.read_bytes()))
+    version = document.get("format", FORMAT)
+    if isinstance(version, int) and version > FORMAT:
+        raise ValueError(f"it has format {version}, and this release reads up to {FORMAT}: upgrade aicore-sim")
+    sections = {key: value for key, value in document.items() if isinstance(value, dict)}
+    try:
+        header = msgspec.convert({key: value for key, value in document.items() if key not in sections}, _Header)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"{error} (parameters go in sections, such as clock under [core])") from None
+    return header, dict(_flatten(sections, ""))
+
+
+def _flatten(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, entry in table.items():
+        if isinstance(entry, dict) and "value" not in entry:
+            yield from _flatten(entry, f"{prefix}{key}.")
+        else:
+            yield prefix + key, entry

@@ -1,0 +1,1 @@
+"""Front ends: run pyasc scripts and Ascend C source."""

@@ -1,0 +1,1 @@
+"""What each instruction is: its operands, the bytes it touches and its arithmetic."""

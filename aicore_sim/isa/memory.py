@@ -1,0 +1,66 @@
+"""The bytes that instructions act on."""
+
+from __future__ import annotations
+
+from typing import Any, Final
+
+import numpy as np
+
+from aicore_sim.isa.dtypes import Array
+
+POISON: Final = 0xFF  # NaN in every float type, so a never-written byte shows in the results
+ALLOCATION_SHIFT: Final = 40
+OFFSET_MASK: Final = (1 << ALLOCATION_SHIFT) - 1
+
+# Offsets into Memory.registers. Special registers are memory too, so that effects stay functions of memory alone.
+COMPARE_MASK: Final = 0  # 32 bytes
+REDUCE_RESULT: Final = 32  # 8 bytes of value, then 8 of index
+SPARE_REGISTERS: Final = 64  # 64 bytes, for instructions that leave a count behind
+REGISTER_BYTES: Final = 128
+
+
+class GlobalMemory:
+    """Allocations, each a byte array. An address is ``(allocation number << 40) + offset``; number 0 is null."""
+
+    def __init__(self) -> None:
+        self.allocations: list[Array] = [np.empty(0, np.uint8)]
+        self.names: list[str] = ["null"]
+
+    def add(self, data: Array, name: str) -> int:
+        """Map a contiguous array, without copying it, and return its address."""
+        self.allocations.append(data.reshape(-1).view(np.uint8))
+        self.names.append(name)
+        return (len(self.allocations) - 1) << ALLOCATION_SHIFT
+
+    def view(self, address: int, size: int) -> Array:
+        offset = address & OFFSET_MASK
+        return self.allocations[address >> ALLOCATION_SHIFT][offset : offset + size]
+
+    def holds(self, address: int, size: int) -> bool:
+        number = address >> ALLOCATION_SHIFT
+        return 0 < number < len(self.allocations) and (address & OFFSET_MASK) + size <= len(self.allocations[number])
+
+    def locate(self, address: int) -> tuple[int, int]:
+        """The nearest allocation's number and the offset from its start, which is negative just before it."""
+        number = (address + (OFFSET_MASK >> 1)) >> ALLOCATION_SHIFT
+        number = number if 0 <= number < len(self.allocations) else 0
+        return number, address - (number << ALLOCATION_SHIFT)
+
+    def describe(self, start: int, stop: int) -> str:
+        number, offset = self.locate(start)
+        return f"GM {self.names[number]} bytes {offset}..{offset + stop - start - 1}"
+
+
+class Memory:
+    """What one core sees."""
+
+    __slots__ = ("gm", "registers", "ub")
+
+    def __init__(self, ub: Array, gm: GlobalMemory, registers: Array | None = None) -> None:
+        self.ub = ub
+        self.gm = gm
+        self.registers = np.zeros(REGISTER_BYTES, np.uint8) if registers is None else registers
+
+    def elements(self, address: int, count: int, dtype: np.dtype[Any]) -> Array:
+        """A writable view of consecutive elements of the unified buffer."""
+        return np.ndarray((count,), dtype, self.ub, address)

@@ -1,0 +1,1 @@
+"""What a run leaves behind: its findings, its event record and their file format."""

@@ -1,0 +1,100 @@
+"""The result of a launch."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from aicore_sim.chips import Chip
+from aicore_sim.isa.dtypes import Array
+from aicore_sim.isa.instruction import Instruction
+from aicore_sim.record.cost import Cost
+from aicore_sim.record.events import Events
+from aicore_sim.record.finding import Finding
+from aicore_sim.record.sites import Location
+
+
+class Buffer(msgspec.Struct, frozen=True):
+    """A piece of the unified buffer that a kernel set aside: ``count`` slots of ``size`` bytes from ``start``."""
+
+    core: int
+    start: int
+    size: int
+    count: int
+    owner: str  # TQue, TBuf, TBufPool or LocalTensor
+    position: str  # such as VECIN
+    site: int
+
+
+@dataclass(eq=False, repr=False)
+class Run:
+    """Numbers, findings and timing of one launch. docs/kernels.md lists the attributes that are public."""
+
+    name: str
+    chip: Chip
+    cores: int
+    cycles: int  # of the slowest core
+    launch_us: float  # what the task takes beyond that
+    events: Events
+    templates: list[Instruction]
+    costs: list[Cost]  # one for each template
+    sites: list[Location]
+    sources: dict[str, str]
+    buffers: list[Buffer] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    outputs: dict[str, Array] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)  # caveats about the result, such as assumed timings
+    options: dict[str, Any] = field(default_factory=dict)  # auto_sync, values, checks and order
+    complete: bool = True  # False when a KernelError stopped it
+
+    @property
+    def time_us(self) -> float:
+        return self.cycles / self.chip.clock_mhz
+
+    @property
+    def task_us(self) -> float:
+        return self.time_us + self.launch_us
+
+    @property
+    def instructions(self) -> int:
+        return len(self.events)
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
+    def __repr__(self) -> str:
+        return (
+            f"<Run {self.name} on {self.chip.name}: {self.cores} cores, {self.cycles:,} cycles, "
+            f"{self.instructions:,} instructions, {len(self.findings)} findings>"
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        from aicore_sim.record import storage
+
+        storage.save(self, path)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> Run:
+        from aicore_sim.record import storage
+
+        return storage.load(path)
+
+
+class KernelError(Exception):
+    """The kernel cannot go on. ``run`` holds the findings and the timeline so far."""
+
+    def __init__(self, message: str, run: Run) -> None:
+        super().__init__(message)
+        self.run = run
+
+
+class KernelWarning(UserWarning):
+    """The kernel ran to its end, but its run holds errors."""
+
+
+class Stop(BaseException):
+    """Unwinds a kernel once a fatal finding is logged. A kernel's own ``except Exception`` must not swallow it."""
