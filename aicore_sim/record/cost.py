@@ -10,8 +10,9 @@ DEPENDENCE = "dependence"
 PORTS = "ports"
 REGISTERS = "registers"
 MEMORY_BARRIER = "memory-barrier"
+LOOP_OVERHEAD = "loop-overhead"
 # Why a busy pipe loses cycles. A what-if run names some of these as ideal, and the models then leave them out.
-LOSS_CAUSES = (BANK_CONFLICT, SHARED_BANDWIDTH, DEPENDENCE, PORTS, REGISTERS, MEMORY_BARRIER)
+LOSS_CAUSES = (BANK_CONFLICT, SHARED_BANDWIDTH, DEPENDENCE, PORTS, REGISTERS, MEMORY_BARRIER, LOOP_OVERHEAD)
 
 
 class Loss(msgspec.Struct, frozen=True):

@@ -1,0 +1,195 @@
+"""Element-wise arithmetic: one row per instruction, shared by the memory-based and the register forms."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from aicore_sim.isa import dtypes as dt
+from aicore_sim.isa.dtypes import EVERY_TYPE, FLOATS, INTEGERS, SIGNED, Array, DataType
+from aicore_sim.isa.rounding import KEEP_INF, SATURATE_INTEGERS, flush_subnormals, saturate
+
+Function = Callable[..., Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """``function`` takes the sources, then the scalar if there is one, then the old destination if it reads that."""
+
+    name: str
+    function: Function
+    sources: int
+    dtypes: dict[str, frozenset[DataType]]  # by architecture
+    scalar: bool = False
+    reads_dst: bool = False
+    flushes: bool = False  # 3510 flushes its subnormal inputs and results
+    bitwise: bool = False  # it moves or combines bits, so no saturation applies
+    accumulates: bool = False  # repeats may feed each other through src1
+    coarse: bool = False  # the hardware's result is much less exact than ours
+
+
+OPERATIONS: dict[str, Operation] = {}
+
+
+@functools.cache
+def arithmetic(operation: Operation, dtype: DataType, ctrl: int, flush: bool) -> Function:
+    """The operation's function under these control bits. ``flush`` is true on 3510, unless the call keeps subnormals."""
+    function = operation.function
+    if operation.bitwise:
+        return function
+    if dtype.is_int():
+        return _saturating_integers(function, dtype) if ctrl & SATURATE_INTEGERS else function
+    if flush and operation.flushes:
+        function = _flushing(function)
+    if dtype.size == 2 and not ctrl & KEEP_INF:
+        return lambda *operands: saturate(function(*operands))
+    return function
+
+
+def _flushing(function: Function) -> Function:
+    return lambda *operands: flush_subnormals(function(*map(flush_subnormals, operands)))
+
+
+def _saturating_integers(function: Function, dtype: DataType) -> Function:
+    limits = np.iinfo(dtype.dtype)
+    wide = np.int64 if dtype.size < 4 else object
+    return lambda *operands: np.clip(
+        function(*(np.asarray(operand).astype(wide) for operand in operands)), limits.min, limits.max
+    ).astype(dtype.dtype)
+
+
+def _rounded_once(function: Function) -> Function:
+    """Work in float64 and round at the end. NumPy's own float32 exp and log vary with the host's processor."""
+
+    def rounded(*operands: Array) -> Array:
+        last = operands[-1]
+        if last.dtype.kind in "iu":
+            return function(*operands)
+        return function(*(np.asarray(operand, np.float64) for operand in operands)).astype(last.dtype)
+
+    return rounded
+
+
+def _extreme(pick: np.ufunc, merge_zeros: np.ufunc) -> Function:
+    """Max or min. NaN wins, and +0 counts as above -0, which NumPy leaves open."""
+
+    def extreme(a: Array, b: Array) -> Array:
+        result: Array = pick(a, b)
+        if result.dtype.kind in "iuO" or result.all():
+            return result
+        bits = f"u{result.itemsize}"
+        zeros = merge_zeros(np.asarray(a, result.dtype).view(bits), np.asarray(b, result.dtype).view(bits))
+        return np.where(a == b, zeros.view(result.dtype), result)
+
+    return extreme
+
+
+maximum = _extreme(np.maximum, np.bitwise_and)
+minimum = _extreme(np.minimum, np.bitwise_or)
+
+
+def relu(x: Array) -> Array:
+    return maximum(x, np.zeros((), x.dtype))
+
+
+def divide(a: Array, b: Array) -> Array:
+    """Integers divide as in C, and give all ones for a zero divisor."""
+    if np.asarray(a).dtype.kind not in "iuO":
+        quotient: Array = np.divide(a, b)
+        return quotient
+    divisor = np.where(b == 0, 1, b)
+    floor = a // divisor
+    floor += (floor < 0) & (floor * divisor != a)
+    return np.where(b == 0, ~np.zeros((), floor.dtype), floor)
+
+
+def invert(x: Array) -> Array:
+    return (~x.view(f"u{x.itemsize}")).view(x.dtype)
+
+
+def _shift(x: Array, count: Array, left: bool) -> Array:
+    """A negative count shifts the other way. Right shifts of signed types are arithmetic."""
+    count = np.asarray(count).astype(np.int64)
+    distance = np.minimum(np.abs(count), 8 * x.itemsize).astype(x.dtype)
+    return np.where((count >= 0) == left, x << distance, x >> distance)
+
+
+def _shift_right_rounded(x: Array, count: Array) -> Array:
+    shifted = _shift(x, count, left=False)
+    return shifted + (_shift(x, count - 1, left=False) & 1) if x.dtype.kind == "i" and count > 0 else shifted
+
+
+def _leaky(x: Array, slope: Array) -> Array:
+    return np.where(x >= 0, x, np.minimum(x, np.zeros((), x.dtype)) * slope)
+
+
+_NONE: frozenset[DataType] = frozenset()
+_BASIC = FLOATS | {dt.int16, dt.int32}
+_NUMBERS = FLOATS | INTEGERS | {dt.bfloat16}
+_COMPLEX = frozenset({dt.complex64})
+_BITS16 = frozenset({dt.int16, dt.uint16})
+_BITS32 = _BITS16 | {dt.int32, dt.uint32}
+_WORDS = _BITS32 | FLOATS | {dt.bfloat16}
+_FUSED = FLOATS | {dt.bfloat16, dt.int64, dt.uint64}
+
+
+def _row(
+    name: str, sources: int, function: Function, on_2201: frozenset[DataType], on_3510: frozenset[DataType], **traits: Any
+) -> Operation:
+    OPERATIONS[name] = Operation(name, function, sources, {"2201": on_2201, "3510": on_3510}, **traits)
+    return OPERATIONS[name]
+
+
+_multiply_add = _rounded_once(lambda a, b, dst: a * b + dst)
+_multiply_dst_add = _rounded_once(lambda a, b, dst: a * dst + b)
+
+ABS = _row("abs", 1, np.abs, FLOATS, FLOATS | SIGNED)
+NEG = _row("neg", 1, np.negative, _NONE, FLOATS | SIGNED)
+RELU = _row("relu", 1, relu, FLOATS | {dt.int32}, FLOATS | {dt.int32, dt.int64})
+EXP = _row("exp", 1, _rounded_once(np.exp), FLOATS, FLOATS, flushes=True)
+LN = _row("ln", 1, _rounded_once(np.log), FLOATS, FLOATS, flushes=True)
+SQRT = _row("sqrt", 1, np.sqrt, FLOATS, FLOATS, flushes=True)
+RSQRT = _row("rsqrt", 1, _rounded_once(lambda x: 1 / np.sqrt(x)), FLOATS, FLOATS, flushes=True, coarse=True)
+RECIPROCAL = _row("reciprocal", 1, np.reciprocal, FLOATS, FLOATS, flushes=True, coarse=True)
+NOT = _row("not", 1, invert, _BITS16, INTEGERS | FLOATS, bitwise=True)
+COPY = _row("copy", 1, np.asarray, _WORDS, EVERY_TYPE, bitwise=True)
+DUPLICATE = _row("duplicate", 0, np.asarray, _WORDS, EVERY_TYPE, scalar=True, bitwise=True)
+
+ADD = _row("add", 2, np.add, _BASIC, _NUMBERS | _COMPLEX, accumulates=True)
+SUB = _row("sub", 2, np.subtract, _BASIC, _NUMBERS | _COMPLEX, accumulates=True)
+MUL = _row("mul", 2, np.multiply, _BASIC, _NUMBERS | _COMPLEX, accumulates=True)
+DIV = _row("div", 2, divide, FLOATS, FLOATS | INTEGERS, flushes=True)
+MAX = _row("max", 2, maximum, _BASIC, _NUMBERS, accumulates=True)
+MIN = _row("min", 2, minimum, _BASIC, _NUMBERS, accumulates=True)
+AND = _row("and", 2, np.bitwise_and, _BITS16, INTEGERS, bitwise=True)
+OR = _row("or", 2, np.bitwise_or, _BITS16, INTEGERS, bitwise=True)
+ADD_RELU = _row("add_relu", 2, lambda a, b: relu(a + b), FLOATS | {dt.int16}, _NUMBERS, accumulates=True)
+SUB_RELU = _row("sub_relu", 2, lambda a, b: relu(a - b), FLOATS | {dt.int16}, _NUMBERS, accumulates=True)
+ABS_SUB = _row("abs_sub", 2, lambda a, b: np.abs(a - b), _NONE, FLOATS)
+EXP_SUB = _row("exp_sub", 2, lambda a, b: EXP.function(a - b), _NONE, FLOATS, flushes=True)
+PRELU = _row("prelu", 2, _leaky, _NONE, FLOATS)
+MUL_ADD_DST = _row("mul_add_dst", 2, _multiply_add, FLOATS, _FUSED, reads_dst=True)
+FUSED_MUL_ADD = _row("fused_mul_add", 2, _multiply_dst_add, FLOATS, _FUSED, reads_dst=True)
+FUSED_MUL_ADD_RELU = _row(
+    "fused_mul_add_relu", 2, lambda a, b, dst: relu(_multiply_dst_add(a, b, dst)), FLOATS, _FUSED, reads_dst=True
+)
+SHIFT_LEFT_BY = _row("shift_left_by", 2, functools.partial(_shift, left=True), _NONE, INTEGERS, bitwise=True)
+SHIFT_RIGHT_BY = _row("shift_right_by", 2, functools.partial(_shift, left=False), _NONE, INTEGERS, bitwise=True)
+
+ADDS = _row("adds", 1, np.add, _BASIC, _NUMBERS | _COMPLEX, scalar=True)
+SUBS = _row("subs", 1, np.subtract, _NONE, _NUMBERS | _COMPLEX, scalar=True)
+MULS = _row("muls", 1, np.multiply, _BASIC, _NUMBERS | _COMPLEX, scalar=True)
+DIVS = _row("divs", 1, divide, _NONE, FLOATS | INTEGERS, scalar=True, flushes=True)
+MAXS = _row("maxs", 1, maximum, _BASIC, _NUMBERS, scalar=True)
+MINS = _row("mins", 1, minimum, _BASIC, _NUMBERS, scalar=True)
+ANDS = _row("ands", 1, np.bitwise_and, _NONE, INTEGERS, scalar=True, bitwise=True)
+ORS = _row("ors", 1, np.bitwise_or, _NONE, INTEGERS, scalar=True, bitwise=True)
+LEAKY_RELU = _row("leaky_relu", 1, _leaky, FLOATS, FLOATS, scalar=True)
+AXPY = _row("axpy", 1, _multiply_add, FLOATS, _FUSED, scalar=True, reads_dst=True)
+SHIFT_LEFT = _row("shift_left", 1, SHIFT_LEFT_BY.function, _BITS32, INTEGERS, scalar=True, bitwise=True)
+SHIFT_RIGHT = _row("shift_right", 1, SHIFT_RIGHT_BY.function, _BITS32, INTEGERS, scalar=True, bitwise=True)
+SHIFT_RIGHT_ROUND = _row("shift_right_round", 1, _shift_right_rounded, _BITS32, INTEGERS, scalar=True)

@@ -1,0 +1,41 @@
+"""Reductions, in the order in which the hardware combines elements."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from aicore_sim.isa.dtypes import Array
+from aicore_sim.isa.elementwise import Function
+from aicore_sim.isa.enums import ReduceType
+
+
+def identity(kind: ReduceType, dtype: np.dtype[Any]) -> Any:
+    """What a masked lane counts as."""
+    if kind == ReduceType.SUM:
+        return dtype.type(0)
+    if dtype.kind in "iu":
+        return dtype.type(np.iinfo(dtype).min if kind == ReduceType.MAX else np.iinfo(dtype).max)
+    return dtype.type(-np.inf if kind == ReduceType.MAX else np.inf)
+
+
+def tree_sum(x: Array, add: Function = np.add) -> Array:
+    """Sum the last axis as a binary tree of adjacent pairs, rounding at every node."""
+    while x.shape[-1] > 1:
+        if x.shape[-1] % 2:
+            x = np.concatenate([x, np.zeros_like(x[..., :1])], axis=-1)
+        x = add(x[..., 0::2], x[..., 1::2])
+    return x[..., 0]
+
+
+def extreme(x: Array, kind: ReduceType) -> tuple[Array, Array]:
+    """The max or min of the last axis and its first index. NaN wins, and +0 is above -0."""
+    keys = x.astype(np.float32) if x.dtype.kind not in "iu" and x.itemsize < 4 else x
+    index = keys.argmax(-1) if kind == ReduceType.MAX else keys.argmin(-1)
+    value = np.take_along_axis(x, index[..., None], -1)[..., 0]
+    if x.dtype.kind in "iu" or value.all():
+        return value, index
+    preferred = (keys == 0) & (np.signbit(keys) == (kind == ReduceType.MIN))
+    index = np.where((value == 0) & preferred.any(-1), preferred.argmax(-1), index)
+    return np.take_along_axis(x, index[..., None], -1)[..., 0], index
