@@ -1,0 +1,105 @@
+"""The hardware instructions behind each register call. Most calls are one; the library builds the rest."""
+
+from __future__ import annotations
+
+import functools
+from typing import NamedTuple
+
+from aicore_sim.machine.vector3510.unit import Operation, VectorUnit
+
+# Calls by timing class. A class's "_half" or "_integer" variant is used where the chip has one.
+_CLASSES = {
+    "add": "add adds sub subs abs_sub arange create_vec_index add_c sub_c add_carry sub_carry",
+    "mul": "mul muls mull prelu",
+    "mul_add": "axpy mul_add_dst mul_dst_add muls_cast",
+    "select": "max maxs min mins and ands or ors xor not select move duplicate "
+    "shift_left shift_lefts shift_left_by shift_right shift_rights shift_right_by shift_right_round",
+    "compare": "compare compares compare_scalar",
+    "sign": "abs neg relu leaky_relu",
+    "exp": "exp",
+    "exp_sub": "exp_sub",
+    "ln": "ln log",
+    "div": "div divs sqrt",
+    "cast": "cast truncate",
+    "reduce_sum": "whole_reduce_sum",
+    "reduce_max": "whole_reduce_max whole_reduce_min",
+    "block_sum": "block_reduce_sum",
+    "block_max": "block_reduce_max block_reduce_min",
+    "pair_sum": "pair_reduce_elem pair_reduce_sum",
+    "broadcast": "broadcast",
+    "shuffle": "interleave de_interleave deinterleave pack unpack",
+    "permute": "gather_reg unsqueeze mask_gen_with_reg_tensor",
+    "squeeze": "squeeze gather_mask",
+    "histogram": "histograms",
+    "mask": "create_mask update_mask move_mask mask_move mask_select",
+    "mask_logic": "mask_and mask_or mask_xor mask_not",
+    "mask_shuffle": "mask_pack mask_unpack mask_interleave mask_de_interleave",
+    "gather": "gather gather_b gatherb",
+    "scatter": "scatter",
+}
+_CLASS_OF = {op: name for name, ops in _CLASSES.items() for op in ops.split()}
+# Calls that are a fixed sequence of others.
+_SEQUENCES = {
+    "log2": "ln muls",
+    "log10": "ln muls",
+    "reciprocal": "div",
+    "rsqrt": "sqrt div",
+    "add_relu": "add relu",
+    "sub_relu": "sub relu",
+    "fused_mul_add": "mul_dst_add",
+    "fused_mul_add_relu": "mul_dst_add relu",
+    "add_relu_cast": "add relu cast",
+    "sub_relu_cast": "sub relu cast",
+    "mul_cast": "mul cast",
+    "add_deq_relu": "add cast muls relu cast",
+    "cast_deq": "cast muls adds cast",
+}
+_HALVES = ("float16", "bfloat16")
+
+
+class Recipe(NamedTuple):
+    chain: tuple[Operation, ...]  # the first reads the operands, and each of the rest reads the one before it
+    assumed: bool
+
+
+@functools.lru_cache(maxsize=4096)
+def recipe(unit: VectorUnit, op: str, dtype: str, source_dtype: str = "", mode: tuple[str, ...] = ()) -> Recipe:
+    """A compute call, gather or scatter. One that no table covers is timed as a multiplication, and is assumed."""
+    source_dtype = source_dtype or dtype
+    names = [_class(part, dtype, source_dtype, mode) for part in _SEQUENCES.get(op, op).split()]
+    chain = [_variant(unit, name or "mul", source_dtype) for name in names]
+    emulation = _emulation(op, names[0], dtype, source_dtype, mode)
+    if emulation:
+        chain += [unit.operations["add"]] * (int(unit.chip[f"vf_emulation.{emulation}"]) - 1)
+    if "MERGING" in mode and op in ("add", "max", "min"):
+        chain.append(unit.operations["select"])  # the hardware only zeroes, so a masked move follows
+    return Recipe(tuple(chain), bool(emulation) or not all(names) or any(part.assumed for part in chain))
+
+
+def _class(op: str, dtype: str, source_dtype: str, mode: tuple[str, ...]) -> str:
+    if op == "reduce":
+        return "reduce_sum" if "SUM" in mode else "reduce_max"
+    if op == "reduce_data_block":
+        return "block_sum" if "SUM" in mode else "block_max"
+    if op == "cast" and sorted((dtype, source_dtype)) in (["float16", "float32"], ["bfloat16", "float32"]):
+        return "cast_float"
+    if op in ("abs", "neg") and "int" in dtype:
+        return "add"
+    return _CLASS_OF.get(op.rstrip("_"), "")
+
+
+def _variant(unit: VectorUnit, name: str, dtype: str) -> Operation:
+    suffix = "_half" if dtype in _HALVES else "_integer" if "int" in dtype else ""
+    return unit.operations.get(name + suffix, unit.operations[name])
+
+
+def _emulation(op: str, name: str, dtype: str, source_dtype: str, mode: tuple[str, ...]) -> str:
+    wide = "64" in dtype or "64" in source_dtype
+    software = "FTZ_FALSE" in mode or "PRECISE" in mode
+    if op in ("div", "divs"):
+        if "int" in dtype:
+            return "divide_wide" if wide else "divide_integer"
+        return "divide_precise" if software else "wide" if wide else ""
+    if software:
+        return "subnormals"
+    return "wide" if wide and not name.startswith(("mask", "cast", "gather", "scatter")) else ""
