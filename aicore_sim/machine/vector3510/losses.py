@@ -56,36 +56,31 @@ def slot_bound(nodes: Sequence[Node], unit: VectorUnit) -> int:
     return int(max(slots)) + max((node.operation.latency for node in nodes), default=0)
 
 
-def _blame(cause: str, nodes: Sequence[Node], timeline: Timeline) -> Counter[int]:
+def _blame(cause: str, nodes: Sequence[Node], timeline: Timeline) -> dict[int, int]:
     """A weight for each node that has a share in the cause."""
-    blame: Counter[int] = Counter()
-    start, end = timeline.start, timeline.end
-    if cause in (REGISTERS, LOOP_OVERHEAD) and cause not in timeline.held_up_by:
-        if cause == REGISTERS:
-            blame.update(number for number, node in enumerate(nodes) if node.spill)
-        return blame
-    for number, node in enumerate(nodes):
-        operation = node.operation
-        if cause == BANK_CONFLICT:
-            if node.memory:
-                blame[number] = node.memory.passes**2 if node.memory.passes > 1 else 0
-                blame[number] += number in timeline.refused
-        elif cause == MEMORY_BARRIER:
-            blame[number] = node.fence is not None
-        elif cause == LOOP_OVERHEAD:
-            blame[number] = node.enters_loop
-        elif cause == PORTS:
-            blame[number] = operation.interval * (2 if operation.unit == CROSS_LANE else 1) - 1
-        elif node.sources:
-            latest = max(node.sources, key=end.__getitem__)
-            if cause == DEPENDENCE or nodes[latest].register:
-                blame[latest] += end[latest] - start[latest]
-    return +blame
+    if cause == BANK_CONFLICT:
+        blame = dict.fromkeys((number for number in timeline.refused if nodes[number].memory), 1)
+        colliding = ((number, node.memory.passes) for number, node in enumerate(nodes) if node.memory)
+        return blame | {number: passes**2 for number, passes in colliding if passes > 1}
+    if cause == MEMORY_BARRIER:
+        return {number: 1 for number, node in enumerate(nodes) if node.fence}
+    if cause == PORTS:
+        held = (node.operation.interval * (1 + (node.operation.unit == CROSS_LANE)) - 1 for node in nodes)
+        return {number: cycles for number, cycles in enumerate(held) if cycles}
+    if cause == REGISTERS and (spills := {number: 1 for number, node in enumerate(nodes) if node.spill}):
+        return spills
+    if cause != DEPENDENCE and cause not in timeline.held_up_by:
+        return {}
+    if cause == LOOP_OVERHEAD:
+        return {number: 1 for number, node in enumerate(nodes) if node.enters_loop}
+    # Values wait, in a queue or in registers, for whichever operand comes last.
+    awaited = {max(node.sources, key=timeline.end.__getitem__) for node in nodes if node.sources}
+    return {number: nodes[number].operation.latency for number in awaited}
 
 
-def _by_site(cause: str, cycles: int, blame: Counter[int], nodes: Sequence[Node], unit: VectorUnit) -> Iterator[Loss]:
+def _by_site(cause: str, cycles: int, blame: dict[int, int], nodes: Sequence[Node], unit: VectorUnit) -> Iterator[Loss]:
     sites: dict[int, list[int]] = {}
-    for number in blame:
+    for number in sorted(blame):
         sites.setdefault(nodes[number].site, []).append(number)
     weights = {site: sum(blame[number] for number in numbers) for site, numbers in sites.items()}
     for site, share in _shares(cycles, weights):

@@ -33,11 +33,11 @@ def cost(instruction: Instruction, chip: Chip, ideal: Collection[str] = ()) -> C
     return _cost(_in_first_rows(work, unit), unit, frozenset(ideal))
 
 
-def cycles(work: FunctionWork, chip: Chip) -> tuple[int, int]:
-    """The occupancy and latency of `cost`, without the search for causes, which takes most of its time."""
+def cycles(work: FunctionWork, chip: Chip) -> int:
+    """The latency of `cost`, without the search for causes, which takes most of its time."""
     unit = vector_unit(chip)
     nodes, _ = compile_function(work, unit)
-    return _occupancy_and_latency(schedule(_allocated(nodes, unit), unit).cycles, unit)
+    return _occupancy_and_latency(schedule(_allocated(nodes, unit), unit).cycles, unit)[1]
 
 
 def _in_first_rows(work: Call, unit: VectorUnit) -> Call:

@@ -7,6 +7,7 @@ are all free, or, for a load or store, a unified-buffer port and its banks. Even
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from heapq import heappop, heappush
 from typing import NamedTuple
@@ -36,7 +37,7 @@ class _ComputePorts:
         self.writes: list[set[int]] = [set() for _ in self.every]
         self.unit_free = [[0] * LOAD for _ in self.every]
         # Requests come in time order, so each search resumes where the last for that latency and unit ended.
-        self.searched: list[dict[int, int]] = [{} for _ in self.every]
+        self.searched: list[dict[int, int]] = [defaultdict(int) for _ in self.every]
 
     def place(self, operation: Operation, ready: int) -> tuple[int, int]:
         _, unit, latency, interval, _, _, _ = operation
@@ -47,7 +48,11 @@ class _ComputePorts:
         start = chosen = -1
         for port in (0,) if unit == CROSS_LANE else self.every:
             issues, writes, searched = self.issues[port], self.writes[port], self.searched[port]
-            cycle = max(ready, self.unit_free[port][unit], searched.get(kind, 0))
+            cycle = self.unit_free[port][unit]
+            if cycle < ready:
+                cycle = ready
+            if cycle < searched[kind]:
+                cycle = searched[kind]
             while cycle in issues or cycle + latency in writes:
                 cycle += 1
             searched[kind] = cycle
@@ -164,13 +169,15 @@ def schedule(nodes: Sequence[Node], unit: VectorUnit, ideal: Collection[str] = (
             if enters_loop and slot < next_loop:
                 slot = next_loop
                 held_up_by.add(LOOP_OVERHEAD)
-            cycle = max(slot // width, queue[0])
+            cycle = slot // width
+            if queue[0] > cycle:
+                cycle = queue[0]
             if renamed and registers[0] > cycle:
                 cycle = registers[0]
                 held_up_by.add(REGISTERS)
             if events and events[0][0] < cycle:
                 break  # an earlier event may free an entry sooner
-            slot = max(slot, cycle * width) + 1
+            slot = (slot if slot > cycle * width else cycle * width) + 1
             if enters_loop:
                 next_loop = slot - 1 + loop_setup
             heappop(queue)
@@ -187,7 +194,8 @@ def schedule(nodes: Sequence[Node], unit: VectorUnit, ideal: Collection[str] = (
                     waiting.setdefault(source, []).append(dispatched)
                 else:
                     usable = end[source] - operation.lead - (bypass[source] and operation.bypass)
-                    cycle = max(cycle, usable, start[source] + 1)
+                    if usable > cycle:
+                        cycle = usable
             ready[dispatched] = cycle
             if not unknown[dispatched]:
                 heappush(events, (cycle, dispatched))
@@ -211,7 +219,11 @@ def schedule(nodes: Sequence[Node], unit: VectorUnit, ideal: Collection[str] = (
         end[number] = done
         for reader in waiting.pop(number, ()):
             reads = nodes[reader].operation
-            ready[reader] = max(ready[reader], done - reads.lead - (operation.bypass and reads.bypass), cycle + 1)
+            usable = done - reads.lead - (operation.bypass and reads.bypass)
+            if usable <= cycle:
+                usable = cycle + 1
+            if usable > ready[reader]:
+                ready[reader] = usable
             unknown[reader] -= 1
             if not unknown[reader]:
                 heappush(events, (ready[reader], reader))
