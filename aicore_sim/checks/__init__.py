@@ -1,0 +1,1 @@
+"""Watches the instruction stream and reports findings. Changes nothing."""

@@ -1,0 +1,190 @@
+"""Keeps the clocks of every pipe, and hands each instruction to the checks that concern it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from aicore_sim.checks.clocks import LANE_OF_PIPE, LANES, START, Clock, advanced, gathered, join, seen_from
+from aicore_sim.checks.flow import Flow, Trials
+from aicore_sim.checks.footprints import Footprint
+from aicore_sim.checks.gm_races import GmRaces, Touch
+from aicore_sim.checks.intervals import ATOMIC, READ
+from aicore_sim.checks.overflow import Overflow
+from aicore_sim.checks.polling import POLL_BYTES, Polling
+from aicore_sim.checks.ub_races import UbRaces
+from aicore_sim.checks.undefined import Undefined
+from aicore_sim.chips import Chip
+from aicore_sim.isa.dtypes import Array
+from aicore_sim.isa.instruction import (
+    ARRIVE,
+    BARRIER,
+    BARRIER_ALL,
+    CHANNELS,
+    FIRST_MUTEX_CHANNEL,
+    SET,
+    UB,
+    WAIT,
+    Instruction,
+    S,
+    V,
+)
+from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.work import CrossSync, Sync
+from aicore_sim.record.finding import FindingLog
+from aicore_sim.record.sites import Sites
+
+
+class _Plan:
+    """What the checks work out once for each template."""
+
+    __slots__ = ("flow", "footprint", "footprints", "touches")
+
+    def __init__(self, instruction: Instruction, touches: list[Touch], values: bool) -> None:
+        local = [access for access in instruction.accesses if access.space == UB]
+        moving = any(access.moving for access in local)
+        self.footprint = Footprint(instruction, 0) if local and not moving else None
+        self.footprints: dict[int, Footprint] | None = {} if moving else None  # by address
+        self.flow = Flow(instruction) if local and values else None
+        self.touches = touches
+
+
+class _Core:
+    __slots__ = ("clocks", "inherited", "overflow", "races", "tokens", "undefined")
+
+    def __init__(self, races: UbRaces, undefined: Undefined, overflow: Overflow) -> None:
+        self.clocks = [START for _ in LANES]
+        self.inherited = [START for _ in LANES]  # the scalar unit's clock that each pipe last took in
+        self.tokens: dict[int, Clock] = {}
+        self.races = races
+        self.undefined = undefined
+        self.overflow = overflow
+
+
+class Checker:
+    """Rows must come in an order that agrees with happens-before: each pipe's in turn, and a wait after its set."""
+
+    def __init__(
+        self, chip: Chip, memories: Sequence[Memory], findings: FindingLog, sites: Sites, values: bool
+    ) -> None:
+        ordered = frozenset({S, V} if chip.arch == "3510" else {S})
+        trials = Trials(max(len(memory.ub) for memory in memories))
+        self._cores = [
+            _Core(
+                UbRaces(core, findings, ordered),
+                Undefined(core, memory, trials, findings),
+                Overflow(core, memory, trials, findings),
+            )
+            for core, memory in enumerate(memories)
+        ]
+        self._gm = GmRaces(memories[0].gm, findings, ordered, int(chip["scalar.cache_line"]))
+        self._polling = Polling(len(memories), sites)
+        self._alone = len(memories) == 1
+        self._values = values
+        self._plans: dict[Instruction, _Plan] = {}
+        self._arrivals: dict[tuple[str, int], dict[int, Clock]] = {}
+        self._meetings: dict[tuple[CrossSync, int], Array] = {}
+        self._stamp = 0
+
+    def ticket(self, core: int) -> Clock:
+        """What a row that is issued now inherits from the scalar unit, to be given back when the row is observed."""
+        return self._cores[core].clocks[S]
+
+    def observe(
+        self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Clock | None
+    ) -> None:
+        """Call this before the row takes effect."""
+        state = self._cores[core]
+        clocks = state.clocks
+        lane = LANE_OF_PIPE[instruction.pipe]
+        stamp = self._stamp = self._stamp + 1
+        issued = ticket or clocks[S]
+        if lane != S and issued is not state.inherited[lane]:
+            state.inherited[lane] = issued
+            clocks[lane] = join(clocks[lane], issued)
+        kind = instruction.kind
+        if kind < SET:
+            plan = self._plans.get(instruction) or self._plan(instruction)
+            footprint = plan.footprint
+            if plan.footprints is not None:
+                footprint = plan.footprints.get(address)
+                if footprint is None:
+                    footprint = plan.footprints[address] = Footprint(instruction, address)
+            if footprint is not None:
+                state.races.access(lane, clocks[lane], stamp, footprint, site)
+            for touch in plan.touches:
+                start = touch.access.start + address if touch.access.moving else touch.access.start
+                if not self._alone:
+                    self._poll(core, lane, touch, start, site)
+                self._gm.access(core, clocks[lane], stamp, touch.number, start, site)
+            flow = plan.flow
+            if flow is not None:
+                if flow not in state.undefined.shadow.settled:
+                    state.undefined.step(flow, address, site, value)
+                if state.overflow.suspects:
+                    state.overflow.step(flow, address, value)
+        elif kind == SET:
+            released = list(clocks[lane])
+            released[lane] = stamp
+            state.tokens[address] = tuple(released)
+        elif kind == WAIT:
+            token = state.tokens.pop(address, None)
+            if token is not None and not (address % CHANNELS >= FIRST_MUTEX_CHANNEL and _set_on(token) == lane):
+                clocks[lane] = join(clocks[lane], token)
+        elif kind == BARRIER:
+            clocks[lane] = advanced(clocks[lane], lane, stamp)
+            if isinstance(instruction.work, Sync) and instruction.work.origin == "user":
+                state.races.barriers[lane] = (stamp, site)
+        elif kind == BARRIER_ALL:
+            drained: Clock = (*(stamp for _ in LANES), None)
+            for clock in clocks:
+                drained = join(drained, clock)
+            clocks[S] = drained
+        else:
+            self._cross(core, lane, instruction, address)
+
+    def overflowed(self, core: int, instruction: Instruction, address: int, site: int, value: Any) -> None:
+        """Call this after an effect during which NumPy signalled an overflow or a division by zero."""
+        state, flow = self._cores[core], self._plans[instruction].flow
+        if flow is not None:
+            state.overflow.raised(flow, site, state.undefined.shadow.bits)
+
+    def finish(self) -> None:
+        self._gm.finish(self._polling)
+        for state in self._cores:
+            state.overflow.finish()
+
+    def _plan(self, instruction: Instruction) -> _Plan:
+        plan = self._plans[instruction] = _Plan(instruction, self._gm.touches(instruction), self._values)
+        return plan
+
+    def _poll(self, core: int, lane: int, touch: Touch, start: int, site: int) -> None:
+        clocks, stamp = self._cores[core].clocks, self._stamp
+        stop = start + touch.access.stop - touch.access.start
+        atomic = touch.mode == ATOMIC
+        if (touch.mode == READ or (atomic and lane == S)) and stop - start <= POLL_BYTES:
+            learnt = self._polling.read(core, start, stop, stamp, site, atomic)
+            if learnt is not None:
+                clocks[lane] = join(clocks[lane], learnt)
+        if touch.mode != READ:
+            # A scalar store follows the scalar work before it. A copy may overtake the copy before it.
+            released = advanced(clocks[S], S, stamp) if lane == S else clocks[lane]
+            self._polling.write(core, start, stop, stamp, released, atomic)
+
+    def _cross(self, core: int, lane: int, instruction: Instruction, turn: int) -> None:
+        work, clocks = instruction.work, self._cores[core].clocks
+        assert isinstance(work, CrossSync)
+        arrivals = self._arrivals.setdefault((work.channel, turn), {})
+        if instruction.kind == ARRIVE:
+            arrivals[core] = advanced(clocks[lane], lane, self._stamp)
+            return
+        table = self._meetings.get((work, turn))
+        if table is None:
+            members = ((member, arrivals[member]) for member in work.members)
+            table = self._meetings[work, turn] = gathered(members, len(self._cores))
+        clocks[lane] = join(clocks[lane], seen_from(core, table))
+
+
+def _set_on(token: Clock) -> int:
+    """The pipe that set a token holds its newest stamp. Two sections of a mutex on one pipe do not order each other."""
+    return max(LANES, key=token.__getitem__)

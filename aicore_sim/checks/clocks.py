@@ -1,0 +1,59 @@
+"""Vector clocks: which work is certain to be complete when a pipe starts its next instruction.
+
+Every row gets a stamp that grows in the order observed. A clock holds, for each pipe of its own core, the stamp up to
+which that pipe is known to have finished, and last the same table for all cores. That table changes only when cores
+synchronise, so clocks share it, and it is None until then.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Final
+
+import numpy as np
+
+from aicore_sim.isa.dtypes import Array
+from aicore_sim.isa.instruction import MTE2, MTE3, S, V
+
+LANES: Final = (S, V, MTE2, MTE3)
+LANE_OF_PIPE: Final = (*LANES, S)  # the AI CPU runs alone, as if it were the scalar unit
+REMOTE: Final = len(LANES)
+
+Clock = tuple[Any, ...]  # four stamps, then the (cores, lanes) table or None
+START: Final[Clock] = (0, 0, 0, 0, None)
+
+
+def join(first: Clock, second: Clock) -> Clock:
+    """What is known once both are."""
+    a, b, c, d, table = first
+    e, f, g, h, other = second
+    if other is not table and other is not None:
+        table = other if table is None else _join_tables(table, other)
+    return (a if a > e else e, b if b > f else f, c if c > g else g, d if d > h else h, table)
+
+
+def advanced(clock: Clock, lane: int, stamp: int) -> Clock:
+    return (*clock[:lane], stamp, *clock[lane + 1 :])
+
+
+def gathered(clocks: Iterable[tuple[int, Clock]], cores: int) -> Array:
+    """One table of all that these (core, clock) pairs know."""
+    table = np.zeros((cores, len(LANES)), np.int64)
+    merged = None
+    for core, clock in clocks:
+        np.maximum(table[core], clock[:REMOTE], out=table[core])
+        if clock[REMOTE] is not None and clock[REMOTE] is not merged:
+            merged = clock[REMOTE]
+            np.maximum(table, merged, out=table)
+    return table
+
+
+def seen_from(core: int, table: Array) -> Clock:
+    return (*table[core].tolist(), table)
+
+
+def _join_tables(first: Array, second: Array) -> Array:
+    # Handing back one of the two keeps later joins on their fast path.
+    if (second >= first).all():
+        return second
+    return first if (first >= second).all() else np.maximum(first, second)

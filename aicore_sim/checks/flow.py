@@ -1,0 +1,150 @@
+"""How doubt about some input bits spreads to an instruction's output.
+
+No instruction needs a rule of its own: its effect is tried on a scratch memory with several values in place of the
+doubtful bits, and the output bits that differ are doubtful.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property, lru_cache
+from typing import Any, Final
+
+import numpy as np
+
+from aicore_sim.checks.footprints import covered
+from aicore_sim.isa.dtypes import Array, as_dtype
+from aicore_sim.isa.instruction import GM, UB, Access, Instruction, S
+from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.reg.function import FunctionWork
+from aicore_sim.isa.work import BLOCK
+
+SOUND: Final = 0xFF  # a byte of shadow has a one for each bit that is not in doubt
+
+# In these, the data decides which inputs matter, so one trial says nothing about the next call.
+_STEERED = ("select", "gather", "scatter", "sort", "squeeze", "compare")
+_STEERED_EXACTLY = ("and", "or", "bitwise_and", "bitwise_or")
+_REMEMBERED = 8
+
+
+class Region:
+    """One access, as the shadow reads and writes it."""
+
+    def __init__(self, access: Access) -> None:
+        self.access = access
+        self.start, self.stop = access.start, access.stop
+        self._blocks: tuple[bytes, Array] | None = None
+
+    def doubtful_blocks(self, shadow: bytes) -> Array:
+        """The numbers of the 32-byte blocks that hold doubt, given this shadow of the region."""
+        if self._blocks is None or self._blocks[0] != shadow:
+            blocks = (self.start + np.flatnonzero(np.frombuffer(shadow, np.uint8) != SOUND)) // BLOCK
+            self._blocks = (shadow, blocks[np.diff(blocks, prepend=-1) != 0])
+        return self._blocks[1]
+
+    @cached_property
+    def gaps(self) -> Array | None:
+        """SOUND for each byte between start and stop that is not touched, else zero."""
+        return None if self.access.spans is None else np.where(covered(self.access), 0, SOUND).astype(np.uint8)
+
+
+Outcome = list[bytes]  # the shadow of each written region, SOUND in its gaps
+
+
+class Flow:
+    """One template's operands in the unified buffer, and the outcomes of earlier trials."""
+
+    def __init__(self, instruction: Instruction) -> None:
+        self.instruction = instruction
+        local = [access for access in instruction.accesses if access.space == UB and access.stop > access.start]
+        self.reads = [Region(access) for access in local if not access.write]
+        self.writes = [Region(access) for access in local if access.write]
+        self.moving = any(access.moving for access in local)
+        self.stores = any(access.space == GM and access.write for access in instruction.accesses)
+        self.escapes = self.stores or instruction.pipe == S  # what it reads goes where it cannot be followed
+        work = instruction.work
+        ops = [step.op for step in work.body.steps] if isinstance(work, FunctionWork) else [instruction.op]
+        self._steered = any(op in _STEERED_EXACTLY or any(word in op for word in _STEERED) for op in ops)
+        self._outcomes: list[tuple[list[bytes], Outcome]] = []
+
+    @cached_property
+    def sound(self) -> Outcome:
+        return [_sound_bytes(region.stop - region.start) for region in self.writes]
+
+    @cached_property
+    def filled(self) -> Outcome:
+        """The outcome when every input is defined: so is all of the output but its filler."""
+        if self.instruction.unspecified is None:
+            return self.sound
+        filler = self.instruction.unspecified.byte_addresses()
+        shadows = [np.full(region.stop - region.start, SOUND, np.uint8) for region in self.writes]
+        for region, shadow in zip(self.writes, shadows, strict=True):
+            shadow[filler[(filler >= region.start) & (filler < region.stop)] - region.start] = 0
+        return [shadow.tobytes() for shadow in shadows]
+
+    def outcome(self, shadow: bytearray, trials: Trials, memory: Memory, address: int, value: Any) -> Outcome:
+        for inputs, outcome in self._outcomes:
+            for region, pattern in zip(self.reads, inputs, strict=True):
+                if not shadow.startswith(pattern, region.start):
+                    break
+            else:
+                return outcome
+        outcome = trials.run(self, np.frombuffer(shadow, np.uint8), memory, address, value)
+        if not self._steered:
+            inputs = [bytes(shadow[region.start : region.stop]) for region in self.reads]
+            self._outcomes = [(inputs, outcome), *self._outcomes[: _REMEMBERED - 1]]
+        return outcome
+
+
+class Trials:
+    def __init__(self, size: int) -> None:
+        self._size = size
+
+    @cached_property
+    def _scratch(self) -> Array:
+        return np.zeros(self._size, np.uint8)
+
+    @cached_property
+    def _fills(self) -> list[Array]:
+        """In every type: NaN or -1, zero, a large number, and negative numbers that differ from place to place."""
+        noise = np.random.default_rng(0).integers(0x80, 0xFC, self._size, np.uint8)
+        return [*(np.full(self._size, byte, np.uint8) for byte in (0xFF, 0x00, 0x7B)), noise]
+
+    def run(self, flow: Flow, shadow: Array, memory: Memory, address: int, value: Any) -> Outcome:
+        instruction, scratch = flow.instruction, self._scratch[: len(memory.ub)]
+        assert instruction.effect is not None
+        reads = [slice(region.start, region.stop) for region in flow.reads]
+        writes = [slice(region.start, region.stop) for region in flow.writes]
+        differences = [np.zeros(part.stop - part.start, np.uint8) for part in writes]
+        first: list[Array] = []
+        for fill in self._fills:
+            for part in writes:
+                scratch[part] = memory.ub[part]
+            for part in reads:
+                scratch[part] = (memory.ub[part] & shadow[part]) | (fill[part] & ~shadow[part])
+            try:
+                with np.errstate(all="ignore"):
+                    instruction.effect(Memory(scratch, memory.gm, memory.registers.copy()), address, value)
+            except (IndexError, ValueError):  # the fill made an index that points nowhere
+                continue
+            first = first or [scratch[part].copy() for part in writes]
+            for part, reference, difference in zip(writes, first, differences, strict=True):
+                difference |= scratch[part] ^ reference
+        return [
+            _shadow_of(difference, region, instruction, filled)
+            for difference, region, filled in zip(differences, flow.writes, flow.filled, strict=True)
+        ]
+
+
+def _shadow_of(difference: Array, region: Region, instruction: Instruction, filled: bytes) -> bytes:
+    if not instruction.bitwise:
+        size = as_dtype(instruction.dtype).size if instruction.dtype else 1
+        size = size if len(difference) % size == 0 else 1
+        elements = difference.view(f"u{size}")
+        difference = (-(elements != 0).astype(elements.dtype)).view(np.uint8)
+    shadow = ~difference & np.frombuffer(filled, np.uint8)
+    return bytes((shadow if region.gaps is None else shadow | region.gaps).tobytes())
+
+
+@lru_cache(maxsize=256)
+def _sound_bytes(size: int) -> bytes:
+    return bytes([SOUND]) * size

@@ -1,0 +1,25 @@
+"""Names for instructions and calls, as findings use them."""
+
+from __future__ import annotations
+
+from aicore_sim.isa.instruction import Instruction
+from aicore_sim.isa.reg.function import FunctionWork
+from aicore_sim.isa.work import ScalarWork, Transfer
+from aicore_sim.record.sites import Sites
+
+
+def noun(instruction: Instruction) -> str:
+    work = instruction.work
+    if isinstance(work, Transfer):
+        return ("atomic store" if work.atomic else "store") if work.store else "load"
+    if isinstance(work, ScalarWork) and work.action.startswith(("ub_", "gm_")):
+        return f"scalar {work.action[3:]}"
+    return "register function" if isinstance(work, FunctionWork) else instruction.op
+
+
+def barrier_call(sites: Sites, site: int, pipe: str) -> str:
+    """A barrier, spelt in the language of that line."""
+    file = sites.locations[site][0]
+    if file.endswith((".asc", ".c", ".cc", ".cce", ".cpp", ".cxx", ".h", ".hpp", ".inc")):
+        return f"PipeBarrier<PIPE_{pipe}>()"
+    return f"asc.pipe_barrier(asc.PipeID.PIPE_{pipe})"
