@@ -15,7 +15,7 @@ Status = Literal["documented", "measured", "fitted", "assumed"]
 _LIMITS = {"core.count": 1024, "ub.size": 1 << 24}
 _WHOLE_NUMBERS = ("core.count", "ub.size", "ub.reserved", "scalar.queue_depth", "sync.event_ids")
 # A rate or a size of zero would divide by zero or never finish. A delay of zero is a fair question.
-_MAY_BE_ZERO = ("cycles", "ns", "us", "ratio", "cycles/burst", "cycles/core", "ns/core")
+_MAY_BE_ZERO = ("cycles", "ns", "us", "ratio", "B/burst", "cycles/burst", "cycles/core", "ns/core")
 
 
 class Parameter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -92,4 +92,6 @@ class Chip(msgspec.Struct, frozen=True, eq=False):
 
     def check_consistent(self) -> None:
         if self.ub_size % 32 or self.ub_reserved >= self.ub_size:
-            raise ValueError(f"ub.size ({self.ub_size}) must be a multiple of 32 above ub.reserved ({self.ub_reserved})")
+            raise ValueError(
+                f"ub.size ({self.ub_size}) must be a multiple of 32 above ub.reserved ({self.ub_reserved})"
+            )

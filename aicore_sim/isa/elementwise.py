@@ -138,7 +138,12 @@ _FUSED = FLOATS | {dt.bfloat16, dt.int64, dt.uint64}
 
 
 def _row(
-    name: str, sources: int, function: Function, on_2201: frozenset[DataType], on_3510: frozenset[DataType], **traits: Any
+    name: str,
+    sources: int,
+    function: Function,
+    on_2201: frozenset[DataType],
+    on_3510: frozenset[DataType],
+    **traits: Any,
 ) -> Operation:
     OPERATIONS[name] = Operation(name, function, sources, {"2201": on_2201, "3510": on_3510}, **traits)
     return OPERATIONS[name]

@@ -114,7 +114,9 @@ class Walk:
             np.ndarray((self.lanes.active,), dtype, memory.ub, address)[:] = values
         elif self._grid and self.distinct:
             shape, strides = self._grid
-            np.ndarray(shape, dtype, memory.ub, address, strides)[...] = values.reshape(shape) if values.ndim else values
+            np.ndarray(shape, dtype, memory.ub, address, strides)[...] = (
+                values.reshape(shape) if values.ndim else values
+            )
         else:
             memory.elements(address, self.extent // self.size, dtype)[self._indices] = values
 

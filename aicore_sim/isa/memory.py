@@ -25,6 +25,7 @@ class GlobalMemory:
     def __init__(self) -> None:
         self.allocations: list[Array] = [np.empty(0, np.uint8)]
         self.names: list[str] = ["null"]
+        self.written: set[int] = set()  # the allocations that the kernel has stored to
 
     def add(self, data: Array, name: str) -> int:
         """Map a contiguous array, without copying it, and return its address."""

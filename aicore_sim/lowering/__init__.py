@@ -1,0 +1,1 @@
+"""API calls to instructions. Nothing here knows about time."""

@@ -1,0 +1,232 @@
+"""DataCopy and DataCopyPad."""
+
+from __future__ import annotations
+
+import dataclasses
+from operator import index as whole_number
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aicore_sim.isa import copies
+from aicore_sim.isa.copies import Rows
+from aicore_sim.isa.dtypes import DataType
+from aicore_sim.isa.enums import DataCopyMVType, PaddingMode, TPosition
+from aicore_sim.isa.instruction import GM, MTE2, MTE3, TRANSFER, UB, Access, Instruction, pieces
+from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.work import BLOCK, Stream, Transfer
+from aicore_sim.lowering.buffers import round_to_block
+from aicore_sim.lowering.core import Core, current
+from aicore_sim.lowering.forms import Form
+from aicore_sim.lowering.params import DataCopyPadExtParams, DataCopyPadParams, DataCopyParams, LoopModeParams
+from aicore_sim.lowering.scalars import touch_register
+from aicore_sim.lowering.templates import Builder, Fault, Template, issue
+from aicore_sim.lowering.tensors import GlobalTensor, LocalTensor
+
+_MAX_ROWS = 4095
+_MAX_ROW_BYTES = (1 << 21) - 1
+
+
+class _Shape(NamedTuple):
+    """What a call asks to move. Gaps run from a row's end, or from the end of its last block, to the next row."""
+
+    op: str
+    rows: int
+    length: int  # bytes
+    src_gap: int = 0
+    dst_gap: int = 0
+    left: int = 0  # bytes of padding
+    right: int = 0
+    filler_is_set: bool = False
+    compact: bool = False
+
+
+def data_copy(
+    dst: Any, src: Any, count: Any = None, *more: Any, repeat_params: Any = None, intri_params: Any = None, **named: Any
+) -> None:
+    """Copy a count of elements, rounded down to 32 bytes, or the rows of a ``DataCopyParams``."""
+    params = count if count is not None else repeat_params or intri_params or named.pop("slice_list1", None)
+    if hasattr(params, "__index__"):
+        shape = _Shape("data_copy", 1, whole_number(params) * src.dtype.bits // 8)
+    elif isinstance(params, DataCopyParams):
+        gaps = BLOCK * params.src_stride, BLOCK * params.dst_stride
+        shape = _Shape("data_copy", params.block_count, BLOCK * params.block_len, *gaps)
+    elif isinstance(params, list | tuple):
+        from aicore_sim.lowering.layout_copies import copy_slices  # it builds on this module
+
+        copy_slices(dst, src, params, *more, *named.values())
+        return
+    elif hasattr(params, "copy"):  # the parameters of a copy that changes the layout
+        params.copy(dst, src)
+        return
+    else:
+        raise TypeError("data_copy takes a count or a DataCopyParams")
+    _copy(current(), dst, src, shape)
+
+
+def data_copy_pad(
+    dst: Any,
+    src: Any,
+    data_copy_params: DataCopyParams,
+    pad_params: DataCopyPadExtParams | DataCopyPadParams | None = None,
+    *,
+    mode: PaddingMode = PaddingMode.Normal,
+) -> None:
+    """Rows of any length in bytes. A gap counts bytes on the global side, and blocks in the unified buffer."""
+    core, params, loading = current(), data_copy_params, type(src) is GlobalTensor
+    if loading == (type(dst) is GlobalTensor):
+        core.fail("unsupported", "data_copy_pad is modelled only between global memory and the unified buffer")
+    gaps = (params.src_stride, BLOCK * params.dst_stride) if loading else (BLOCK * params.src_stride, params.dst_stride)
+    left = right = 0
+    filler = None
+    if loading and pad_params is not None:
+        left, right = pad_params.left_padding * dst.dtype.size, pad_params.right_padding * dst.dtype.size
+        if left or right or core.arch == "3510":
+            filler = pad_params.padding_value if pad_params.is_pad else core.state.get("pad value")
+    compact = mode == PaddingMode.Compact
+    shape = _Shape(
+        "data_copy_pad", params.block_count, params.block_len, *gaps, left, right, filler is not None, compact
+    )
+    loops: LoopModeParams | None = core.state["loop mode"].get(loading) if "loop mode" in core.state else None
+    if loops is None:
+        _copy(core, dst, src, shape, filler)
+        return
+    for outer in range(loops.loop2_size):
+        for inner in range(loops.loop1_size):
+            to = dst.view(outer * loops.loop2_dst_stride + inner * loops.loop1_dst_stride, dst.dtype)
+            origin = src.view(outer * loops.loop2_src_stride + inner * loops.loop1_src_stride, src.dtype)
+            _copy(core, to, origin, shape, filler)
+
+
+def set_pad_value(padding_value: Any, pos: TPosition = TPosition.MAX) -> None:
+    core = current()
+    core.state["pad value"] = padding_value
+    touch_register(core, "set_pad_value")
+
+
+def set_loop_mode_para(loop_params: LoopModeParams, type: DataCopyMVType) -> None:
+    core = current()
+    core.require_arch("3510", "SetLoopModePara")
+    core.state.setdefault("loop mode", {})[type == DataCopyMVType.OUT_TO_UB] = dataclasses.replace(loop_params)
+    touch_register(core, "set_loop_mode_para")
+
+
+def reset_loop_mode_para(type: DataCopyMVType) -> None:
+    core = current()
+    core.state.get("loop mode", {}).pop(type == DataCopyMVType.OUT_TO_UB, None)
+    touch_register(core, "set_loop_mode_para")
+
+
+def _copy(core: Core, dst: Any, src: Any, shape: _Shape, filler: Any = None) -> None:
+    kinds = type(dst), type(src)
+    if kinds == (LocalTensor, GlobalTensor):
+        local, remote, storing = dst, src, False
+        key: tuple[Any, ...] = shape, dst.key, src.bypass_reads, src.dtype
+    elif kinds == (GlobalTensor, LocalTensor):
+        local, remote, storing = src, dst, True
+        key = shape, src.key, dst.bypass_writes, core.atomic, dst.dtype
+    elif kinds == (LocalTensor, LocalTensor):
+        key = shape, dst.key, src.key
+        issue(core, core.templates.get(key) or core.templates.setdefault(key, _build_local(core, dst, src, shape)))
+        return
+    elif kinds == (GlobalTensor, GlobalTensor):
+        core.fail("unsupported", "no pipe copies from global memory to global memory", fix="go through a LocalTensor")
+    else:
+        raise TypeError(
+            f"{shape.op} takes a LocalTensor and a GlobalTensor, not {kinds[0].__name__} and {kinds[1].__name__}"
+        )
+    built = core.templates.get(key)
+    if built is None:
+        built = core.templates[key] = _build(core, local, remote, storing, shape)
+    template, extent = built
+    if extent:
+        remote.check(core, shape.op, extent, storing)
+    issue(core, template, remote.address, filler)
+
+
+def _checked(builder: Builder, shape: _Shape, dtype: DataType) -> _Shape:
+    """The shape that the hardware really moves."""
+    shape = _Shape(shape.op, *map(int, shape[1:7]), shape.filler_is_set, shape.compact)
+    builder.require_range("block_count", shape.rows, _MAX_ROWS)
+    builder.require_range("the length in bytes", shape.length, _MAX_ROW_BYTES)
+    builder.require_range("the source gap", shape.src_gap, 1 << 40, -shape.length * (builder.core.arch == "3510"))
+    builder.require_range("the destination gap", shape.dst_gap, 1 << 40)
+    builder.require_range("the padding on one side, in bytes,", max(shape.left, shape.right), BLOCK)
+    if shape.compact:
+        builder.core.require_arch("3510", "PaddingMode.Compact")
+    if shape.op == "data_copy_pad":
+        if shape.length % dtype.size:
+            headline = f"block_len is {shape.length} bytes, which is no whole number of {dtype} elements"
+            builder.core.fail("alignment", headline, fix="block_len counts bytes: multiply the elements by their size")
+        return shape
+    moved = shape.length - shape.length % BLOCK
+    if moved != shape.length:
+        headline = f"data_copy moves whole 32-byte blocks only: {shape.length} B asked, {moved} B moved"
+        remark = f"the last {(shape.length - moved) // dtype.size} elements are never written"
+        fix = f"use data_copy_pad with block_len={shape.length}"
+        builder.faults.append(Fault("truncated-copy", "error", headline, remark, fix))
+    return shape._replace(length=moved)
+
+
+def _build(core: Core, local: LocalTensor, remote: GlobalTensor, storing: bool, shape: _Shape) -> tuple[Template, int]:
+    builder, dtype, role = Builder(core, shape.op), local.dtype, "src" if storing else "dst"
+    if dtype.size != remote.dtype.size:
+        builder.require_same_dtype(local, remote)  # type: ignore[arg-type]
+    shape = _checked(builder, shape, dtype)
+    if not shape.rows or not shape.length:
+        return Template(None, tuple(builder.faults)), 0
+    builder.place(role, local)
+    ub_gap, gm_gap = (shape.src_gap, shape.dst_gap) if storing else (shape.dst_gap, shape.src_gap)
+    gm = Rows(shape.rows, shape.length, shape.length + gm_gap)
+    data = shape.length * (shape.rows if shape.compact else 1)
+    padded_length = round_to_block(shape.left + data + shape.right)
+    padded = Rows(1 if shape.compact else shape.rows, padded_length, padded_length + ub_gap)
+    ub = Rows(shape.rows, shape.length, shape.length if shape.compact else padded.pitch)
+
+    builder.touch(local, (ub if storing else padded).access(UB, not storing, local.address, role))
+    builder.accesses.append(gm.access(GM, storing, 0, "dst" if storing else "src", moving=True))
+    atomic, unspecified = core.atomic if storing else None, None
+    if storing:
+        if atomic and shape.length % atomic[1].size:
+            core.fail("alignment", f"an atomic store of {shape.length} bytes splits a {atomic[1]} element")
+        effect = copies.store(local.address, ub, gm, atomic)
+    elif padded_length == data:
+        effect = copies.load(local.address, ub, gm)
+    else:
+        effect = copies.padded_load(local.address, padded, shape.left, ub, gm, dtype)
+        if not shape.filler_is_set:
+            unspecified = _filler(local.address, padded, shape.left, data)
+    bypass = remote.bypass_writes if storing else remote.bypass_reads
+    work = Transfer(storing, gm.number, gm.length, gm.pitch, bypass, atomic[0] if atomic else "")
+    pipe, accesses = MTE3 if storing else MTE2, tuple(builder.accesses)
+    instruction = Instruction(shape.op, pipe, TRANSFER, work, accesses, effect, dtype.name, True, unspecified)
+    return Template(instruction, tuple(builder.faults)), gm.extent
+
+
+def _filler(address: int, padded: Rows, left: int, data: int) -> Access:
+    parts = np.array([part for part in ((0, left), (left + data, padded.length - left - data)) if part[1]])
+    starts = address + np.arange(padded.number)[:, None] * padded.pitch + parts[:, 0]
+    return pieces(UB, True, starts, np.tile(parts[:, 1], padded.number), "filler")
+
+
+def _build_local(core: Core, dst: LocalTensor, src: LocalTensor, shape: _Shape) -> Template:
+    """Within the unified buffer, a copy runs on the vector pipe."""
+    builder = Builder(core, shape.op)
+    shape = _checked(builder, shape, src.dtype)
+    form = Form("count", shape.rows * shape.length // dst.dtype.size, sets_mask=False)
+    if not form.mask:
+        return Template(None, tuple(builder.faults))
+    to, origin = (Rows(shape.rows, shape.length, shape.length + gap) for gap in (shape.dst_gap, shape.src_gap))
+    for role, tensor, rows in (("dst", dst, to), ("src", src, origin)):
+        builder.place(role, tensor)
+        builder.touch(tensor, rows.access(UB, role == "dst", tensor.address, role))
+        step = rows.pitch if shape.length == BLOCK else BLOCK
+        builder.streams.append(Stream(role, role == "dst", tensor.address, step, 8 * step))
+    dst_address, src_address = dst.address, src.address
+
+    def effect(memory: Memory, _address: int, _value: Any) -> None:
+        to.view(memory.ub, dst_address)[...] = origin.view(memory.ub, src_address)
+
+    lanes = form.lanes(256 // dst.dtype.size)
+    lanes = lanes._replace(repeats=shape.rows * -(-shape.length // 256))  # a row never shares a repeat
+    return builder.vector(form, lanes, dst.dtype, dst.dtype, effect, bitwise=True)

@@ -1,0 +1,159 @@
+"""The state of one core's kernel, and the door through which its instructions leave."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, Protocol
+
+from aicore_sim.chips import Chip
+from aicore_sim.isa.instruction import Instruction
+from aicore_sim.isa.memory import GlobalMemory, Memory
+from aicore_sim.isa.rounding import DEFAULT_CTRL
+from aicore_sim.lowering.callers import Callers
+from aicore_sim.record.finding import FindingLog, Severity
+from aicore_sim.record.run import Buffer, Stop
+
+ALL_LANES = (1 << 256) - 1
+
+
+class Port(Protocol):
+    """The machine, as one core's kernel sees it."""
+
+    def issue_row(self, instruction: Instruction, address: int, site: int, value: Any) -> Any:
+        """Add a row to the stream. For a row on S, return what its effect returns."""
+
+    def catch_up(self) -> int:
+        """Pause until the scalar unit is done with every row so far, and return that cycle. Other cores run."""
+
+    def peek(self) -> Memory | None:
+        """Memory with every earlier effect applied, or None when that is not known."""
+
+
+class Inserter(Protocol):
+    """Adds synchronisation to the stream, as a compiler does."""
+
+    def before(self, instruction: Instruction, address: int, site: int) -> None:
+        """Called ahead of each row that does work."""
+
+    def admits(self, instruction: Instruction, token: int) -> bool:
+        """Called ahead of each sync row that the kernel asks for. False drops the row."""
+
+
+@dataclass
+class Launch:
+    """What the cores of one launch share."""
+
+    chip: Chip
+    cores: int
+    gm: GlobalMemory
+    findings: FindingLog
+    callers: Callers
+    values: bool
+    checks: bool
+    templates: dict[Hashable, Any] = field(default_factory=dict)
+    buffers: list[Buffer] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class Core:
+    def __init__(self, launch: Launch, index: int, port: Port) -> None:
+        self.launch = launch
+        self.chip, self.gm, self.templates = launch.chip, launch.gm, launch.templates
+        self.arch, self.values, self.sites = launch.chip.arch, launch.values, launch.findings.sites
+        self.index, self.count = index, launch.cores
+        self.port = port
+        self.inserter: Inserter | None = None
+        self.pinned_site = -1  # set by a front end whose kernel is not Python
+        self.function: Any = None  # the register function being traced
+        self.state: dict[Any, Any] = {}  # for rarely used registers and counters, each under its owner's key
+        self.at_exit: list[Callable[[], None]] = []  # run last to first when the kernel returns
+
+        self.ctrl = DEFAULT_CTRL
+        self.counter_mode = False
+        self.mask = ALL_LANES
+        self.mask_site = -1  # of the set_vector_mask call whose mask still holds
+        self.counter_site = -1
+        self.atomic: Any = None  # (operation, element type) while stores are atomic
+        self.sets: dict[int, int] = {}  # how many each channel has had
+        self.waits: dict[int, int] = {}
+        self.last_set: dict[int, tuple[Instruction, int]] = {}  # each channel's latest, with its site
+        self.buffers: dict[tuple[int, int], Buffer] = {}
+        self.pipe: Any = None  # the live TPipe
+
+    def site(self) -> int:
+        return self.pinned_site if self.pinned_site >= 0 else self.launch.callers.site()
+
+    def emit(self, instruction: Instruction, address: int = 0, value: Any = None) -> Any:
+        """Issue work, after whatever synchronisation the compiler would put ahead of it."""
+        site = self.pinned_site if self.pinned_site >= 0 else self.launch.callers.site()
+        if self.inserter is not None:
+            self.inserter.before(instruction, address, site)
+        return self.port.issue_row(instruction, address, site, value)
+
+    def ask(self, instruction: Instruction, address: int = 0, value: Any = None) -> Any:
+        """Emit scalar work that other cores can affect, once they have caught up with this one."""
+        if self.count > 1:
+            self.port.catch_up()
+        return self.emit(instruction, address, value)
+
+    def peek(self) -> Memory | None:
+        return self.port.peek()
+
+    def note(self, text: str) -> None:
+        if text not in self.launch.notes:
+            self.launch.notes.append(text)
+
+    def report(
+        self,
+        code: str,
+        severity: Severity,
+        headline: str,
+        *,
+        remark: str = "",
+        fix: str = "",
+        also: Sequence[tuple[int, str]] = (),
+        detail: str = "",
+        site: int | None = None,
+    ) -> None:
+        """Log a finding at the kernel's current line, and at the ``also`` sites. The kernel goes on."""
+        if self.launch.checks:
+            lines = [(self.site() if site is None else site, remark), *also]
+            self.launch.findings.add(code, severity, headline, lines, core=self.index, fix=fix, detail=detail)
+
+    def fail(
+        self,
+        code: str,
+        headline: str,
+        *,
+        remark: str = "",
+        fix: str = "",
+        also: Sequence[tuple[int, str]] = (),
+        detail: str = "",
+    ) -> NoReturn:
+        """Log an error and stop the launch."""
+        lines = [(self.site(), remark), *also]
+        self.launch.findings.add(code, "error", headline, lines, core=self.index, fix=fix, detail=detail, key=Stop)
+        raise Stop
+
+    def require_arch(self, arch: str, call: str) -> None:
+        if self.arch != arch:
+            self.fail("unsupported", f"{call} exists only on arch {arch}, and {self.chip.name} is arch {self.arch}")
+
+    def run(self, kernel: Callable[[], None]) -> None:
+        """Run the kernel to its end. Each core calls this in a greenlet, which has its own context."""
+        _CURRENT.set(self)
+        kernel()
+        while self.at_exit:
+            self.at_exit.pop()()
+
+
+_CURRENT: ContextVar[Core] = ContextVar("core")
+
+
+def current() -> Core:
+    try:
+        return _CURRENT.get()
+    except LookupError:
+        raise RuntimeError("the kernel API works only inside a kernel: start one with aicore_sim.launch") from None

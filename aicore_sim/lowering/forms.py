@@ -1,0 +1,69 @@
+"""The count and repeat forms of a vector call, and what they do to the mask register."""
+
+from __future__ import annotations
+
+from operator import index as whole_number
+from typing import Any, NamedTuple
+
+from aicore_sim.isa.lanes import Lanes
+from aicore_sim.lowering.core import ALL_LANES, Core
+from aicore_sim.lowering.params import RepeatParams
+from aicore_sim.lowering.registers import mask_value
+
+MAX_REPEATS = 255
+
+
+class Form(NamedTuple):
+    kind: str  # "count", or a repeat form's mask mode: "normal" or "counter"
+    mask: int  # bits in normal mode, else the number of elements
+    repeats: int = 0
+    strides: tuple[int, ...] = ()  # block and repeat stride of each operand, in blocks; empty means contiguous
+    sets_mask: bool = True
+
+    def lanes(self, width: int) -> Lanes:
+        return (
+            Lanes.masked(self.repeats, width, self.mask) if self.kind == "normal" else Lanes.counted(self.mask, width)
+        )
+
+
+def count_form(core: Core, count: int, is_set_mask: bool = True) -> Form:
+    if not is_set_mask and core.arch == "2201":  # there the count is ignored, and the mask register decides
+        return repeat_form(core, 0, 1, (), False)
+    core.counter_mode, core.mask, core.mask_site = False, ALL_LANES, -1
+    return Form("count", whole_number(count))
+
+
+def repeat_form(core: Core, mask: Any, repeats: int, strides: tuple[int, ...], is_set_mask: bool = True) -> Form:
+    if is_set_mask:
+        core.mask, core.mask_site = mask_value(core, mask), -1
+    if core.counter_mode:
+        _check_counter(core, repeats, is_set_mask)
+        return Form("counter", core.mask & 0xFFFFFFFF, 0, strides, bool(is_set_mask))
+    if not 0 <= repeats <= MAX_REPEATS:
+        headline = f"the repeat count is {repeats}, and the hardware takes 0 to {MAX_REPEATS}"
+        core.fail("bounds", headline, fix="split the call, or use the count form, which has no such limit")
+    return Form("normal", core.mask, whole_number(repeats), strides, bool(is_set_mask))
+
+
+def either_form(
+    core: Core, count: Any, mask: Any, repeats: Any, params: RepeatParams | None, is_set_mask: bool
+) -> Form:
+    """``(count[, is_set_mask])`` or ``(mask, repeats, params[, is_set_mask])``, by position or by keyword."""
+    if params is None and mask is None and count is not None and (repeats is None or isinstance(repeats, bool)):
+        return count_form(core, count, is_set_mask if repeats is None else repeats)
+    if params is None or repeats is None or (count is None) == (mask is None):
+        raise TypeError("give either a count, or mask, repeat_times and repeat_params")
+    return repeat_form(core, count if mask is None else mask, repeats, params.strides(), is_set_mask)
+
+
+def _check_counter(core: Core, repeats: int, is_set_mask: bool) -> None:
+    also = [(core.counter_site, "set counter mode")] if core.counter_site >= 0 else []
+    fix = "call set_mask_norm before this line"
+    if core.mask & 0xFFFFFFFF > 8 * core.chip.ub_size:
+        headline = f"the mask is in counter mode, so its bits are read as a count of {core.mask & 0xFFFFFFFF} elements"
+        core.fail("mask", headline, also=also, fix=fix)
+    if is_set_mask and repeats > 1 and core.mask <= 128:
+        headline = (
+            f"the mask is in counter mode, so this call ignores its {repeats} repeats and does {core.mask} elements"
+        )
+        core.report("mask", "warning", headline, also=also, fix=fix)

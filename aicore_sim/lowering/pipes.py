@@ -1,0 +1,151 @@
+"""TPipe and TBufPool: they hand out the unified buffer to queues."""
+
+from __future__ import annotations
+
+from operator import index as whole_number
+from typing import Any
+
+from aicore_sim.isa.dtypes import as_dtype
+from aicore_sim.isa.enums import HardEvent, TPosition
+from aicore_sim.lowering import buffers, flags, registers
+from aicore_sim.lowering.core import Core, current
+from aicore_sim.lowering.queues import Slot, TBuf, TQueBind, event_ids
+from aicore_sim.lowering.tensors import LocalTensor, local_tensor
+
+_MAX_BUFFERS = 64
+
+
+class _Arena:
+    def __init__(self) -> None:
+        self.start = self.next = 0
+        self.size: int | None = None  # None: up to the end of the unified buffer
+        self._slots: list[Slot] = []
+        self._pools: list[TBufPool] = []
+        self._buffer_count = 0
+
+    def init_buffer(self, que: Any = None, num: int = 0, len: int | None = None, *, buf: Any = None) -> bool:
+        """For a queue, ``num`` buffers of ``len`` bytes each. For a TBuf, just its bytes."""
+        core, target = current(), buf if que is None else que
+        if isinstance(target, TBuf):
+            count, size = 1, whole_number(num if len is None else len)
+        elif isinstance(target, TQueBind) and len is not None:
+            count, size = whole_number(num), whole_number(len)
+        else:
+            raise TypeError("init_buffer takes (queue, count, bytes) or (TBuf, bytes)")
+        if count < 1 or size < 0:
+            core.fail("queue", f"init_buffer asks for {count} buffers of {size} bytes")
+        self._buffer_count += count
+        if self._buffer_count > _MAX_BUFFERS:
+            headline = f"{self._buffer_count} buffers wanted, and a kernel may have {_MAX_BUFFERS}"
+            core.fail("capacity", headline, detail=buffers.table(core), fix="carve several tensors from one TBuf")
+        size = buffers.round_to_block(size)
+        owner = "TBuf" if isinstance(target, TBuf) else "TQue"
+        target.attach(core, self._take(core, size, count, owner, target.position), size, count)
+        if isinstance(target, TQueBind):
+            self._slots += target.slots
+        return True
+
+    def init_buf_pool(self, buf_pool: TBufPool, len: int = 0, share_buf: TBufPool | None = None) -> bool:
+        """Give a pool ``len`` bytes: new ones, or those of ``share_buf``."""
+        core, size = current(), buffers.round_to_block(len)
+        if share_buf is None:
+            start = self._take(core, size, 1, "TBufPool", buf_pool.position)
+        elif size > (share_buf.size or 0):
+            core.fail("capacity", f"a pool of {size} bytes cannot share one of {share_buf.size or 0}")
+        else:
+            start = share_buf.start
+        buf_pool.start, buf_pool.next, buf_pool.size = start, start, size
+        self._pools.append(buf_pool)
+        return True
+
+    def _take(self, core: Core, size: int, count: int, owner: str, position: TPosition) -> int:
+        start = self.next
+        self.next += size * count
+        buffers.allocate(core, start, size, count, owner, position)
+        if self.size is not None and self.next > self.start + self.size:
+            headline = f"the pool is full: {self.next - self.start} bytes wanted of {self.size}"
+            core.fail("capacity", headline, detail=buffers.table(core), fix="give init_buf_pool a greater size")
+        return start
+
+    def _release(self, core: Core) -> None:
+        for pool in self._pools:
+            pool._release(core)
+        for slot in self._slots:
+            slot.release(core)
+        self._slots, self._buffer_count, self.next = [], 0, self.start
+
+
+class TBufPool(_Arena):
+    def __init__(self, pos: TPosition = TPosition.VECCALC, buf_id_size: int = 4) -> None:
+        super().__init__()
+        self.position, self.size = TPosition(pos), 0
+
+    def reset(self) -> None:
+        """Wait for its freed buffers, and start handing out its memory again."""
+        self._release(current())
+
+
+class TPipe(_Arena):
+    """The kernel's end destroys it, if the kernel has not."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._live = False
+        self.init()
+
+    def init(self) -> None:
+        core = current()
+        if not self._live:
+            self._live, self._site, core.pipe = True, core.site(), self
+            registers.reset_state(core)
+            core.at_exit.append(self._destroy_at_exit)
+
+    def reset(self) -> None:
+        core = current()
+        self._release(core)
+        core.buffers = {key: buffer for key, buffer in core.buffers.items() if buffer.owner == "LocalTensor"}
+        registers.reset_state(core)
+
+    def destroy(self, barrier: bool = True) -> None:
+        if self._live:
+            core, self._live = current(), False
+            self._release(core)
+            if core.pipe is self:
+                core.pipe = None
+            if barrier:
+                flags.barrier(core, None, "destroy", core.site())
+
+    def _destroy_at_exit(self) -> None:
+        core = current()
+        core.pinned_site, before = self._site, core.pinned_site
+        self.destroy()
+        core.pinned_site = before
+
+    def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
+        return event_ids(current()).take(event)
+
+    def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
+        """The lowest free id. It is not reserved, so two fetches give the same one."""
+        return event_ids(current()).lowest_free(event)
+
+    def release_event_id(self, id: int, event: HardEvent = HardEvent.V_S) -> None:
+        event_ids(current()).release(event, id)
+
+    def get_base_addr(self, logic_pos: TPosition | None = None) -> int:
+        return 0
+
+
+def get_tpipe_ptr() -> TPipe:
+    core = current()
+    if core.pipe is None:
+        core.fail("queue", "get_tpipe_ptr is called while no TPipe exists", fix="create a TPipe first")
+    pipe: TPipe = core.pipe
+    return pipe
+
+
+def pop_stack_buffer(dtype: Any, position: TPosition = TPosition.VECCALC) -> LocalTensor:
+    """The part of the unified buffer that no buffer holds, below the reserved top."""
+    core = current()
+    start = buffers.round_to_block(buffers.top(core))
+    length = max(core.chip.ub_size - core.chip.ub_reserved - start, 0)
+    return local_tensor(as_dtype(dtype), start, length, position)

@@ -1,0 +1,263 @@
+"""TQue, TQueBind and TBuf. A queue is a set of buffers and the flags that guard them."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Any
+
+from aicore_sim.isa.dtypes import as_dtype
+from aicore_sim.isa.enums import HardEvent, TPosition
+from aicore_sim.isa.work import BLOCK
+from aicore_sim.lowering import buffers, flags
+from aicore_sim.lowering.core import Core, current
+from aicore_sim.lowering.tensors import LocalTensor, local_tensor
+
+_FREE, _HELD, _QUEUED = "free", "held", "queued"
+
+
+class EventIds:
+    """The ids that queues and kernels draw from, for each event."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._count = min(int(core.chip["sync.event_ids"]), flags.HIDDEN_ID)
+        self._taken = dict.fromkeys(HardEvent, 0)
+
+    def lowest_free(self, event: HardEvent) -> int:
+        taken = self._taken[event]
+        event_id = (~taken & (taken + 1)).bit_length() - 1
+        if event_id >= self._count:
+            self._core.fail(
+                "flag",
+                f"all {self._count} ids of HardEvent.{HardEvent(event).name} are in use",
+                fix=f"release ids, or use fewer queue buffers: one position can have {self._count} live ones",
+            )
+        return event_id
+
+    def take(self, event: HardEvent) -> int:
+        event_id = self.lowest_free(event)
+        self._taken[event] |= 1 << event_id
+        return event_id
+
+    def release(self, event: HardEvent, event_id: int) -> None:
+        self._taken[event] &= ~(1 << event_id)
+
+
+def event_ids(core: Core) -> EventIds:
+    ids: EventIds = core.state.get(EventIds) or core.state.setdefault(EventIds, EventIds(core))
+    return ids
+
+
+class Slot:
+    """One buffer of a queue."""
+
+    __slots__ = ("address", "flag", "queue", "site", "size", "state")
+
+    def __init__(self, queue: TQueBind, address: int, size: int) -> None:
+        self.queue, self.address, self.size = queue, address, size
+        self.state = _FREE
+        self.site = -1  # of the latest call on it
+        self.flag: tuple[HardEvent, int] | None = None  # set, and not yet waited for
+
+    def signal(self, core: Core, event: HardEvent, origin: str) -> None:
+        self.flag = event, event_ids(core).take(event)
+        flags.raise_flag(core, event, self.flag[1], origin, self.site)
+
+    def settle(self, core: Core, origin: str, site: int) -> None:
+        if self.flag is not None:
+            event, event_id = self.flag
+            self.flag = None
+            flags.await_flag(core, event, event_id, origin, site)
+            event_ids(core).release(event, event_id)
+
+    def release(self, core: Core) -> None:
+        """Its pipe or pool is done with it."""
+        if self.state is _FREE:
+            self.settle(core, "destroy", core.site())
+        elif self.state is _HELD:
+            headline = "a queue buffer is never freed"
+            core.report("queue", "warning", headline, remark="takes it", fix="call free_tensor", site=self.site)
+        else:
+            headline = "a tensor is enqueued and never dequeued, so its flag stays set"
+            core.report("queue", "error", headline, fix="call deque, then free_tensor", site=self.site)
+
+
+def _events(core: Core, src: TPosition, dst: TPosition) -> tuple[HardEvent, HardEvent]:
+    """The flags that guard filling a buffer and freeing it."""
+    for position in (src, dst):
+        if position != TPosition.GM:
+            buffers.require_ub(core, position)
+    if src == TPosition.GM:
+        return HardEvent.MTE2_V, HardEvent.V_MTE2
+    if dst == TPosition.GM:
+        return HardEvent.V_MTE3, HardEvent.MTE3_V
+    return HardEvent.MTE2_MTE3, HardEvent.MTE3_MTE2
+
+
+class TQueBind:
+    """``depth`` is how many tensors may wait in it. Double buffering comes from ``init_buffer``'s count."""
+
+    def __init__(
+        self, src: TPosition = TPosition.VECIN, dst: TPosition = TPosition.VECIN, depth: int = 0, mask: int = 0
+    ) -> None:
+        self.src, self.dst, self.depth = TPosition(src), TPosition(dst), depth
+        self.position = self.dst if self.src == TPosition.GM else self.src
+        self.slots: list[Slot] = []
+        self._waiting: deque[Slot] = deque()
+        self._cursor = 0
+
+    def attach(self, core: Core, start: int, size: int, count: int) -> None:
+        self._filled, self._freed = _events(core, self.src, self.dst)
+        self.slots = [Slot(self, start + i * size, size) for i in range(count)]
+        self._waiting.clear()
+        self._cursor = 0
+
+    def alloc_tensor(self, dtype: Any = None, *, tensor: LocalTensor | None = None) -> LocalTensor:
+        """Give a type for a new tensor, or a tensor to point at the buffer."""
+        core, slots = current(), self.slots
+        for _ in slots:
+            slot = slots[self._cursor]
+            self._cursor = (self._cursor + 1) % len(slots)
+            if slot.state is _FREE:
+                slot.state, slot.site = _HELD, core.site()
+                slot.settle(core, "alloc", slot.site)
+                return self._tensor(slot, tensor or dtype)
+        if not slots:
+            core.fail("queue", "alloc_tensor on a queue that has no buffers", fix="call init_buffer on it first")
+        core.fail(
+            "queue",
+            f"alloc_tensor would wait for ever: all {len(slots)} of the queue's buffers are in use",
+            also=[(slot.site, f"left the buffer at {slot.address:#x} {slot.state}") for slot in slots],
+            fix="call free_tensor first, or give the queue more buffers",
+        )
+
+    def enque(self, tensor: Any, *rest: Any, src_user_pos: Any = None, dst_user_pos: Any = None) -> bool:
+        """Positions, before or after the tensor, choose the flag for this one hand-over."""
+        core = current()
+        if rest:
+            given = (tensor, *rest)
+            tensor, src_user_pos, dst_user_pos = given if isinstance(tensor, LocalTensor) else (rest[1], *given[:2])
+        slot = self._slot(core, tensor, "enque")
+        if self.depth and len(self._waiting) >= self.depth:
+            core.fail(
+                "queue",
+                f"enque on a full queue: its depth is {self.depth}",
+                also=[(self._waiting[0].site, "enqueued a tensor that is still waiting")],
+                fix="call deque first, or give the queue a greater depth",
+            )
+        slot.state, slot.site = _QUEUED, core.site()
+        self._waiting.append(slot)
+        slot.signal(
+            core, self._filled if src_user_pos is None else _events(core, src_user_pos, dst_user_pos)[0], "enque"
+        )
+        return True
+
+    def deque(
+        self,
+        dtype: Any = None,
+        src_user_pos: Any = None,
+        dst_user_pos: Any = None,
+        *,
+        tensor: LocalTensor | None = None,
+    ) -> LocalTensor:
+        core, wanted = current(), tensor or dtype
+        if not self._waiting:
+            core.fail("queue", "deque on an empty queue", fix="call enque first, on this same queue")
+        in_place = not self.depth and isinstance(wanted, LocalTensor) and wanted.slot in self._waiting
+        slot = wanted.slot if in_place else self._waiting[0]
+        self._waiting.remove(slot)
+        slot.state, slot.site = _HELD, core.site()
+        slot.settle(core, "deque", slot.site)
+        return self._tensor(slot, wanted)
+
+    def free_tensor(self, tensor: LocalTensor) -> None:
+        core = current()
+        slot = self._slot(core, tensor, "free_tensor")
+        slot.state, slot.site = _FREE, core.site()
+        slot.signal(core, self._freed, "free")
+
+    def free_all_event(self) -> None:
+        core = current()
+        for slot in self.slots:
+            if slot.state is _FREE:
+                slot.settle(core, "destroy", core.site())
+
+    def get_tensor_count_in_que(self) -> int:
+        return len(self._waiting)
+
+    def has_tensor_in_que(self) -> bool:
+        return bool(self._waiting)
+
+    def vacant_in_que(self) -> bool:
+        return len(self._waiting) < self.depth
+
+    def has_idle_buffer(self) -> bool:
+        return any(slot.state is _FREE for slot in self.slots)
+
+    def _tensor(self, slot: Slot, wanted: Any) -> LocalTensor:
+        if isinstance(wanted, LocalTensor):
+            return wanted.point(wanted.dtype, slot.address, slot.size, slot.address + slot.size, self.position, slot)
+        if wanted is None:
+            raise TypeError("give the element type, such as asc.float32")
+        return local_tensor(as_dtype(wanted), slot.address, slot.size, self.position, slot)
+
+    def _slot(self, core: Core, tensor: LocalTensor, call: str) -> Slot:
+        slot: Slot | None = tensor.slot
+        if slot is None or slot.queue is not self:
+            also = [(slot.site, "took it from another queue")] if slot else []
+            fix = "pass the tensor to the queue whose alloc_tensor gave it"
+            core.fail("queue", f"{call} is given a tensor that is not this queue's", also=also, fix=fix)
+        if slot.state is not _HELD:
+            fix = "call deque first" if slot.state is _QUEUED else "free a tensor once, and take it again to reuse it"
+            headline = f"{call} is given a tensor that is already {slot.state}"
+            core.fail("queue", headline, also=[(slot.site, f"left it {slot.state}")], fix=fix)
+        return slot
+
+
+class TQue(TQueBind):
+    def __init__(self, pos: TPosition = TPosition.VECIN, depth: int = 1) -> None:
+        # The vendor's library gives a VECCALC queue the flags of a VECIN one.
+        src, dst = (pos, TPosition.GM) if pos == TPosition.VECOUT else (TPosition.GM, pos)
+        super().__init__(src, dst, depth)
+
+
+class TBuf:
+    """Plain memory. It synchronises nothing."""
+
+    def __init__(self, pos: TPosition = TPosition.VECCALC) -> None:
+        self.position = TPosition(pos)
+        self.address, self.size = -1, 0
+
+    def attach(self, core: Core, start: int, size: int, count: int) -> None:
+        buffers.require_ub(core, self.position)
+        self.address, self.size = start, size
+
+    def get(self, dtype: Any, len: int | None = None, shape: Any = None) -> LocalTensor:
+        tensor = self._part(as_dtype(dtype), 0, self.size)
+        if isinstance(len, int):
+            self._check_fits(len * tensor.dtype.bits // 8)
+            tensor.set_size(len)
+        return tensor
+
+    def get_with_offset(self, size: int, buf_offset: int, dtype: Any) -> LocalTensor:
+        """``size`` counts elements, and ``buf_offset`` bytes."""
+        dtype = as_dtype(dtype)
+        if buf_offset % BLOCK:
+            current().fail("alignment", f"the offset {buf_offset} is no multiple of 32 bytes", fix="round it up")
+        self._check_fits(buf_offset + size * dtype.bits // 8)
+        return self._part(dtype, buf_offset, size * dtype.bits // 8)
+
+    alloc_tensor = get
+
+    def free_tensor(self, tensor: LocalTensor) -> None:
+        """pyasc kernels call this; there is nothing to hand back."""
+
+    def _part(self, dtype: Any, offset: int, length: int) -> LocalTensor:
+        if self.address < 0:
+            current().fail("queue", "a TBuf is used before it has memory", fix="call init_buffer on it first")
+        return local_tensor(dtype, self.address + offset, length, self.position)
+
+    def _check_fits(self, end: int) -> None:
+        if end > self.size and self.address >= 0:
+            headline = f"the tensor would end at byte {end} of a TBuf of {self.size}"
+            current().report("bounds", "error", headline, fix="give init_buffer a greater size")

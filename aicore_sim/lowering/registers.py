@@ -1,0 +1,146 @@
+"""Special registers: the vector mask, the atomic mode and the control bits."""
+
+from __future__ import annotations
+
+from operator import index as whole_number
+from typing import Any
+
+from aicore_sim.isa.dtypes import as_dtype, float32
+from aicore_sim.isa.enums import MaskMode
+from aicore_sim.isa.rounding import DEFAULT_CTRL, KEEP_INF, SATURATE_INTEGERS
+from aicore_sim.lowering.core import ALL_LANES, Core, current
+from aicore_sim.lowering.scalars import touch_register
+
+_WORD = (1 << 64) - 1
+
+
+def reset_state(core: Core) -> None:
+    core.counter_mode, core.mask, core.mask_site, core.atomic = False, ALL_LANES, -1, None
+    core.state.pop("loop mode", None)
+
+
+def init_soc_state() -> None:
+    core = current()
+    reset_state(core)
+    touch_register(core, "init_soc_state")
+
+
+def mask_value(core: Core, mask: Any) -> int:
+    """What a call's mask argument leaves in the mask register: a count, a number of lanes, or [low, high] words."""
+    if isinstance(mask, list | tuple) or getattr(mask, "ndim", 0):
+        return sum((int(word) & _WORD) << 64 * place for place, word in enumerate(mask))
+    lanes = whole_number(mask)
+    if lanes < 0:
+        core.fail("mask", f"the mask is {lanes}; it cannot be negative")
+    return lanes if core.counter_mode else (1 << min(lanes, 256)) - 1
+
+
+def set_mask_count() -> None:
+    core = current()
+    core.counter_mode, core.counter_site = True, core.site()
+    touch_register(core, "set_mask_count")
+
+
+def set_mask_norm() -> None:
+    core = current()
+    if core.counter_mode:
+        core.mask_site = -1  # a count left in the register is how the vendor's own routines end
+    core.counter_mode = False
+    touch_register(core, "set_mask_norm")
+
+
+def set_vector_mask(
+    *args: Any,
+    length: int | None = None,
+    mask_high: int | None = None,
+    mask_low: int | None = None,
+    dtype: Any = None,
+    mode: MaskMode | None = None,
+) -> None:
+    """``(length)`` or ``(high, low)``: note that a call's own mask list is [low, high]."""
+    core = current()
+    mode = next((arg for arg in args if isinstance(arg, MaskMode)), mode)
+    numbers = [arg for arg in args if hasattr(type(arg), "__index__") and not isinstance(arg, MaskMode)]
+    numbers += [number for number in (length, mask_high, mask_low) if number is not None]
+    if len(numbers) not in (1, 2):
+        raise TypeError("set_vector_mask takes a length, or the high and the low 64 bits")
+    if len(numbers) == 2:
+        core.mask = mask_value(core, numbers[::-1])
+    else:
+        core.mask = whole_number(numbers[0]) if mode == MaskMode.COUNTER else mask_value(core, numbers[0])
+    lanes = min(256 // as_dtype(dtype).size, 128) if dtype is not None else 64 if core.mask == _WORD else 128
+    core.mask_site = -1 if core.mask & ((1 << lanes) - 1) == (1 << lanes) - 1 else core.site()
+    touch_register(core, "set_vector_mask")
+
+
+def reset_mask() -> None:
+    core = current()
+    core.mask, core.mask_site = ALL_LANES, -1
+    touch_register(core, "reset_mask")
+
+
+def report_state_left(core: Core) -> None:
+    """The next kernel on this core inherits these registers."""
+    if core.counter_mode and core.counter_site >= 0:
+        headline = "the mask is still in counter mode when the kernel ends; the next kernel inherits it"
+        core.report("mask", "warning", headline, fix="call set_mask_norm and reset_mask", site=core.counter_site)
+    elif core.mask_site >= 0:
+        headline = "a partial mask is still set when the kernel ends; the next kernel inherits it"
+        core.report("mask", "warning", headline, fix="call reset_mask", site=core.mask_site)
+
+
+def _set_atomic(operation: str, dtype: Any) -> None:
+    core = current()
+    core.state["atomic type"] = dtype = core.state.get("atomic type", float32) if dtype is None else as_dtype(dtype)
+    core.atomic = (operation, dtype) if operation else None
+    touch_register(core, "set_atomic")
+
+
+def set_atomic_add(dtype: Any = None) -> None:
+    _set_atomic("add", dtype)
+
+
+def set_atomic_max(dtype: Any = None) -> None:
+    _set_atomic("max", dtype)
+
+
+def set_atomic_min(dtype: Any = None) -> None:
+    _set_atomic("min", dtype)
+
+
+def set_atomic_none() -> None:
+    _set_atomic("", None)
+
+
+def set_atomic_type(dtype: Any = None) -> None:
+    atomic = current().atomic
+    _set_atomic(atomic[0] if atomic else "", dtype)
+
+
+def _field(start_bit: int, end_bit: int) -> int:
+    if not 0 <= start_bit <= end_bit < 64:
+        raise ValueError(f"bits {start_bit} to {end_bit} are not a field of a 64-bit register")
+    return (1 << end_bit + 1) - (1 << start_bit)
+
+
+def set_ctrl_spr(start_bit: int, end_bit: int, value: int) -> None:
+    core, field = current(), _field(start_bit, end_bit)
+    core.ctrl = core.ctrl & ~field | int(value) << start_bit & field
+    touch_register(core, "set_ctrl_spr")
+
+
+def get_ctrl_spr(start_bit: int, end_bit: int) -> int:
+    core = current()
+    touch_register(core, "get_ctrl_spr")
+    return (core.ctrl & _field(start_bit, end_bit)) >> start_bit
+
+
+def reset_ctrl_spr(start_bit: int, end_bit: int) -> None:
+    set_ctrl_spr(start_bit, end_bit, DEFAULT_CTRL >> start_bit)
+
+
+def set_saturation(enabled: bool) -> None:
+    """Make 16-bit float and integer arithmetic saturate. By default inf and NaN pass through, and integers wrap."""
+    core = current()
+    core.ctrl = core.ctrl & ~(KEEP_INF | SATURATE_INTEGERS) | (SATURATE_INTEGERS if enabled else KEEP_INF)
+    touch_register(core, "set_ctrl_spr")

@@ -1,0 +1,288 @@
+"""Compare, which writes one bit per element, and Select, which reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from aicore_sim.isa import dtypes as dt
+from aicore_sim.isa.dtypes import Array, DataType
+from aicore_sim.isa.enums import CMPMODE, SelMode
+from aicore_sim.isa.lanes import Lanes
+from aicore_sim.isa.memory import COMPARE_MASK, Memory
+from aicore_sim.isa.work import BLOCK, Stream
+from aicore_sim.lowering.core import Core, current
+from aicore_sim.lowering.forms import Form, either_form, repeat_form
+from aicore_sim.lowering.overlap import check_overlap
+from aicore_sim.lowering.params import RepeatParams
+from aicore_sim.lowering.templates import Builder, Fault, Template, issue, width_of
+from aicore_sim.lowering.tensors import LocalTensor
+
+_TESTS: dict[CMPMODE, Callable[[Any, Any], Any]] = {
+    CMPMODE.LT: np.less,
+    CMPMODE.GT: np.greater,
+    CMPMODE.EQ: np.equal,
+    CMPMODE.LE: np.less_equal,
+    CMPMODE.GE: np.greater_equal,
+    CMPMODE.NE: np.not_equal,
+}
+_ON_3510 = dt.FLOATS | dt.INTEGERS | {dt.bfloat16, dt.float64}
+_REGISTER_BYTES = 16
+
+Reader = Callable[[Memory, Any], Any]
+
+
+def _cached(core: Core, build: Callable[..., Template], *arguments: Any) -> Template:
+    key = build, *[each.key if type(each) is LocalTensor else each for each in arguments]
+    template: Template | None = core.templates.get(key)
+    if template is None:
+        template = core.templates[key] = build(core, *arguments)
+    return template
+
+
+def _split(operands: tuple[Any, Any]) -> tuple[list[LocalTensor | None], Any]:
+    """Tensors stay, and a number gives way to None and travels as the row's value."""
+    tensors = [each if type(each) is LocalTensor else None for each in operands]
+    return tensors, operands[tensors.index(None)] if None in tensors else None
+
+
+def _readers(
+    builder: Builder, form: Form, lanes: Lanes, sources: tuple[LocalTensor | None, ...], scalar_at: int, dst: Any = None
+) -> tuple[list[Reader], DataType]:
+    """How to get each source's active elements. A tensor at ``scalar_at`` gives only its first."""
+    dtype = next(each.dtype for each in sources if each is not None)
+    builder.require_same_dtype(*(each for each in sources if each is not None))
+    if scalar_at == 0 or (scalar_at == 1 and sources[1] is not None):
+        builder.core.require_arch("3510", f"{builder.op} with its scalar first, or in a tensor")
+
+    def reader(place: int, tensor: LocalTensor | None) -> Reader:
+        if tensor is None:
+            return lambda _, value: dtype.scalar(value)
+        if place == scalar_at:
+            builder.dense("scalar", tensor, dtype.size, write=False, alignment=dtype.size)
+            address = tensor.address
+            return lambda memory, _: memory.elements(address, 1, dtype.dtype)
+        first = 2 + 2 * place if len(form.strides) == 6 else 2
+        operand = builder.operand(f"src{place}", tensor, lanes, form.strides[first : first + 2], write=False)
+        if dst is not None:
+            check_overlap(builder, dst, operand)
+        return lambda memory, _: operand.read(memory)
+
+    return [reader(place, tensor) for place, tensor in enumerate(sources)], dtype
+
+
+def _build_compare(
+    core: Core, form: Form, mode: CMPMODE, scalar_at: int, dst: LocalTensor | None, *sources: LocalTensor | None
+) -> Template:
+    builder = Builder(core, "compare" if scalar_at < 0 else "compare_scalar")
+    lanes = builder.lanes(form, width_of(next(each.dtype for each in sources if each is not None)))
+    if core.arch == "2201" and dst is not None:  # it ignores the mask there, and compares whole repeats only
+        repeats = lanes.active // lanes.width if form.kind == "count" else lanes.repeats
+        if form.kind == "count" and not lanes.full:
+            headline = f"{builder.op} skips the last {lanes.active % lanes.width} elements: it does whole repeats only"
+            builder.faults.append(Fault("alignment", "error", headline, "", f"round the count up to {lanes.width}s"))
+        lanes = Lanes.masked(repeats, lanes.width, -1)
+    (left, right), dtype = _readers(builder, form, lanes, sources, scalar_at)
+    builder.require_dtype(
+        dtype, _ON_3510 if core.arch == "3510" else dt.FLOATS | ({dt.int32} if mode == CMPMODE.EQ else set())
+    )
+    size, address = lanes.repeats * lanes.width // 8, -1 if dst is None else dst.address
+    if dst is not None:
+        builder.dense("dst", dst, size, write=True)
+        builder.streams.append(Stream("dst", True, address, BLOCK, lanes.width // 8, 1))
+    test, positions = _TESTS[mode], slice(None) if lanes.full else lanes.positions()
+    nan_is_equal = mode == CMPMODE.NE and core.arch == "2201"
+
+    def effect(memory: Memory, _address: int, value: Any) -> None:
+        a, b = left(memory, value), right(memory, value)
+        bits = np.zeros(8 * size, bool)
+        bits[positions] = (a < b) | (a > b) if nan_is_equal else test(a, b)
+        packed = np.packbits(bits, bitorder="little")
+        if address < 0:
+            memory.registers[COMPARE_MASK : COMPARE_MASK + lanes.width // 8] = packed[-(lanes.width // 8) :]
+        else:
+            memory.ub[address : address + size] = packed
+
+    return builder.vector(form, lanes, dt.uint8, dtype, effect, bitwise=True)
+
+
+def _compare(form: Form, mode: CMPMODE, scalar_at: int, dst: LocalTensor | None, a: Any, b: Any) -> None:
+    core, (sources, value) = current(), _split((a, b))
+    issue(core, _cached(core, _build_compare, form, CMPMODE(mode), scalar_at, dst, *sources), 0, value)
+
+
+def _compare_to_tensor(
+    dst: LocalTensor,
+    src0: LocalTensor,
+    src1: LocalTensor,
+    cmp_mode: CMPMODE,
+    count: Any = None,
+    repeat_times: Any = None,
+    repeat_params: RepeatParams | None = None,
+    is_set_mask: bool = True,
+    mask: Any = None,
+) -> None:
+    _compare(
+        either_form(current(), count, mask, repeat_times, repeat_params, is_set_mask), cmp_mode, -1, dst, src0, src1
+    )
+
+
+def _compare_to_register(
+    src0: LocalTensor,
+    src1: LocalTensor,
+    cmp_mode: CMPMODE,
+    mask: Any,
+    repeat_params: RepeatParams,
+    is_set_mask: bool = True,
+) -> None:
+    _compare(repeat_form(current(), mask, 1, repeat_params.strides(), is_set_mask), cmp_mode, -1, None, src0, src1)
+
+
+def compare(*args: Any, **kwargs: Any) -> None:
+    """``(dst, src0, src1, cmp_mode, ...)``. Without dst, one repeat is compared into the compare-mask register."""
+    tensors = sum(type(each) is LocalTensor for each in (*args, *kwargs.values()))
+    (_compare_to_tensor if tensors == 3 else _compare_to_register)(*args, **kwargs)
+
+
+def compare_scalar(
+    dst: LocalTensor,
+    src0: Any,
+    src1_scalar: Any,
+    cmp_mode: CMPMODE,
+    count: Any = None,
+    repeat_times: Any = None,
+    repeat_params: RepeatParams | None = None,
+    is_set_mask: bool = True,
+    *,
+    mask: Any = None,
+    scalar_index: int = 1,
+) -> None:
+    form = either_form(current(), count, mask, repeat_times, repeat_params, is_set_mask)
+    _compare(form, cmp_mode, scalar_index if type(src0) is LocalTensor else 0, dst, src0, src1_scalar)
+
+
+def _build_register_move(core: Core, tensor: LocalTensor, write: bool) -> Template:
+    builder, address = Builder(core, "get_cmp_mask" if write else "set_cmp_mask"), tensor.address
+    builder.dense("dst" if write else "src", tensor, _REGISTER_BYTES, write)
+    builder.streams.append(Stream("dst" if write else "src", write, address, blocks=1))
+
+    def effect(memory: Memory, _address: int, _value: Any) -> None:
+        register = memory.registers[COMPARE_MASK : COMPARE_MASK + _REGISTER_BYTES]
+        place = memory.ub[address : address + _REGISTER_BYTES]
+        np.copyto(*((place, register) if write else (register, place)))
+
+    form = Form("count", _REGISTER_BYTES)
+    return builder.vector(form, form.lanes(256), dt.uint8, dt.uint8, effect, bitwise=True)
+
+
+def get_cmp_mask(dst: LocalTensor) -> None:
+    issue(current(), _cached(current(), _build_register_move, dst, True))
+
+
+def set_cmp_mask(src: LocalTensor) -> None:
+    issue(current(), _cached(current(), _build_register_move, src, False))
+
+
+def _build_select(
+    core: Core,
+    form: Form,
+    mode: SelMode,
+    scalar_at: int,
+    dst: LocalTensor,
+    bits: LocalTensor | None,
+    *sources: LocalTensor | None,
+) -> Template:
+    builder = Builder(core, "select")
+    builder.require_dtype(dst.dtype, _ON_3510 if core.arch == "3510" else dt.FLOATS)
+    lanes = builder.lanes(form, width_of(dst.dtype))
+    output = builder.operand("dst", dst, lanes, form.strides[:2], write=True)
+    (first, second), dtype = _readers(builder, form, lanes, sources, scalar_at, output)
+    builder.require_same_dtype(dst, *(each for each in sources if each is not None))
+    positions = lanes.positions()
+    if mode == SelMode.VSEL_CMPMASK_SPR:  # every repeat reuses the first one's bits
+        positions = positions % lanes.width
+    size, address = int(positions.max(initial=-1)) // 8 + 1, -1 if bits is None else bits.address
+    if bits is not None:
+        builder.dense("sel_mask", bits, size, write=False)
+
+    def selected(memory: Memory) -> Array:
+        if address >= 0:
+            return memory.ub[address : address + size]
+        register = memory.registers[COMPARE_MASK:]
+        if mode == SelMode.VSEL_CMPMASK_SPR:
+            return register[:size]
+        return memory.ub[int(register[:4].view(np.uint32)[0]) :][:size]  # the register holds the bits' address
+
+    def effect(memory: Memory, _address: int, value: Any) -> None:
+        if value is _FROM_REGISTER:
+            value = memory.registers[COMPARE_MASK : COMPARE_MASK + dtype.size].view(dtype.dtype)[0]
+        chosen = np.unpackbits(selected(memory), count=8 * size, bitorder="little").view(bool)[positions]
+        output.write(memory, np.where(chosen, first(memory, value), second(memory, value)))
+
+    scratch = core.arch == "2201" and mode != SelMode.VSEL_CMPMASK_SPR and bits is not None
+    return builder.vector(form, lanes, dtype, dtype, effect, bitwise=True, uses_reserved=scratch)
+
+
+_FROM_REGISTER = object()
+
+
+def _select(
+    form: Form, mode: SelMode, dst: LocalTensor, bits: LocalTensor | None, a: Any, b: Any, scalar_index: int = 1
+) -> None:
+    core, (sources, value) = current(), _split((a, b))
+    scalar_at = (
+        sources.index(None) if None in sources else scalar_index if mode == SelMode.VSEL_TENSOR_SCALAR_MODE else -1
+    )
+    issue(core, _cached(core, _build_select, form, SelMode(mode), scalar_at, dst, bits, *sources), 0, value)
+
+
+def _select_by_tensor(
+    dst: LocalTensor,
+    sel_mask: LocalTensor,
+    src0: Any,
+    src1: Any,
+    sel_mode: SelMode,
+    count: Any = None,
+    repeat_times: Any = None,
+    repeat_params: RepeatParams | None = None,
+    is_set_mask: bool = True,
+    mask: Any = None,
+    scalar_index: int = 1,
+) -> None:
+    form = either_form(current(), count, mask, repeat_times, repeat_params, is_set_mask)
+    _select(form, sel_mode, dst, sel_mask, src0, src1, scalar_index)
+
+
+def _select_by_register(
+    dst: LocalTensor,
+    src0: LocalTensor,
+    src1: LocalTensor,
+    repeat_times: int,
+    repeat_params: RepeatParams,
+    sel_mode: SelMode,
+) -> None:
+    _select(repeat_form(current(), 0, repeat_times, repeat_params.strides(), False), sel_mode, dst, None, src0, src1)
+
+
+def _select_register_scalar(
+    dst: LocalTensor, sel_mask: LocalTensor, src0: LocalTensor, repeat_times: int, repeat_params: RepeatParams
+) -> None:
+    form = repeat_form(current(), 0, repeat_times, repeat_params.strides(), False)
+    _select(form, SelMode.VSEL_TENSOR_SCALAR_MODE, dst, sel_mask, src0, _FROM_REGISTER)
+
+
+def select(*args: Any, **kwargs: Any) -> None:
+    """``(dst, sel_mask, src0, src1, sel_mode, ...)`` takes src0 where the bit is 1.
+
+    Two forms use what ``set_cmp_mask`` or ``compare`` left: ``(dst, src0, src1, repeat_times, repeat_params,
+    sel_mode)`` finds the bits there, and ``(dst, sel_mask, src0, repeat_times, repeat_params)`` the scalar.
+    """
+    given = len(args) + len(kwargs)
+    if given == 5:
+        _select_register_scalar(*args, **kwargs)
+    elif given == 6 and any(isinstance(each, RepeatParams) for each in (*args, *kwargs.values())):
+        _select_by_register(*args, **kwargs)
+    else:
+        _select_by_tensor(*args, **kwargs)

@@ -1,0 +1,200 @@
+"""The synchronisation calls of the kernel API."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from aicore_sim.isa.enums import HardEvent, PipeID
+from aicore_sim.isa.instruction import (
+    ARRIVE,
+    AWAIT,
+    CHANNELS,
+    FIRST_MUTEX_CHANNEL,
+    MTE2,
+    MTE3,
+    PIPE_NAMES,
+    SET,
+    WAIT,
+    Instruction,
+    S,
+    V,
+)
+from aicore_sim.isa.work import CrossSync, Sync
+from aicore_sim.lowering import flags
+from aicore_sim.lowering.core import Core, current
+
+_PIPES = {PipeID.PIPE_S: S, PipeID.PIPE_V: V, PipeID.PIPE_MTE2: MTE2, PipeID.PIPE_MTE3: MTE3}
+_USER_MUTEXES = 28  # of 32; the rest are reserved
+_CROSS_CORE_FLAGS = 16
+
+
+def _pipe(core: Core, pipe: PipeID) -> int:
+    if pipe not in _PIPES:
+        core.fail("flag", f"a vector core has no {PipeID(pipe).name}", fix="use PIPE_V, PIPE_MTE2 or PIPE_MTE3")
+    return _PIPES[pipe]
+
+
+def _is_flag(core: Core, event: HardEvent, event_id: int) -> bool:
+    """Stop on a flag that the chip lacks. False means V_V on 2201, which the library turns into a barrier."""
+    if event == HardEvent.V_V and core.arch == "2201":
+        return False
+    if event not in flags.EVENT_PIPES:
+        fix = "delete it: this chip orders V after V by itself" if event == HardEvent.V_V else ""
+        headline = f"HardEvent.{HardEvent(event).name} is not valid on a vector core of {core.chip.name}"
+        core.fail("flag", headline, fix=fix or "use an event between two of S, V, MTE2 and MTE3")
+    ids = min(int(core.chip["sync.event_ids"]), flags.HIDDEN_ID)
+    if not 0 <= event_id < ids:
+        core.fail("flag", f"event id {event_id} does not exist", fix=f"use an id from 0 to {ids - 1}")
+    return True
+
+
+def set_flag(event: HardEvent, event_id: int = 0) -> None:
+    core = current()
+    if (SET, event, event_id, "user") in core.templates or _is_flag(core, event, event_id):
+        flags.raise_flag(core, HardEvent(event) if type(event) is int else event, int(event_id), "user", core.site())
+    else:
+        flags.barrier(core, V, "user", core.site())
+
+
+def wait_flag(event: HardEvent, event_id: int = 0) -> None:
+    core = current()
+    if (WAIT, event, event_id, "user") in core.templates or _is_flag(core, event, event_id):
+        flags.await_flag(core, HardEvent(event) if type(event) is int else event, int(event_id), "user", core.site())
+
+
+def pipe_barrier(pipe: PipeID) -> None:
+    core = current()
+    if pipe == PipeID.PIPE_S:
+        core.fail("flag", "a barrier on PIPE_S is illegal", fix="delete it: the scalar unit runs in order")
+    flags.barrier(core, None if pipe == PipeID.PIPE_ALL else _pipe(core, pipe), "user", core.site())
+
+
+def _cross(core: Core, op: str, kind: int, pipe: int, work: CrossSync) -> None:
+    key = op, kind, pipe, work
+    if key not in core.templates:
+        core.templates[key] = Instruction(op, pipe, kind, work)
+    turn = core.state.get((kind, work.channel), 0)
+    core.state[kind, work.channel] = turn + 1
+    core.port.issue_row(core.templates[key], turn, core.site(), None)
+
+
+def arrive(core: Core, op: str, channel: str, pipe: int) -> None:
+    """Tell other cores, once earlier work on the pipe is complete."""
+    _cross(core, op, ARRIVE, pipe, CrossSync(channel))
+
+
+def await_cores(core: Core, op: str, channel: str, members: tuple[int, ...], pipe: int = S) -> None:
+    """Hold the pipe until each member has arrived as often as this core has now waited."""
+    _cross(core, op, AWAIT, pipe, CrossSync(channel, members))
+
+
+def sync_all(
+    gm_workspace: Any = None,
+    ub_workspace: Any = None,
+    used_cores: int = 0,
+    is_aiv_only: bool = True,
+    *,
+    trigger_pipe: PipeID = PipeID.PIPE_ALL,
+    wait_pipe: PipeID = PipeID.PIPE_ALL,
+) -> None:
+    """A barrier across cores. The software form is timed as the hardware one, and leaves its workspaces alone."""
+    core = current()
+    cores = used_cores or core.count
+    if not 0 < cores <= core.count:
+        core.fail("deadlock", f"sync_all waits for {used_cores} cores, but the launch has {core.count}")
+    if ub_workspace is not None and (ub_workspace.limit - ub_workspace.address) < 32 * cores:
+        core.report("bounds", "error", f"sync_all needs {32 * cores} bytes of UB workspace: 32 for each core")
+    if trigger_pipe == PipeID.PIPE_ALL:
+        flags.barrier(core, None, "library", core.site())
+    channel = f"sync_all of {cores}"
+    arrive(core, "sync_all", channel, MTE3 if trigger_pipe == PipeID.PIPE_ALL else _pipe(core, trigger_pipe))
+    held = S if wait_pipe == PipeID.PIPE_ALL else _pipe(core, wait_pipe)
+    await_cores(core, "sync_all", channel, tuple(range(cores)), held)
+
+
+def _cross_core_group(core: Core, flag_id: int, mode_id: int) -> tuple[int, ...]:
+    if not 0 <= flag_id < _CROSS_CORE_FLAGS:
+        core.fail("flag", f"cross-core flag {flag_id} does not exist", fix=f"use an id below {_CROSS_CORE_FLAGS}")
+    if mode_id not in (0, 1):
+        core.fail("unsupported", f"cross-core mode {mode_id} talks to a cube core, which is not modelled")
+    return tuple(other for other in range(core.count) if mode_id == 0 or other // 2 == core.index // 2)
+
+
+def cross_core_set_flag(flag_id: int, mode_id: int, pipe: PipeID) -> None:
+    """Mode 0 joins all the vector cores; mode 1 joins the two of one AI core."""
+    core = current()
+    core.state["cross-core group", flag_id] = _cross_core_group(core, flag_id, mode_id)
+    arrive(core, "cross_core_set_flag", f"cross-core flag {flag_id}", _pipe(core, pipe))
+
+
+def cross_core_wait_flag(flag_id: int, mode_id: int = 0, pipe: PipeID = PipeID.PIPE_S) -> None:
+    core = current()
+    # The set decides the mode. 2201 ignores the pipe as well, and holds up the whole core.
+    group = core.state.get(("cross-core group", flag_id)) or _cross_core_group(core, flag_id, mode_id)
+    held = S if core.arch == "2201" or pipe == PipeID.PIPE_ALL else _pipe(core, pipe)
+    await_cores(core, "cross_core_wait_flag", f"cross-core flag {flag_id}", group, held)
+
+
+def _held_mutexes(core: Core, mutex_id: int) -> dict[int, tuple[int, int]]:
+    """The pipe and site of each lock that is held."""
+    core.require_arch("3510", "Mutex")
+    if not 0 <= mutex_id < _USER_MUTEXES:
+        core.fail("flag", f"mutex id {mutex_id} is not available", fix=f"use an id from 0 to {_USER_MUTEXES - 1}")
+    if "mutexes" not in core.state:
+        core.state["mutexes"] = {}
+        core.at_exit.append(lambda: _report_locks_left(core))
+    held: dict[int, tuple[int, int]] = core.state["mutexes"]
+    return held
+
+
+def _issue_mutex(core: Core, kind: int, mutex_id: int, pipe: int, turn: int) -> None:
+    key = "mutex", kind, mutex_id, pipe
+    if key not in core.templates:
+        op = "mutex_unlock" if kind == SET else "mutex_lock"
+        core.templates[key] = Instruction(op, pipe, kind, Sync("mutex", id=mutex_id))
+    core.port.issue_row(core.templates[key], turn * CHANNELS + FIRST_MUTEX_CHANNEL + mutex_id, core.site(), None)
+
+
+def mutex_lock(mutex_id: int, pipe: PipeID) -> None:
+    core = current()
+    held = _held_mutexes(core, mutex_id)
+    if mutex_id in held:
+        also = [(held[mutex_id][1], "holds it")]
+        core.fail("deadlock", f"mutex {mutex_id} is locked again before its unlock", also=also, fix="unlock it first")
+    held[mutex_id] = _pipe(core, pipe), core.site()
+    _issue_mutex(core, WAIT, mutex_id, held[mutex_id][0], core.sets.get(FIRST_MUTEX_CHANNEL + mutex_id, 0) - 1)
+
+
+def mutex_unlock(mutex_id: int, pipe: PipeID) -> None:
+    core = current()
+    holder, site = _held_mutexes(core, mutex_id).pop(mutex_id, (None, -1))
+    if holder is None:
+        core.fail("flag", f"mutex {mutex_id} is unlocked, but nothing holds it", fix="lock it first, on the same pipe")
+    if holder != _pipe(core, pipe):
+        headline = f"mutex {mutex_id} was locked on {PIPE_NAMES[holder]} and is unlocked on another pipe"
+        core.fail("flag", headline, also=[(site, "locks it")], fix=f"unlock it on PIPE_{PIPE_NAMES[holder]}")
+    turn = core.sets.get(FIRST_MUTEX_CHANNEL + mutex_id, 0)
+    core.sets[FIRST_MUTEX_CHANNEL + mutex_id] = turn + 1
+    _issue_mutex(core, SET, mutex_id, holder, turn)
+
+
+def _report_locks_left(core: Core) -> None:
+    for mutex_id, (_, site) in core.state["mutexes"].items():
+        core.report(
+            "flag", "error", f"mutex {mutex_id} is still locked when the kernel ends", fix="unlock it", site=site
+        )
+
+
+def alloc_mutex_id() -> int:
+    core = current()
+    core.require_arch("3510", "AllocMutexID")
+    taken: set[int] = core.state.setdefault("mutex ids", set())
+    free = set(range(_USER_MUTEXES)) - taken
+    if not free:
+        core.fail("flag", f"all {_USER_MUTEXES} mutex ids are taken", fix="release the ones that are no longer needed")
+    taken.add(min(free))
+    return min(free)
+
+
+def release_mutex_id(mutex_id: int) -> None:
+    current().state.get("mutex ids", set()).discard(mutex_id)

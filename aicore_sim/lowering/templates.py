@@ -1,0 +1,178 @@
+"""Build and check an instruction template. This happens once for each distinct call."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from aicore_sim.isa.dtypes import Array, DataType
+from aicore_sim.isa.instruction import COMPUTE, UB, Access, Effect, Instruction, V
+from aicore_sim.isa.lanes import Lanes, Walk, walk
+from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.work import BLOCK, REPEAT, Stream, VectorWork
+from aicore_sim.lowering import buffers
+from aicore_sim.lowering.core import Core
+from aicore_sim.lowering.forms import Form
+from aicore_sim.lowering.tensors import LocalTensor
+from aicore_sim.record.finding import Severity
+
+
+class Fault(NamedTuple):
+    """A finding that a call earns every time it is made."""
+
+    code: str
+    severity: Severity
+    headline: str
+    remark: str
+    fix: str
+
+
+class Template(NamedTuple):
+    instruction: Instruction | None  # None when the call does nothing
+    faults: tuple[Fault, ...] = ()
+    uses_reserved: bool = False
+
+
+def issue(core: Core, template: Template, address: int = 0, value: Any = None) -> None:
+    instruction, faults, uses_reserved = template
+    for code, severity, headline, remark, fix in faults:
+        core.report(code, severity, headline, remark=remark, fix=fix)
+    if instruction is not None:
+        if uses_reserved:
+            buffers.use_reserved(core, instruction.op)
+        core.emit(instruction, address, value)
+
+
+class Operand(NamedTuple):
+    role: str
+    walk: Walk
+    address: int
+    dtype: DataType
+
+    def read(self, memory: Memory) -> Array:
+        return self.walk.read(memory, self.address, self.dtype.dtype)
+
+    def write(self, memory: Memory, values: Array) -> None:
+        self.walk.write(memory, self.address, self.dtype.dtype, values)
+
+
+class Builder:
+    """Collects a call's operands, checking each against the unified buffer and its own tensor."""
+
+    def __init__(self, core: Core, op: str) -> None:
+        self.core, self.op = core, op
+        self.accesses: list[Access] = []
+        self.streams: list[Stream] = []
+        self.faults: list[Fault] = []
+
+    def require_dtype(self, dtype: DataType, allowed: Collection[DataType]) -> None:
+        if dtype not in allowed:
+            chip = self.core.chip
+            names = ", ".join(sorted(known.name for known in allowed))
+            headline = f"{self.op} does not {f'take {dtype}' if allowed else 'exist'} on {chip.name} (arch {chip.arch})"
+            self.core.fail("unsupported", headline, fix=f"cast to one of {names}" if allowed else "")
+
+    def require_same_dtype(self, *tensors: LocalTensor) -> None:
+        if len({tensor.dtype for tensor in tensors}) > 1:
+            types = " and ".join(dict.fromkeys(tensor.dtype.name for tensor in tensors))
+            self.core.fail(
+                "unsupported", f"{self.op} cannot mix {types}", fix="cast or reinterpret_cast an operand first"
+            )
+
+    def require_range(self, name: str, value: int, highest: int, lowest: int = 0) -> None:
+        if not lowest <= value <= highest:
+            self.core.fail("bounds", f"{self.op}: {name} is {value}, and the hardware takes {lowest} to {highest}")
+
+    def lanes(self, form: Form, width: int) -> Lanes:
+        """The call's active elements. An absurd count stops here, before anything is laid out for it."""
+        if form.kind != "normal" and not 0 <= form.mask <= 8 * self.core.chip.ub_size:
+            self.core.fail("bounds", f"{self.op} is given a count of {form.mask}, which no unified buffer can hold")
+        return form.lanes(width)
+
+    def place(self, role: str, tensor: LocalTensor, alignment: int = BLOCK) -> None:
+        """Check where an operand starts. The hardware does so even when the mask is empty."""
+        address, size = tensor.address, self.core.chip.ub_size
+        if not 0 <= address < size:
+            headline = f"{self.op}: {role} starts at {address:#x}, outside the unified buffer of {size} bytes"
+            self.core.fail("bounds", headline, fix="skip the call when there is nothing to do, or correct the offset")
+        if address % alignment:
+            self.core.fail(
+                "alignment",
+                f"{self.op}: {role} starts at byte {address} ({address:#x}), and it must be {alignment}-byte aligned",
+                remark="uses it",
+                also=[(tensor.site, "made the view")] if tensor.site >= 0 else [],
+                fix=f"round its offset up to a multiple of {alignment} bytes",
+            )
+
+    def touch(self, tensor: LocalTensor, access: Access) -> None:
+        """Add an access to the unified buffer, made through this tensor."""
+        verb, size = "writes" if access.write else "reads", self.core.chip.ub_size
+        remark = f"{verb} UB {access.start:#x}..{access.stop - 1:#x}"
+        fix = "reduce the count or the strides, or make the buffer larger"
+        if access.start < 0 or access.stop > size:
+            headline = f"{self.op} {verb} {access.role} outside the unified buffer of {size} bytes"
+            self.core.fail("bounds", headline, remark=remark, fix=fix)
+        if access.stop > tensor.limit:
+            headline = f"{self.op} {verb} {access.stop - tensor.limit} bytes past the end of {access.role}"
+            self.faults.append(Fault("bounds", "error", headline, remark, fix))
+        self.accesses.append(access)
+
+    def dense(self, role: str, tensor: LocalTensor, size: int, write: bool, alignment: int = BLOCK) -> None:
+        """An operand of ``size`` consecutive bytes."""
+        self.place(role, tensor, alignment)
+        if size:
+            self.touch(tensor, Access(UB, write, tensor.address, tensor.address + size, None, False, role))
+
+    def operand(
+        self, role: str, tensor: LocalTensor, lanes: Lanes, strides: tuple[int, ...], write: bool, read: bool = False
+    ) -> Operand:
+        """An operand that follows the lanes. ``strides`` is its block and repeat stride, or empty if contiguous."""
+        self.place(role, tensor)
+        size = tensor.dtype.size
+        for stride in strides:
+            self.require_range(f"a stride of {role}", stride, 0xFFFF)
+        block, repeat = (BLOCK * strides[0], BLOCK * strides[1]) if strides else (BLOCK, lanes.width * size)
+        path = walk(lanes, size, int(block), int(repeat))
+        if lanes.active:
+            for writes in [False] * (read or not write) + [True] * write:
+                self.touch(tensor, path.access(tensor.address, writes, role))
+                self.streams.append(path.stream(tensor.address, writes, role))
+        return Operand(role, path, tensor.address, tensor.dtype)
+
+    def vector(
+        self,
+        form: Form,
+        lanes: Lanes,
+        dtype: DataType,
+        source_dtype: DataType,
+        effect: Effect | None,
+        *,
+        bitwise: bool = False,
+        uses_reserved: bool = False,
+    ) -> Template:
+        if not lanes.active:
+            if form.kind == "normal" and not lanes.repeats:
+                fix = "skip the call when there is no work, and check any repeat count taken modulo 255"
+                self.faults.append(Fault("mask", "note", f"{self.op} has 0 repeats, so it does nothing", "", fix))
+            return Template(None, tuple(self.faults))
+        streams = tuple(self.streams)
+        work = VectorWork(
+            self.op,
+            dtype.name,
+            source_dtype.name,
+            lanes.repeats,
+            lanes.width,
+            lanes.active,
+            streams,
+            form.kind,
+            form.sets_mask,
+        )
+        instruction = Instruction(self.op, V, COMPUTE, work, tuple(self.accesses), effect, dtype.name, bitwise)
+        # 3510 emulates the repeat forms with register functions that spill their masks there.
+        emulated = self.core.arch == "3510" and form.kind != "count"
+        return Template(instruction, tuple(self.faults), uses_reserved or emulated)
+
+
+def width_of(*dtypes: DataType) -> int:
+    """Elements in a repeat: the widest type decides."""
+    return REPEAT // max(dtype.size for dtype in dtypes)

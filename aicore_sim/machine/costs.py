@@ -1,0 +1,46 @@
+"""Ask the timing models, once for each template."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from aicore_sim.chips import Chip
+from aicore_sim.isa.instruction import COMPUTE, Instruction
+from aicore_sim.isa.work import ScalarWork
+from aicore_sim.machine import scalar_costs, vector2201, vector3510
+from aicore_sim.record.cost import Cost
+
+
+class Table:
+    """A run's templates and their costs, by index."""
+
+    def __init__(self, chip: Chip, ideal: frozenset[str] = frozenset()) -> None:
+        self.chip, self.ideal = chip, ideal
+        self.templates: list[Instruction] = []
+        self.costs: list[Cost] = []
+        self.rows: list[tuple[int, int, int, int, int, Any]] = []  # what the engine needs, to unpack in one step
+
+    def add(self, instruction: Instruction) -> int:
+        cost = msgspec.structs.replace(self._cost(instruction), issue=scalar_costs.issue_cycles(instruction, self.chip))
+        self.templates.append(instruction)
+        self.costs.append(cost)
+        self.rows.append(
+            (instruction.pipe, instruction.kind, cost.issue, cost.occupancy, cost.latency, instruction.work)
+        )
+        return len(self.templates) - 1
+
+    def _cost(self, instruction: Instruction) -> Cost:
+        if instruction.kind != COMPUTE:
+            return Cost()
+        if isinstance(instruction.work, ScalarWork):
+            return scalar_costs.cost(instruction, self.chip)
+        model = vector2201.cost if self.chip.arch == "2201" else vector3510.cost
+        return model(instruction, self.chip, self.ideal)
+
+    def caveats(self) -> list[str]:
+        """What a reader of this run's timing should know."""
+        notes = [] if self.chip.calibrated else [f"The timing of {self.chip.name} is uncalibrated."]
+        ops = sorted({template.op for template, cost in zip(self.templates, self.costs, strict=True) if cost.assumed})
+        return notes + [f"The timing of {', '.join(ops)} is assumed: no published figure covers it."] * bool(ops)

@@ -1,0 +1,114 @@
+"""Run each core's kernel in a greenlet, a little ahead of the timing engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from greenlet import GreenletExit, getcurrent, greenlet
+
+from aicore_sim.isa.instruction import SET, Instruction, S
+from aicore_sim.isa.memory import Memory
+from aicore_sim.machine.costs import Table
+from aicore_sim.machine.sequencer import Sequencer
+from aicore_sim.machine.stream import Stream
+from aicore_sim.record.finding import FindingLog
+from aicore_sim.record.run import Stop
+
+_RUN_AHEAD = 512  # rows; enough to make switching cheap
+
+
+@dataclass
+class Shared:
+    """What the running cores of one launch share."""
+
+    table: Table
+    sequencer: Sequencer
+    findings: FindingLog
+    max_instructions: int
+    progress: Callable[[int], None] | None = None
+    issued: int = 0
+    failure: BaseException | None = None
+
+
+class LiveStream(Stream):
+    """The stream of a kernel that is running. The kernel sees it as its port into the machine."""
+
+    def __init__(self, shared: Shared, core: int) -> None:
+        super().__init__()
+        self._shared, self._core = shared, core
+        self._offer = shared.sequencer.offer
+        self._kernel: greenlet | None = None
+        self._pause_at = self._counted = self._cycle = 0
+
+    def load(self, kernel: Callable[[], None]) -> None:
+        def run() -> None:
+            try:
+                # Overflow is the checker's to report, and the other float flags are ordinary on a vector unit.
+                with np.errstate(all="ignore", over="call", divide="call", call=self._shared.sequencer.note_float_flag):
+                    kernel()
+                self._count()
+            except GreenletExit:
+                raise
+            except BaseException as error:
+                self._shared.failure = self._shared.failure or error
+
+        self._kernel = greenlet(run)
+
+    def issue_row(self, instruction: Instruction, address: int, site: int, value: Any) -> Any:
+        index, row = instruction.index, len(self.site)
+        if index < 0:
+            index = instruction.index = self._shared.table.add(instruction)
+        self.instruction.append(index)
+        self.address.append(address)
+        self.site.append(site)
+        result = self._offer(self._core, row, instruction, address, site, value)
+        if row >= self._pause_at or (
+            instruction.pipe == S and instruction.kind > SET and self._shared.sequencer.holds_scalar(self._core)
+        ):
+            self.catch_up()
+        return result
+
+    def catch_up(self) -> int:
+        self._count()
+        engine = getcurrent().parent
+        assert engine is not None
+        engine.switch()
+        return self._cycle
+
+    def peek(self) -> Memory | None:
+        return self._shared.sequencer.peek(self._core)
+
+    def refill(self, cycle: int) -> bool:
+        if self._kernel is None or self._kernel.dead or self._shared.failure:
+            return False
+        shared = self._shared
+        self._cycle = cycle
+        self._pause_at = len(self.site) + min(_RUN_AHEAD, shared.max_instructions - shared.issued)
+        self._kernel.switch()
+        return True
+
+    def close(self) -> None:
+        """Unwind a kernel that did not finish, so that its ``finally`` blocks run now."""
+        if self._kernel:  # true only between its start and its end
+            self._kernel.throw()
+        self._kernel = None
+
+    def _count(self) -> None:
+        shared = self._shared
+        shared.issued += len(self.site) - self._counted
+        self._counted = len(self.site)
+        if shared.progress is not None:
+            shared.progress(shared.issued)
+        if shared.issued > shared.max_instructions:
+            shared.findings.add(
+                "deadlock",
+                "error",
+                f"the kernel is still running at the limit of {shared.max_instructions:,} instructions",
+                [(self.site[-1], f"core {self._core} was here")],
+                core=self._core,
+                fix="end the loop, or raise the limit with max_instructions= (--max-instructions)",
+            )
+            raise Stop
