@@ -1,0 +1,1 @@
+"""The Ascend C API, as rows. Every module here that has ``ROWS`` is read."""

@@ -1,0 +1,174 @@
+"""What the tensor and queue classes send (include/aicore/tensors.h and queues.h), and raw loads and stores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from aicore_sim.frontends.ascendc.addresses import slot_of
+from aicore_sim.frontends.ascendc.link import CoreLink
+from aicore_sim.frontends.ascendc.rows import Code, Hook, Row
+from aicore_sim.frontends.ascendc.workspace import SYSTEM_WORKSPACE_BYTES
+from aicore_sim.isa import dtypes
+from aicore_sim.isa.dtypes import DataType
+from aicore_sim.lowering import buffers, pipes, queues
+from aicore_sim.lowering.tensors import GlobalTensor, LocalMemAllocator, LocalTensor
+
+_CACHE_LINE = 64
+_RECENT_HANDLES = 8
+_WORDS = (dtypes.uint64, dtypes.uint32, dtypes.uint16, dtypes.uint8)
+_CLASSES = (pipes.TPipe, pipes.TBufPool, queues.TQueBind, queues.TBuf, LocalMemAllocator, LocalTensor)
+_METHODS = {
+    **{"init_queue": "init_buffer", "init_buffer": "init_buffer", "init_pool": "init_buf_pool"},
+    **{"set_tag": "set_user_tag", "get_tag": "get_user_tag"},
+    **{name: name for name in ("alloc_tensor", "enque", "deque", "free_tensor", "free_all_event", "set_value")},
+    **{name: name for name in ("vacant_in_que", "has_tensor_in_que", "has_idle_buffer", "get_tensor_count_in_que")},
+    **{name: name for name in ("alloc_event_id", "fetch_event_id", "release_event_id", "reset", "destroy")},
+    **{name: name for name in ("alloc", "get_cur_addr")},
+}
+
+
+def _constructor(kind: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda _link, *arguments: kind(*arguments)
+
+
+def _method(name: str) -> Callable[..., Any]:
+    return lambda _link, owner, *arguments: getattr(owner, name)(*arguments)
+
+
+def _get_value(_link: CoreLink, tensor: LocalTensor | GlobalTensor, index: int) -> bytes:
+    value = tensor.get_value(index)
+    known = value if isinstance(value, int | complex) else float(value)  # float() refuses when values are off
+    return np.array(known, tensor.dtype.dtype).tobytes()
+
+
+def _pieces(pointer: int, size: int) -> Iterator[tuple[int, DataType]]:
+    """The aligned words that make up a raw access."""
+    done = 0
+    while done < size:
+        word = next(word for word in _WORDS if word.size <= size - done and (pointer + done) % word.size == 0)
+        yield done, word
+        done += word.size
+
+
+def _load(link: CoreLink, pointer: int, size: int) -> bytes:
+    return b"".join(_get_value(link, link.tensor_at(word, pointer + at), 0) for at, word in _pieces(pointer, size))
+
+
+def _store(link: CoreLink, pointer: int, data: bytes) -> None:
+    for at, word in _pieces(pointer, len(data)):
+        link.tensor_at(word, pointer + at).set_value(0, int.from_bytes(data[at : at + word.size], "little"))
+
+
+def read_tiling(link: CoreLink, pointer: int, _layout: int, size: int) -> bytes:
+    """Copy a struct from GM, at the cost of one scalar load for each cache line."""
+    tiling = link.remote(dtypes.uint8, pointer, 0, 0)
+    tiling.check(link.core, f"GET_TILING_DATA, for a struct of {size} bytes,", max(size - 7, 1), write=False)
+    for offset in range(0, max(size - 7, 1), _CACHE_LINE):
+        tiling.get_value(offset)
+    return link.core.gm.view(tiling.address, size).tobytes().ljust(size, b"\0")  # its end padding may be left out
+
+
+def _addresses(link: CoreLink, handle: int) -> list[int]:
+    recent = range(max(len(link.objects) - _RECENT_HANDLES, 1), len(link.objects))
+    handles = [*(each for each in recent if isinstance(link.objects[each], LocalTensor)), handle]
+    return [number for each in handles for number in (each, link.objects[each].address)]
+
+
+def _stack_buffer(_link: CoreLink) -> tuple[int, int]:
+    tensor = pipes.pop_stack_buffer(dtypes.uint8)
+    return tensor.address, tensor.length
+
+
+def _static_array(link: CoreLink, size: int) -> int:
+    """Arrays go down from the top, clear of what TPipe hands out from the bottom."""
+    core = link.core
+    top: int = core.state.get("static arrays", core.chip.ub_size - core.chip.ub_reserved)
+    core.state["static arrays"] = start = top - buffers.round_to_block(size)
+    if start < 0:
+        core.fail("capacity", f"the unified buffer is full: its arrays need {-start} more bytes")
+    return start
+
+
+def _user_workspace(link: CoreLink, pointer: int) -> int:
+    """An array too small to hold the system's part is taken to be the user's part alone."""
+    address = link.session.addresses.get(slot_of(pointer))
+    has_system_part = address is not None and link.core.gm.holds(address, SYSTEM_WORKSPACE_BYTES)
+    return pointer + SYSTEM_WORKSPACE_BYTES * has_system_part
+
+
+ROWS: list[Row] = [
+    *(Hook(kind.__name__, _constructor(kind)) for kind in _CLASSES),
+    *(Hook(key, _method(name)) for key, name in _METHODS.items()),
+    Hook("get_buffer", lambda _link, buffer: buffer.get(dtypes.uint8)),
+    Hook("get_value", _get_value),
+    Hook("load", _load),
+    Hook("store", _store),
+    Hook("tiling", read_tiling),
+    Hook("register_tiling", lambda _link, _layout: None),  # matters only to a loaded kernel, which has its own hook
+    Hook("addresses", _addresses),
+    Hook("stack_buffer", _stack_buffer),
+    Hook("static_array", _static_array),
+    Hook("user_workspace", _user_workspace),
+    Hook("workspace", lambda link: link.session.workspace),
+    Code(
+        "GetUserWorkspace GetSysWorkSpacePtr SetSysWorkspace SetSysWorkSpacePtr SetSysWorkspaceForce",
+        """
+        inline thread_local uint8_t* chosen_workspace;
+        inline void SetSysWorkspace(uint8_t* workspace) { chosen_workspace = workspace; }
+        inline void SetSysWorkspaceForce(uint8_t* workspace) { chosen_workspace = workspace; }
+        inline void SetSysWorkSpacePtr(uint8_t* workspace) { chosen_workspace = workspace; }
+        inline uint8_t* GetSysWorkSpacePtr() {
+            return chosen_workspace ? chosen_workspace : reinterpret_cast<uint8_t*>(aicore::ask<uint64_t>("workspace"));
+        }
+        inline uint8_t* GetUserWorkspace(uint8_t* workspace) {
+            return reinterpret_cast<uint8_t*>(aicore::ask<uint64_t>("user_workspace", uint64_t(workspace)));
+        }
+        } using AscendC::GetSysWorkSpacePtr, AscendC::SetSysWorkSpacePtr; namespace AscendC {""",
+    ),
+    Code(
+        "ListTensorDesc TensorDesc",
+        """
+        template <class T> struct TensorDesc {
+            void SetShapeAddr(uint64_t* shape) { shape_ = shape; }
+            uint64_t GetDim() { return rank_; }
+            uint64_t GetIndex() { return index_; }
+            uint64_t GetShape(uint32_t axis) { return shape_[axis]; }
+            T* GetDataPtr() { return data_; }
+            GlobalTensor<T> GetDataObj() {
+                uint64_t size = 1;
+                for (uint32_t axis = 0; axis < rank_; ++axis) size *= shape_[axis];
+                GlobalTensor<T> tensor;
+                tensor.SetGlobalBuffer(data_, size);
+                return tensor;
+            }
+            uint32_t rank_ = 0, index_ = 0;
+            uint64_t* shape_ = nullptr;
+            T* data_ = nullptr;
+        };
+        // In GM: the byte offset of the pointers, then (rank, index) and a shape for each tensor, then the pointers.
+        class ListTensorDesc {
+        public:
+            ListTensorDesc() {}
+            ListTensorDesc(void* data, uint32_t = 0, uint32_t = 0) { Init(data); }
+            void Init(void* data, uint32_t = 0, uint32_t = 0) {
+                words_ = static_cast<uint64_t*>(data);
+                pointers_ = words_ + words_[0] / 8;
+                const uint64_t first = words_[1];
+                rank_ = uint32_t(first);
+                size_ = first >> 32 ? first >> 32 : (*(pointers_ - (rank_ ? rank_ + 1 : 2)) >> 32) + 1;
+            }
+            uint32_t GetSize() { return size_; }
+            template <class T> T* GetDataPtr(uint32_t index) { return reinterpret_cast<T*>(pointers_[index]); }
+            template <class T> void GetDesc(TensorDesc<T>& tensor, uint32_t index) {
+                tensor.rank_ = rank_, tensor.index_ = index, tensor.data_ = GetDataPtr<T>(index);
+                for (uint32_t axis = 0; axis < rank_; ++axis) tensor.shape_[axis] = words_[2 + index * (rank_ + 1) + axis];
+            }
+        private:
+            uint64_t *words_ = nullptr, *pointers_ = nullptr;
+            uint32_t rank_ = 0, size_ = 0;
+        };""",
+    ),
+]

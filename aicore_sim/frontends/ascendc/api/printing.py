@@ -1,0 +1,75 @@
+"""printf, DumpTensor and assert."""
+
+from __future__ import annotations
+
+import re
+import sys
+from typing import Any, NoReturn
+
+from aicore_sim import asc
+from aicore_sim.frontends.ascendc.link import CoreLink
+from aicore_sim.frontends.ascendc.rows import Call, Code, Hook, Row
+from aicore_sim.lowering.core import current
+
+_FIELD = re.compile(r"%([-+ #0]*\d*(?:\.\d*)?)(?:hh|ll|[hlzjtL])?([diuxXofFeEgGcsp%])")
+
+
+def format_as_c(template: str, values: tuple[Any, ...]) -> str:
+    """As on the device, each value keeps its own type, so ``%d`` prints 64 bits and ``%f`` a half."""
+    rest = list(values)
+
+    def field(match: re.Match[str]) -> str:
+        options, kind = match.groups()
+        if kind == "%" or not rest:
+            return "%" if kind == "%" else match[0]
+        value = rest.pop(0)
+        if kind == "s" or isinstance(value, str):
+            return f"%{options}s" % value
+        if kind in "fFeEgG" or not isinstance(value, int):
+            return f"%{options}{kind if kind in 'fFeEgG' else 'g'}" % float(value)
+        if kind == "c":
+            return chr(value % 256)
+        if value < 0 and kind not in "di":
+            value %= 1 << (32 if value >= -(1 << 31) and "l" not in match[0] else 64)
+        return f"{value:#x}" if kind == "p" else f"%{options}{kind}" % value
+
+    return _FIELD.sub(field, template)
+
+
+def _printf(_link: CoreLink, template: str, *values: Any) -> None:
+    sys.stdout.write(format_as_c(template, values))
+
+
+def _assertion_failed(link: CoreLink, condition: str, template: str, *values: Any) -> NoReturn:
+    link.core.fail("crash", f"assertion failed: {condition}", detail=format_as_c(template, values))
+
+
+def _dump(_link: CoreLink, tensor: Any, label: int, size: int, shape: list[int] | None = None) -> None:
+    asc.dump_tensor(tensor, label, size, asc.ShapeInfo(shape) if shape else None)
+
+
+ROWS: list[Row] = [
+    Hook("printf", _printf),
+    Hook("assertion_failed", _assertion_failed),
+    Hook("dump", _dump),
+    Call("Trap", "int ()", lambda: current().fail("crash", "the kernel calls Trap")),
+    Code(
+        "DumpTensor DumpAccChkPoint",
+        """
+        template <class Tensor> void DumpTensor(const Tensor& tensor, uint32_t label, uint32_t size, ShapeInfo info = {}) {
+            aicore::send("dump", tensor, label, size, aicore::list(info.shape, info.shapeDim));
+        }
+        template <class Tensor> void DumpAccChkPoint(const Tensor& tensor, uint32_t label, uint32_t start, uint32_t size) {
+            aicore::send("dump", tensor[start], label, size);
+        }""",
+    ),
+    Code(
+        "asc_dump asc_dump_gm asc_dump_ubuf",
+        "}"
+        + "".join(
+            f'template <class T> void {name}(T* data, uint32_t label, uint32_t size) {{ aicore::send("dump", data, label, size); }}'
+            for name in ("asc_dump", "asc_dump_gm", "asc_dump_ubuf")
+        )
+        + "namespace AscendC {",
+    ),
+]

@@ -1,0 +1,111 @@
+"""Preprocess, rewrite, compile and link, unless the cache has the result."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import platform
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from aicore_sim.frontends.ascendc import cache, tiling
+from aicore_sim.frontends.ascendc.diagnostics import explain
+from aicore_sim.frontends.ascendc.rewrite import rewrite
+from aicore_sim.frontends.ascendc.sources import Sources, digest
+from aicore_sim.frontends.ascendc.text import GENERATED, INCLUDE, PACKAGE
+from aicore_sim.frontends.ascendc.tools import finish, start_tool
+
+_LANGUAGE = ["-std=gnu++17", "-w", "-fmax-errors=8", "-fdiagnostics-plain-output"]
+_CODE = ["-fno-pie", "-fno-omit-frame-pointer", "-fno-strict-aliasing", "-fno-stack-protector", "-pipe"]
+_USER_CODE = [
+    *("-O0", "-fwrapv", "-ffp-contract=off", "-fpermissive", "-Wno-narrowing", "-fsigned-char"),
+    *("-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0"),  # see runtime/memory_hooks.cpp
+    "-gdwarf-4",  # addr2line names the wrong files with version 5
+]
+_LINK = ["-no-pie", "-pthread", "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    sources: Sources
+    arch: str
+    defines: Mapping[str, str] = field(default_factory=dict)
+    kernel: str | None = None  # build a main() that launches this
+    tiling_fields: str | None = None  # the members of a tiling struct that the source leaves to the vendor's build
+    layouts: bool = False  # keep the debug information that describes structs
+
+    def key(self) -> str:
+        """A macro may name an include that the scan cannot see; then only the preprocessor knows the whole source."""
+        whole = None if self.sources.complete else preprocess(self)
+        parts = (self.arch, sorted(self.defines.items()), self.kernel, self.tiling_fields, self.layouts)
+        return digest(self.sources.fingerprint, platform.machine(), platform.libc_ver(), parts, whole)
+
+
+def preprocess(recipe: Recipe) -> list[str]:
+    texts = []
+    with cache.scratch() as scratch:
+        options, prefix = recipe.sources.stage(Path(scratch))
+        options += [f"-D__NPU_ARCH__={recipe.arch}", *(f"-D{name}={text}" for name, text in recipe.defines.items())]
+        for unit in recipe.sources.units:
+            is_device = recipe.kernel is not None or unit.suffix in (".asc", ".cce")
+            first = ["aicore/keywords.h", "kernel_operator.h" if is_device else "aicore/launch.h"]
+            command = ["-E", "-ftrack-macro-expansion=0", *_LANGUAGE, *options, *(f"-include{name}" for name in first)]
+            with start_tool("g++", [*command, "-xc++", f"{prefix}{unit}"], scratch) as process:
+                text, errors = finish(process)
+            if errors is not None:
+                raise explain(errors.replace(prefix, ""), recipe.sources)
+            texts.append(text.replace(prefix, "").replace(scratch, "<toolkit>"))
+    return texts
+
+
+def build(recipe: Recipe) -> Path:
+    """The path of the executable."""
+    name = recipe.key()
+    if found := cache.find(name):
+        return found
+    with cache.scratch() as folder, contextlib.ExitStack() as running:
+        scratch = Path(folder)
+        runtime_name, runtime_source = _runtime()
+        runtime = cache.find(runtime_name)
+        if runtime is None:  # compiled beside the user's code, once
+            (scratch / "runtime.cpp").write_text(runtime_source)
+            command = ["-c", "-O1", *_LANGUAGE, *_CODE, "-fno-exceptions", "-U_FORTIFY_SOURCE", f"-I{INCLUDE}"]
+            command += [f"-I{PACKAGE / 'runtime'}", str(scratch / "runtime.cpp"), "-o", str(scratch / "runtime.o")]
+            compiling = running.enter_context(start_tool("g++", command, scratch))
+        objects = [_compile(recipe, text, scratch / str(n)) for n, text in enumerate(preprocess(recipe))]
+        if runtime is None:
+            if (errors := finish(compiling)[1]) is not None:
+                raise explain(errors, recipe.sources)
+            runtime = cache.keep(scratch / "runtime.o", runtime_name)
+        linker = ["-fuse-ld=gold"] if shutil.which("ld.gold") else []  # several times quicker
+        _run([*linker, *_LINK, *objects, str(runtime), "-o", str(scratch / "program")], recipe, scratch)
+        return cache.keep(scratch / "program", name)
+
+
+def _runtime() -> tuple[str, str]:
+    """The runtime's name in the cache, and its parts as one file."""
+    parts = sorted((PACKAGE / "runtime").iterdir())
+    contents = [path.read_bytes() for path in (*parts, *sorted(INCLUDE.rglob("*.h")))]
+    name = f"{digest(contents, platform.machine(), platform.libc_ver())}.o"
+    return name, "".join(f'#include "{path.name}"\n' for path in parts if path.suffix == ".cpp")
+
+
+def _compile(recipe: Recipe, text: str, stem: Path) -> str:
+    declarations, edits = tiling.resolve(text, recipe.defines, recipe.tiling_fields)
+    text = rewrite(text, recipe.sources.macros(recipe.defines), declarations, edits, rename_main=bool(recipe.kernel))
+    if recipe.kernel is not None:
+        text += f'\n# 1 "{GENERATED}" 3\nint main() {{ return ::aicore::drive(&{recipe.kernel}); }}\n'
+    source, output = stem.with_suffix(".ii"), stem.with_suffix(".o")
+    source.write_bytes(os.fsencode(text))
+    detail = "-g2" if recipe.layouts else "-g1"
+    _run(["-c", *_LANGUAGE, *_CODE, *_USER_CODE, detail, str(source), "-o", str(output)], recipe, stem.parent)
+    return str(output)
+
+
+def _run(arguments: list[str], recipe: Recipe, scratch: Path) -> None:
+    with start_tool("g++", arguments, scratch) as process:
+        errors = finish(process)[1]
+    if errors is not None:
+        raise explain(errors, recipe.sources, recipe.kernel)

@@ -1,0 +1,53 @@
+"""Python's end of the child's main thread."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from aicore_sim.frontends.ascendc import decoding
+from aicore_sim.frontends.ascendc.child import HOST_PATIENCE_FACTOR, Child, patience
+from aicore_sim.frontends.ascendc.errors import HostError
+from aicore_sim.frontends.ascendc.link import Link, describe_signal, encode
+from aicore_sim.frontends.ascendc.protocol import ASKING, HOST
+from aicore_sim.frontends.ascendc.table import table
+
+
+class HostLink(Link):
+    """Each ``on_<key>`` method serves the call with that key."""
+
+    def __init__(self, child: Child) -> None:
+        super().__init__(child)
+        self._stack = 0
+        self._answer: bytes | None = None  # None until the first batch
+        self._hooks: dict[str, Callable[..., Any]] = {
+            name.removeprefix("on_"): getattr(type(self), name) for name in dir(self) if name.startswith("on_")
+        }
+
+    def serve(self) -> None:
+        """Serve one batch. Raises `ChildEnded` when the program has exited."""
+        batch = self.child.receive() if self._answer is None else self.child.resume(HOST, self._answer)
+        self._blob, result = batch.blob, None
+        words = iter(batch.words)
+        for number in words:
+            self._stack, tokens = self.child.calls[number]
+            if tokens[0] not in self._hooks:
+                name = tokens[0].partition("#")[0] if tokens[0] in table().calls else "the kernel API"
+                self.fail(f"the host calls {name}, which works only in a kernel launched with <<<...>>>")
+            result = decoding.action(tokens, self._hooks)(self, words.__next__)
+        self._answer = encode(result) if batch.state == ASKING else b""
+
+    def fail(self, problem: str) -> NoReturn:
+        file, line = self.child.location(self._stack)
+        raise HostError(f"{file}:{line}: {problem}")
+
+    def on_signal(self, number: int, _address: int) -> NoReturn:
+        self.fail(f"the host code {describe_signal(number, patience() * HOST_PATIENCE_FACTOR)}")
+
+    def on_assertion_failed(self, condition: str, *_: Any) -> NoReturn:
+        self.fail(f"the host's assertion failed: {condition}")
+
+    def on_load(self, *_: Any) -> NoReturn:
+        self.fail("the host uses device memory through a pointer; copy it with aclrtMemcpy")
+
+    on_store = on_load

@@ -1,0 +1,85 @@
+// How a header hands a call to the simulator. Arguments describe themselves, so Python needs no C++ signatures.
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+// Our own code never dereferences device memory, so it skips the hooks that watch users' loads and stores.
+#define AICORE_API __attribute__((no_sanitize_thread)) inline
+
+namespace aicore {
+
+// Device memory lives in Python. Pointers into it are addresses in these two windows; protocol.py has the same values.
+constexpr uint64_t UB_BASE = uint64_t{3} << 44;
+constexpr uint64_t DEVICE_END = uint64_t{5} << 44;
+
+// One call being written. Its shape is interned with the call stack, so only the words travel each time.
+struct Message {
+    void word(const char* kind, uint64_t value);
+    void more(uint64_t value);
+    void mark(const char* kind, const char* detail = "");
+    void bytes(const void* data, size_t size);
+};
+
+struct Number {
+    int64_t whole;
+    double real;
+};
+
+Message& begin(const char* key);
+void finish();
+uint32_t finish_with_handle();
+const Number* finish_with_answer();  // valid until the next call
+
+uint32_t site();  // the id of the current call stack; CoreLink.site() turns it into the user's line
+bool on_core();
+int64_t core_index();
+int64_t core_count();
+uint64_t address_of(uint32_t tensor_handle);  // where a queue's tensor starts in UB; only the first use asks Python
+void launch(const char* name, int64_t cores, void (*body)(void*), void* closure, const uint64_t* pointers, size_t count);
+
+struct Bytes {
+    const void* data;
+    size_t size;
+};
+struct Named {  // makes the next argument a keyword
+    const char* name;
+};
+struct Handle {  // a Python object returned to make()
+    uint32_t id;
+};
+template <class T>
+struct List {
+    const T* items;
+    size_t count;
+};
+template <class T>
+struct Type {};
+
+namespace vf {
+
+// A `for` loop written inside a register function, or under `#pragma unroll`.
+struct Loop {
+    explicit Loop(int32_t unroll);
+    ~Loop();
+    int32_t unroll;  // 0 without a pragma, -1 for a pragma without a count
+    uint32_t site;
+    uint32_t iteration;
+    Loop* outer;
+};
+Loop* loop();  // the innermost one inside this register function, or null
+
+// The outermost scope sends everything appended inside it to the hook "vf", as one buffer.
+struct Scope {
+    Scope();
+    ~Scope();
+};
+bool active();
+void* append(size_t size);
+
+// The register recorder defines these. The last one sees raw accesses inside a function, and returns true to take one.
+void on_enter();
+void on_leave();
+bool scalar_access(void* address, size_t size, bool write);
+
+}  // namespace vf
+}  // namespace aicore

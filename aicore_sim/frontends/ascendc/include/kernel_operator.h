@@ -1,0 +1,22 @@
+// Ascend C for aicore-sim. Every call is forwarded to Python, which holds the queues, the lowering and the arithmetic.
+// Each `#pragma aicore` line is replaced by those rows of api/*.py that the source mentions.
+#pragma once
+#include <limits.h>
+
+#include "aicore/driver.h"
+#include "aicore/launch.h"
+#include "aicore/macros.h"
+#include "aicore/printing.h"
+#include "aicore/system.h"
+#include "aicore/traits.h"
+
+#pragma aicore types
+
+#include "aicore/queues.h"
+
+#pragma aicore calls
+
+#include "aicore/functions.h"
+#if __NPU_ARCH__ == 3510 && __has_include("aicore/reg.h")
+#include "aicore/reg.h"
+#endif

@@ -1,0 +1,169 @@
+"""Python's end of one actor in the child: take its batches of calls, make them, and send back answers."""
+
+from __future__ import annotations
+
+import signal
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from aicore_sim.frontends.ascendc import decoding
+from aicore_sim.frontends.ascendc.addresses import pointer_to, slot_of
+from aicore_sim.frontends.ascendc.child import Batch, Child, ChildEnded, patience
+from aicore_sim.frontends.ascendc.protocol import ASKING, DEVICE_END, DONE, UB_BASE, UB_WINDOW
+from aicore_sim.isa.dtypes import DataType
+from aicore_sim.isa.enums import CacheRwMode, TPosition
+from aicore_sim.lowering.core import Core, current
+from aicore_sim.lowering.tensors import UNBOUNDED, GlobalTensor, LocalTensor
+
+_NUMBER = struct.Struct("Qd")
+_NULL_PAGES = 1 << 22  # a null pointer plus an offset lies below the program
+_SIGNALS = {
+    signal.SIGSEGV: "an invalid memory access or a stack overflow",
+    signal.SIGBUS: "an invalid memory access",
+    signal.SIGFPE: "an integer division by zero",
+    signal.SIGABRT: "a failed assert, an abort or an uncaught exception",
+}
+
+
+def encode(answer: Any) -> bytes:
+    """Bytes go as they are. Each number goes as an integer and as a real, and C++ takes the one it wants."""
+    if isinstance(answer, bytes):
+        return answer
+    parts = []
+    for number in answer if isinstance(answer, tuple | list) else (answer or 0,):
+        real = float(number)
+        parts.append(_NUMBER.pack(int(number) % (1 << 64) if real - real == 0 else 0, real))
+    return b"".join(parts)
+
+
+def describe_signal(number: int, seconds: float) -> str:
+    if number == signal.SIGVTALRM:
+        return f"seems stuck in an endless loop: it ran {seconds:g} s without a call (see AICORE_SIM_HANG_SECONDS)"
+    return f"crashed on {_SIGNALS.get(signal.Signals(number), signal.Signals(number).name)}"
+
+
+class Link:
+    """What the host's end and a core's end share."""
+
+    def __init__(self, child: Child) -> None:
+        self.child = child
+        self._blob = b""
+
+    def blob(self, start: int, size: int) -> bytes:
+        return self._blob[start : start + size]
+
+
+@dataclass
+class Session:
+    """What the cores of one launch share."""
+
+    child: Child
+    addresses: dict[int, int] = field(default_factory=dict)  # each slot's address in the simulator
+    workspace: int = 0  # the child's pointer to it
+    hooks: dict[str, Callable[..., Any]] = field(default_factory=dict)  # these come before the table's
+    before_read: Callable[[int], None] | None = None  # told of each pointer to GM that is used
+    plans: dict[int, tuple[int, decoding.Action]] = field(default_factory=dict)
+    sites: dict[int, int] = field(default_factory=dict)
+
+    def run_core(self) -> None:
+        CoreLink(self, current()).run()
+
+
+class CoreLink(Link):
+    def __init__(self, session: Session, core: Core) -> None:
+        super().__init__(session.child)
+        self.session, self.core = session, core
+        self.objects: list[Any] = [None]  # by handle
+        self._tensors: dict[Any, LocalTensor] = {}
+
+    def run(self) -> None:
+        core, answer = self.core, b""
+        try:
+            while True:
+                batch = self.child.resume(core.index, answer)
+                result = self._make_calls(batch)
+                if batch.state == DONE:
+                    return
+                answer = encode(result) if batch.state == ASKING else b""
+        except decoding.Missing as missing:
+            core.fail("unsupported", f"{missing} is unsupported")
+        except ChildEnded as ended:
+            core.fail("crash", f"the kernel ended its process, with status {ended.status}, after this line")
+
+    def _make_calls(self, batch: Batch) -> Any:
+        core, plans, result = self.core, self.session.plans, None
+        self._blob = batch.blob
+        words = iter(batch.words)
+        take = words.__next__
+        for number in words:
+            core.pinned_site, act = plans.get(number) or self._plan(number)
+            result = act(self, take)
+        return result
+
+    def _plan(self, number: int) -> tuple[int, decoding.Action]:
+        stack, tokens = self.child.calls[number]
+        self.core.pinned_site = self.site(stack)
+        hooks = {"signal": CoreLink._stopped, **self.session.hooks}
+        self.session.plans[number] = self.core.pinned_site, decoding.action(tokens, hooks)
+        return self.session.plans[number]
+
+    def _stopped(self, number: int, address: int) -> NoReturn:
+        if number == signal.SIGSEGV and UB_BASE <= address < DEVICE_END:
+            self.core.fail("unsupported", "a library function is given a pointer to GM or UB")
+        code = {signal.SIGVTALRM: "deadlock", signal.SIGSEGV: "bounds"}.get(signal.Signals(number), "crash")
+        self.core.fail(code, f"the kernel {describe_signal(number, patience())}")
+
+    def site(self, stack: int) -> int:
+        """The core's site for an ``aicore::site()``."""
+        sites = self.session.sites
+        if stack not in sites:
+            sites[stack] = self.core.sites.intern(*self.child.location(stack))
+        return sites[stack]
+
+    def keep(self, made: Any) -> None:
+        """Give an object the next handle. Equal tensors are kept once, as a long kernel takes millions."""
+        if type(made) is LocalTensor:
+            made = self._tensors.setdefault((made.key, made.slot), made)
+        self.objects.append(made)
+
+    def local(self, dtype: DataType, handle_and_position: int, offset: int, length: int) -> LocalTensor:
+        base: LocalTensor | None = self.objects[handle_and_position >> 8]
+        if base is None:
+            position = handle_and_position & 0xFF
+            known = TPosition(position) if position < TPosition.MAX else TPosition.VECCALC
+            return LocalTensor.__new__(LocalTensor).point(dtype, offset, length, UNBOUNDED, known, None)
+        if not offset and dtype is base.dtype and length == base.length:
+            return base
+        view = base.view(offset, dtype)
+        view.length = length
+        return view
+
+    def remote(self, dtype: DataType, pointer: int, size: int, bypass: int) -> GlobalTensor:
+        tensor = GlobalTensor(dtype)
+        tensor.address = self.gm_address(pointer)
+        if size > 0:
+            tensor.limit = tensor.address + size * dtype.bits // 8
+        if bypass:
+            tensor.bypass_reads, tensor.bypass_writes = (
+                bool(bypass & CacheRwMode.READ),
+                bool(bypass & CacheRwMode.WRITE),
+            )
+        return tensor
+
+    def tensor_at(self, dtype: DataType, pointer: int) -> LocalTensor | GlobalTensor:
+        if 0 <= pointer - UB_BASE < UB_WINDOW:
+            return self.local(dtype, TPosition.VECCALC, pointer - UB_BASE, 0)
+        return self.remote(dtype, pointer, 0, 0)
+
+    def gm_address(self, pointer: int) -> int:
+        slot = slot_of(pointer)
+        if slot in self.session.addresses:
+            if self.session.before_read is not None:
+                self.session.before_read(slot)
+            return self.session.addresses[slot] + pointer - pointer_to(slot)
+        if not 0 <= pointer < _NULL_PAGES:
+            fix = "pass memory from aclrtMalloc that is not yet freed, or an array argument, and check the offset"
+            self.core.fail("bounds", f"the pointer {pointer % (1 << 64):#x} is not in global memory", fix=fix)
+        return 0

@@ -1,0 +1,151 @@
+"""Run a program that has its own ``main()``."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aicore_sim import launcher
+from aicore_sim.chips import Chip, load_chip
+from aicore_sim.frontends.ascendc.addresses import MAX_BYTES, SLOTS, pointer_to, slot_of
+from aicore_sim.frontends.ascendc.build import Recipe, build
+from aicore_sim.frontends.ascendc.child import Child, ChildEnded
+from aicore_sim.frontends.ascendc.errors import UnsupportedSource
+from aicore_sim.frontends.ascendc.host import HostLink
+from aicore_sim.frontends.ascendc.link import Session
+from aicore_sim.frontends.ascendc.refusal import Refusal
+from aicore_sim.frontends.ascendc.sources import Sources, StrPath, checked_defines
+from aicore_sim.frontends.ascendc.text import kernel_parameters
+from aicore_sim.frontends.ascendc.workspace import SYSTEM_WORKSPACE_BYTES, is_workspace
+from aicore_sim.isa.dtypes import Array
+from aicore_sim.launcher import Setup
+from aicore_sim.record.run import Run
+
+
+class ProgramResult(NamedTuple):
+    runs: list[Run]  # one for each launch
+    status: int  # what main() returned
+
+
+def run_program(
+    sources: StrPath | Iterable[StrPath],
+    *,
+    defines: Mapping[str, object] | None = None,
+    include_dirs: Iterable[StrPath] = (),
+    argv: Sequence[str] = (),
+    on_run: Callable[[Run], object] | None = None,
+    **launch_options: Any,
+) -> ProgramResult:
+    """Build the source files into one program and run it in the current folder, simulating each launch.
+
+    ``argv`` follows the program's name. ``on_run`` is called after each launch. The program decides ``cores``.
+    """
+    if "cores" in launch_options:
+        raise TypeError("a program sets its own core count, in <<<...>>>")
+    units = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    if not units:
+        raise ValueError("give at least one source file")
+    chip = load_chip(launch_options.pop("chip", launcher.default_option("chip")))
+    files = Sources.scan(units, include_dirs)
+    try:
+        program = build(Recipe(files, chip.arch, checked_defines(defines)))
+    except UnsupportedSource as error:
+        launcher.launch(Refusal(files.units[0].stem, error), chip=chip, cores=1)
+        raise
+    with Child.start(program, [os.fspath(units[0]), *argv]) as child:
+        host = _Host(child, chip, launch_options, kernel_parameters(files.code), on_run)
+        try:
+            while True:
+                host.serve()
+        except ChildEnded as ended:
+            return ProgramResult(host.runs, ended.status if ended.status >= 0 else 128 - ended.status)
+
+
+@dataclass
+class _Launch:
+    """One ``<<<...>>>``, as the launcher's kernel. It may reach any allocation, as pointers can hide in structs."""
+
+    name: str
+    child: Child
+    memory: dict[int, Array]
+    names: dict[int, str]
+
+    @contextlib.contextmanager
+    def bind(self, setup: Setup, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterator[Callable[[], None]]:
+        session = Session(self.child)
+        for slot, data in self.memory.items():
+            if slot in self.names:
+                session.addresses[slot] = setup.map(data, self.names[slot]).address
+                session.workspace = pointer_to(slot) if is_workspace(self.names[slot]) else session.workspace
+            else:
+                session.addresses[slot] = setup.gm.add(data, f"allocation {slot + 1}")
+        yield session.run_core
+
+
+class _Host(HostLink):
+    def __init__(
+        self,
+        child: Child,
+        chip: Chip,
+        options: dict[str, Any],
+        parameters: dict[str, list[str]],
+        report: Callable[[Run], object] | None,
+    ) -> None:
+        super().__init__(child)
+        self.runs: list[Run] = []
+        self._chip, self._options, self._parameters, self._report = chip, options, parameters, report
+        self._memory: dict[int, Array] = {}
+        self._slots = itertools.cycle(range(SLOTS))  # a freed slot rests, so that a stale pointer is caught
+
+    def on_launch(self, name: str, cores: int, pointers: list[int]) -> None:
+        if not 1 <= cores <= launcher.MAX_BLOCKS:
+            self.fail(f"{name} is launched with {cores} blocks; the simulator takes 1 to {launcher.MAX_BLOCKS}")
+        names = itertools.chain(self._parameters.get(name, ()), (f"argument {n}" for n in itertools.count(1)))
+        named = {slot_of(pointer): each for pointer, each in reversed(list(zip(pointers, names, strict=False)))}
+        kernel = _Launch(name, self.child, self._memory, named)
+        self.runs.append(launcher.launch(kernel, chip=self._chip, cores=cores, **self._options))
+        if self._report is not None:
+            self._report(self.runs[-1])
+
+    def on_malloc(self, size: int) -> int:
+        if size > MAX_BYTES or len(self._memory) == SLOTS:
+            self.fail(f"aclrtMalloc is limited to {SLOTS} live allocations of {MAX_BYTES >> 30} GiB each")
+        slot = next(slot for slot in self._slots if slot not in self._memory)
+        try:
+            self._memory[slot] = np.zeros(size, np.uint8)
+        except MemoryError:
+            return 0
+        return pointer_to(slot)
+
+    def on_free(self, pointer: int) -> bool:
+        return pointer == pointer_to(slot_of(pointer)) and self._memory.pop(slot_of(pointer), None) is not None
+
+    def on_read_device(self, pointer: int, size: int) -> bytes:
+        return self._bytes(pointer, size).tobytes()
+
+    def on_write_device(self, pointer: int, data: bytes) -> None:
+        self._bytes(pointer, len(data))[:] = np.frombuffer(data, np.uint8)
+
+    def on_fill_device(self, pointer: int, byte: int, size: int) -> None:
+        self._bytes(pointer, size)[:] = byte
+
+    def on_device_time(self) -> float:
+        return sum(run.task_us for run in self.runs)
+
+    def on_chip_fact(self, name: str) -> int:
+        facts = {"cores": self._chip.cores, "ub_bytes": self._chip.ub_size, "system_workspace": SYSTEM_WORKSPACE_BYTES}
+        return facts[name]
+
+    def _bytes(self, pointer: int, size: int) -> Array:
+        data, start = self._memory.get(slot_of(pointer)), pointer - pointer_to(slot_of(pointer))
+        if data is None:
+            self.fail("the host uses device memory that it has freed")
+        if start < 0 or start + size > len(data):
+            self.fail(f"the host uses bytes {start}..{start + size - 1} of a device allocation of {len(data)}")
+        return data[start : start + size]

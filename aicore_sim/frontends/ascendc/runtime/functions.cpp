@@ -1,0 +1,61 @@
+// The extent of a register function, its loops, and the buffer that is sent when it ends.
+#include "runtime.h"
+
+namespace aicore::vf {
+
+__attribute__((weak)) void on_enter();
+__attribute__((weak)) void on_leave();
+
+namespace {
+constexpr size_t MAX_FUNCTION_BYTES = 256 << 20;
+}
+
+Loop::Loop(int32_t unroll) : unroll(unroll), site(aicore::site()), iteration(0), outer(running->loop) {
+    running->loop = this;
+}
+
+Loop::~Loop() { running->loop = outer; }
+
+Loop* loop() { return running->loop; }
+
+bool active() { return running->function_depth > 0; }
+
+void* append(size_t size) {
+    if (running->function.size > MAX_FUNCTION_BYTES) {
+        begin("endless_function");
+        finish_with_answer();
+    }
+    return running->function.extend(size);
+}
+
+Scope::Scope() {
+    if (running->function_depth) {
+        ++running->function_depth;
+        return;
+    }
+    settle_store();
+    running->function_depth = 1;
+    running->function_site = site();
+    running->loop_outside = running->loop;
+    running->loop = nullptr;
+    running->function.size = 0;
+    if (on_enter) on_enter();
+}
+
+Scope::~Scope() {
+    Actor* self = running;
+    if (self->function_depth == 1) {
+        settle_store();
+        if (on_leave) on_leave();
+        self->loop = self->loop_outside;
+        if (self->function.size) {
+            Message& message = begin_at("vf", self->function_site);
+            message.mark("B");
+            message.bytes(self->function.data, self->function.size);
+            finish();
+        }
+    }
+    --self->function_depth;
+}
+
+}  // namespace aicore::vf

@@ -1,0 +1,77 @@
+// What the parts of the runtime share. It uses only the C library, because it is compiled during a user's first build.
+#pragma once
+#include <semaphore.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "aicore/bridge.h"
+
+// The linker sends users' memcpy through our hooks; the runtime itself wants the plain ones.
+extern "C" void* __real_memcpy(void*, const void*, size_t);
+extern "C" void* __real_memmove(void*, const void*, size_t);
+extern "C" void* __real_memset(void*, int, size_t);
+
+namespace aicore {
+
+struct Buffer {
+    char* data;
+    size_t size, capacity;
+
+    void* extend(size_t count) {
+        if (size + count > capacity) {
+            capacity = 2 * (size + count) + 256;
+            data = static_cast<char*>(realloc(data, capacity));
+            if (!data) abort();
+        }
+        size += count;
+        return data + size - count;
+    }
+    void add(const void* bytes, size_t count) { __real_memcpy(extend(count), bytes, count); }
+    void add_word(uint64_t word) { *static_cast<uint64_t*>(extend(8)) = word; }
+};
+
+constexpr int HOST = -1;
+constexpr int KNOWN_ADDRESSES = 16;
+
+// The host or one core. Each is a thread, so that block-local variables are plain thread-local ones; only one runs.
+struct Actor {
+    int index;
+    bool started;
+    sem_t turn;
+    void* stack_top;
+    uint32_t handles;
+    struct {
+        uint32_t handle;
+        uint64_t address;
+    } known[KNOWN_ADDRESSES];
+    Buffer function;
+    int function_depth;
+    uint32_t function_site;
+    vf::Loop *loop, *loop_outside;
+};
+extern Actor* running;
+
+enum State : uint64_t { FULL, ASKING, DONE, STOPPED };  // why a batch ends; protocol.py has the same values
+
+// records.cpp
+Message& begin_at(const char* key, uint32_t site);
+uint32_t intern_stack(const uint64_t* frames, size_t count);
+void end_record();
+void drop_record();
+bool batch_is_full();
+void write_batch(int fd, State state);
+
+// actors.cpp
+void exchange(State state);
+void send_last_batch();
+extern Buffer answer;
+
+// memory_hooks.cpp
+void settle_store();
+
+// signals.cpp
+void watch_signals();
+void use_signal_stack(void* memory, size_t size);
+extern volatile int quiet_ticks;
+
+}  // namespace aicore

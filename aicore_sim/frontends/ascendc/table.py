@@ -1,0 +1,222 @@
+"""Collect the rows of ``api/``, and turn those that a source mentions into C++."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import pkgutil
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from aicore_sim.frontends.ascendc import api
+from aicore_sim.frontends.ascendc.rows import Call, Code, Enum, Hook, Row, Struct, snake_case
+from aicore_sim.frontends.ascendc.text import IDENTIFIER, closing, split_top_level
+
+_DECLARATION = re.compile(
+    r"(?P<type>.*?)\s*(?P<name>[\w|]+)\s*(?:\[(?P<count>[^\]]*)\])?\s*(?:=\s*(?P<default>.+))?", re.S
+)
+_SHORT_TYPES = re.compile(r"\b(Local|Global|Scalar|Mask)\b")
+_LONG_TYPES = {"Local": "LocalTensor", "Global": "GlobalTensor", "Scalar": "::aicore::Scalar", "Mask": "::aicore::Mask"}
+
+
+class Declared(NamedTuple):
+    type: str
+    name: str
+    count: str | None
+    default: str | None
+
+
+@dataclass(frozen=True)
+class Table:
+    calls: dict[str, Call]  # by the key that C++ sends: the name, "#", and the overload's number
+    hooks: dict[str, Hook]
+    enums: dict[str, Enum]
+    structs: dict[str, Struct]
+    codes: list[Code]
+
+    @functools.cached_property
+    def names(self) -> frozenset[str]:
+        """Every function that a row declares."""
+        coded = (name for code in self.codes for name in code.names.split())
+        return frozenset({*(key.partition("#")[0] for key in self.calls), *coded})
+
+
+@functools.cache
+def table() -> Table:
+    found = Table({}, {}, {}, {}, [])
+    for row in _rows():
+        if isinstance(row, Call):
+            for name in row.names.split():
+                found.calls[f"{name}#{len(found.calls)}"] = row
+        elif isinstance(row, Hook):
+            found.hooks[row.name] = row
+        elif isinstance(row, Enum):
+            found.enums[row.name] = row
+        elif isinstance(row, Struct):
+            found.structs[row.name] = row
+        else:
+            found.codes.append(row)
+    return found
+
+
+def _rows() -> Iterator[Row]:
+    for module in pkgutil.iter_modules(api.__path__):
+        yield from getattr(importlib.import_module(f"{api.__name__}.{module.name}"), "ROWS", ())
+
+
+def generate(mentioned: set[str]) -> tuple[str, str]:
+    """The C++ for ``#pragma aicore types`` and ``calls``. Leaving out unused rows keeps builds quick."""
+    rows = table()
+    pieces: list[tuple[set[str], Row, str]] = [
+        *(({name}, row, name) for name, row in rows.enums.items()),
+        *(({name}, row, name) for name, row in rows.structs.items()),
+        *((set(row.names.split()), row, "") for row in rows.codes),
+        *(({key.partition("#")[0]}, row, key) for key, row in rows.calls.items()),
+    ]
+    mentioned = set(mentioned)
+    texts: dict[int, str] = {}
+    while fresh := [n for n, (names, _, _) in enumerate(pieces) if n not in texts and names & mentioned]:
+        for number in fresh:
+            texts[number] = _text(*pieces[number][1:])
+            mentioned.update(IDENTIFIER.findall(texts[number]))
+    enums = [texts[n] for n in sorted(texts) if isinstance(pieces[n][1], Enum)]
+    declarations = {n: pieces[n][0] for n in sorted(texts) if isinstance(pieces[n][1], Struct | Code)}
+    calls = [texts[n] for n in sorted(texts) if isinstance(pieces[n][1], Call)]
+    early, late = _before_and_after_calls(declarations, texts)
+    return "\n".join(enums), "\n".join([*early, *calls, *late])
+
+
+def _before_and_after_calls(declared: dict[int, set[str]], texts: dict[int, str]) -> tuple[list[str], list[str]]:
+    """Order structs and code so that each follows what it uses; code that makes a call follows the calls."""
+    called = {key.partition("#")[0] for key in table().calls}
+    early: list[str] = []
+    late: list[str] = []
+    is_late: dict[int, bool] = {}
+
+    def place(number: int) -> bool:
+        if number not in is_late:
+            is_late[number] = False
+            used = set(IDENTIFIER.findall(texts[number])) - declared[number]
+            needs = [place(other) for other, names in declared.items() if names & used]
+            calls = set(re.findall(r"\b(\w+)\s*[(<]", texts[number])) - declared[number]
+            is_late[number] = any(needs) or bool(calls & called)
+            (late if is_late[number] else early).append(texts[number])
+        return is_late[number]
+
+    for number in declared:
+        place(number)
+    return early, late
+
+
+def _text(row: Row, key: str) -> str:
+    if isinstance(row, Enum):
+        return _enum(row)
+    if isinstance(row, Struct):
+        return _struct(row)
+    if isinstance(row, Call):
+        return f"namespace AscendC {{ {_call(row, key)} }}"
+    assert isinstance(row, Code)
+    return f"namespace AscendC {{\n{row.text}\n}}"
+
+
+def declarations(text: str, separator: str = ",") -> list[Declared]:
+    parts = (part if not part.startswith("Type<") else f"{part} dtype" for part in split_top_level(text, separator))
+    return [Declared(*match.groups()) for part in parts if (match := _DECLARATION.fullmatch(part))]
+
+
+def enum_values(row: Enum) -> dict[str, int]:
+    values: dict[str, int] = {}
+    value = -1
+    for member in row.members.split():
+        name, _, given = member.partition("=")
+        value = values[name] = values[given] if given in values else int(given, 0) if given else value + 1
+    return values
+
+
+def _enum(row: Enum) -> str:
+    members = ", ".join(f"{name} = {value}" for name, value in enum_values(row).items())
+    if row.name.endswith("_t"):  # the compiler's own enums are global and unscoped
+        declared, name = f"enum {row.name} {{ {members} }};", f"::{row.name}"
+    else:
+        declared, name = f"namespace AscendC {{ enum class {row.name} {{ {members} }}; }}", f"AscendC::{row.name}"
+    return _with_put(declared, "", f"{name} value", f'm.mark("E", "{row.name}"); m.more(int64_t(value));')
+
+
+def _struct(row: Struct) -> str:
+    fields = declarations(_expand(row.fields), ";")
+    names = [field.name.partition("|")[0] for field in fields]
+    body = [_field(field) for field in fields]
+    if not row.name.endswith("Config") and not any(field.count for field in fields) and fields:
+        parameters = [
+            f"{field.type} {name}_" + (f" = {field.default or '{}'}" if n > 1 else "")
+            for n, (field, name) in enumerate(zip(fields, names, strict=True))
+        ]
+        literal = "constexpr " * ("Tensor" not in _expand(row.fields))
+        copies = ", ".join(f"{name}({name}_)" for name in names)
+        body += [f"{row.name}() = default;", f"{literal}{row.name}({', '.join(parameters)}) : {copies} {{}}"]
+    template = row.template.strip().removeprefix("template").strip()
+    template = f"<{template}>" if template and not template.startswith("<") else template
+    parameters_of = declarations(template[1:-1])
+    head = f"template {template} " if template else ""
+    plain_head = f"template <{', '.join(f'{p.type} {p.name}' for p in parameters_of)}> " if template else ""
+    arguments = f"<{', '.join(p.name for p in parameters_of)}>" if template else ""
+    puts = "".join(
+        f"put(m, list(s.{name}, sizeof s.{name} / sizeof *s.{name})); " if field.count else f"put(m, s.{name}); "
+        for field, name in zip(fields, names, strict=True)
+    )
+    declared = f"namespace AscendC {{ {head}struct {row.name} {{ {' '.join(body)} {row.members} }}; }}"
+    parameter = f"const AscendC::{row.name}{arguments}& s"
+    return _with_put(declared, plain_head, parameter, f'm.mark("{{", "{row.name}"); {puts}m.mark("}}");')
+
+
+def _field(field: Declared) -> str:
+    name, _, alias = field.name.partition("|")
+    own = f"{field.type} {name}{f'[{field.count}]' if field.count else ''} = {field.default or '{}'};"
+    return f"union {{ {own} {field.type} {alias}; }};" if alias else own
+
+
+def _with_put(declared: str, template: str, parameter: str, body: str) -> str:
+    inline = "__attribute__((no_sanitize_thread)) inline"
+    return f"{declared}\nnamespace aicore {{ {template}{inline} void put(Message& m, {parameter}) {{ {body} }} }}"
+
+
+def _expand(text: str) -> str:
+    return _SHORT_TYPES.sub(lambda match: _LONG_TYPES[match[1]], text)
+
+
+def _call(row: Call, key: str) -> str:
+    signature = _expand(row.signature.strip())
+    split = closing(signature, 0) + 1 if signature.startswith("<") else 0
+    template, (result, _, rest) = signature[:split], signature[split:].partition("(")
+    result = result.strip() or "void"
+    parameters, arguments, outputs = [], [f'"{key}"'], []
+    for kind, name, count, default in declarations(rest.removesuffix(")")):
+        if kind.startswith("Type<"):
+            arguments.append(f"::aicore::{kind}{{}}")
+        elif kind.startswith("Out<"):
+            parameters.append(f"{kind[4:-1]}{f' {name}[]' if count else f'& {name}'}")
+            outputs += [(f"{name}[{n}]", kind[4:-1]) for n in range(int(count))] if count else [(name, kind[4:-1])]
+        else:
+            if count:
+                parameters.append(f"const {kind.removeprefix('const ')}* {name}")
+            else:  # by value, so that an argument in device memory is loaded by the caller, where it is watched
+                by_reference = kind.startswith(("LocalTensor<", "GlobalTensor<"))
+                parameters.append(f"const {kind}& {name}" if by_reference else f"{kind} {name}")
+            parameters[-1] += f" = {default}" if default else ""
+            if not name.startswith("_"):
+                arguments.append(f"::aicore::list({name}, {count})" if count else name)
+    for kind, name, _, _ in declarations(template[1:-1]):
+        if kind not in ("class", "typename") and not name.startswith("_"):
+            arguments += [f'::aicore::Named{{"{snake_case(name)}"}}', name]
+    if result == "void" and not outputs:
+        body = f"::aicore::send({', '.join(arguments)});"
+    else:
+        body = f"::aicore::write({', '.join(arguments)}); const auto* answer_ = ::aicore::finish_with_answer(); "
+        for n, (name, kind) in enumerate(outputs, start=result != "void"):
+            body += f"{name} = ::aicore::number<{kind}>(answer_[{n}]); "
+        body += f"return ::aicore::number<{result}>(*answer_);" if result != "void" else ""
+    head = f"template {template} " if template else ""
+    name = key.partition("#")[0]
+    return f"{head}__attribute__((no_sanitize_thread)) inline {result} {name}({', '.join(parameters)}) {{ {body} }}"

@@ -1,0 +1,103 @@
+"""Supply what the vendor's build generates around a kernel: its tiling struct's name, or the struct itself."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from aicore_sim.frontends.ascendc.errors import BuildError
+from aicore_sim.frontends.ascendc.rewrite import Edit
+from aicore_sim.frontends.ascendc.table import table
+from aicore_sim.frontends.ascendc.text import closing, user_code
+
+_MADE = "aicore_tiling_data"
+_MARKER = re.compile(r"\baicore_register_(keyed_)?tiling\s*\(")
+_SCOPE = re.compile(
+    r"\bnamespace\s+([\w:]+)\s*\{|\b(?:struct|class)\s+(?:alignas\(\w+\)\s*)?(\w+)\s*(?::[^;{]*)?\{|[{}]"
+)
+_USED_AS_TYPE = re.compile(r"(?<![\w.>])((?:\w+::)*)([A-Z]\w*Tiling\w*|Tiling\w*Data\w*)\b(?=\s*(?:[*&>]|\w))")
+
+
+def resolve(text: str, defines: Mapping[str, str], fields: str | None) -> tuple[str, list[Edit]]:
+    """Declarations and edits that give ``TILING_STRUCT``, ``TILING_KEY_VAR`` and the registrations their meaning."""
+    code = user_code(text)
+    key = defines.get("TILING_KEY_VAR", "0")
+    edits: list[Edit] = [(*use.span(), key) for use in re.finditer(r"\bTILING_KEY_VAR\b", code)]
+    defaults: list[tuple[int, str]] = []
+    keyed: list[tuple[str, str]] = []
+    for marker in _MARKER.finditer(code):
+        end = closing(code, marker.end() - 1)
+        name = " ".join(code[marker.end() : end].strip(" ,\n").split())
+        if marker[1]:
+            condition = re.search(r'"(.*)"', text[marker.end() : end])
+            keyed.append((condition[1].replace("TILING_KEY_VAR", key) if condition else "false", name))
+            edits.append((marker.start(), end + 1, ""))
+        else:
+            defaults.append((marker.start(), name))
+            registration = f"static thread_local int aicore_tiling_{end} = ::aicore::register_tiling<{name}>();"
+            edits.append((marker.start(), end + 1, registration))
+
+    absent = _undeclared(code, {name for _, name in defaults})
+    for use in re.finditer(r"\bTILING_STRUCT\b", code):
+        before = [name for position, name in defaults if position < use.start()]
+        name = before[-1] if before else defaults[0][1] if defaults else _only_struct(code, absent, fields)
+        for condition, other in keyed:
+            name = f"std::conditional_t<({condition}), {other}, {name}>"
+        edits.append((*use.span(), name))
+    if fields is None:
+        return "", edits
+    aliases = (
+        f"namespace {scope[:-2]} {{ using {name} = ::{_MADE}; }}" if scope else f"using {name} = {_MADE};"
+        for scope, name in sorted(absent)
+    )
+    return f"struct {_MADE} {{ {fields} }}; {' '.join(aliases)}", edits
+
+
+def lacks_struct(code: str) -> bool:
+    """Whether the source reads a tiling struct that it does not define."""
+    registered = {code[m.end() : closing(code, m.end() - 1)].strip() for m in _MARKER.finditer(code) if not m[1]}
+    if _undeclared(code, registered):
+        return True
+    return bool(re.search(r"\bTILING_STRUCT\b", code)) and not registered and len(_candidates(code)) != 1
+
+
+def keys_tested(code: str) -> list[str]:
+    found = re.findall(r"\bTILING_KEY_VAR == \(([^()]*(?:\([^()]*\))?[^()]*)\)", code)
+    return list(dict.fromkeys(re.sub(r"(?<=\d)[uUlL]+\b", "", key.strip()) for key in found))
+
+
+def _only_struct(code: str, absent: set[tuple[str, str]], fields: str | None) -> str:
+    candidates = _candidates(code)
+    if len(candidates) == 1 and not absent:
+        return candidates[0]
+    if fields is not None:
+        return _MADE
+    raise BuildError(
+        "GET_TILING_DATA needs a tiling struct, and "
+        + (f"the source defines several ({', '.join(candidates)})" if candidates[1:] else "the source defines none")
+        + ": pass the tiling as a dict or a NumPy structured value, or name the struct in the macro TILING_STRUCT"
+    )
+
+
+def _candidates(code: str) -> list[str]:
+    """The qualified names of the structs that look like tiling data."""
+    scopes: list[str] = []
+    found = []
+    for match in _SCOPE.finditer(code):
+        if match[0] == "}":
+            del scopes[-1:]
+            continue
+        if match[2] and "tiling" in match[2].lower() and all(scopes):
+            found.append("::".join(["", *scopes, match[2]]))
+        scopes.append(match[1] or "")
+    return [name for name in found if name.endswith("TilingData")] or found
+
+
+def _undeclared(code: str, registered: set[str]) -> set[tuple[str, str]]:
+    """Tiling types that the source uses and never declares, each with its namespace prefix."""
+    used = set(_USED_AS_TYPE.findall(code))
+    used |= {match.groups() for name in registered if (match := re.fullmatch(r"((?:\w+::)*)(\w+)", name))}
+    declared = set(re.findall(r"\b(?:struct|class|typename|using|union|enum)\s+(?:alignas\(\w+\)\s*)?(\w+)", code))
+    declared |= set(re.findall(r"(\w+)\s*(?:[;=({\[]|,)", _MARKER.sub("", code)))  # typedefs, variables and functions
+    known = {*declared, *table().structs, *table().names, "TCubeTiling"}
+    return {(scope, name) for scope, name in used if name not in known}
