@@ -5,7 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from aicore_sim.checks.clocks import LANE_OF_PIPE, LANES, START, Clock, advanced, gathered, join, seen_from
+from aicore_sim.checks.clocks import (
+    LANE_OF_PIPE,
+    LANES,
+    START,
+    Clock,
+    advanced,
+    gathered,
+    join,
+    seen_from,
+    serial_pipes,
+)
 from aicore_sim.checks.flow import Flow, Trials
 from aicore_sim.checks.footprints import Footprint
 from aicore_sim.checks.gm_races import GmRaces, Touch
@@ -27,7 +37,6 @@ from aicore_sim.isa.instruction import (
     WAIT,
     Instruction,
     S,
-    V,
 )
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.work import CrossSync, Sync
@@ -67,7 +76,7 @@ class Checker:
     def __init__(
         self, chip: Chip, memories: Sequence[Memory], findings: FindingLog, sites: Sites, values: bool
     ) -> None:
-        ordered = frozenset({S, V} if chip.arch == "3510" else {S})
+        ordered = serial_pipes(chip)
         trials = Trials(max(len(memory.ub) for memory in memories))
         self._cores = [
             _Core(
@@ -82,7 +91,7 @@ class Checker:
         self._alone = len(memories) == 1
         self._values = values
         self._plans: dict[Instruction, _Plan] = {}
-        self._arrivals: dict[tuple[str, int], dict[int, Clock]] = {}
+        self._arrivals: dict[tuple[str, int], dict[int, tuple[int, Clock]]] = {}  # by member: core and clock
         self._meetings: dict[tuple[CrossSync, int], Array] = {}
         self._stamp = 0
 
@@ -91,7 +100,7 @@ class Checker:
         return self._cores[core].clocks[S]
 
     def observe(
-        self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Clock | None
+        self, core: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Clock | None
     ) -> None:
         """Call this before the row takes effect."""
         state = self._cores[core]
@@ -143,7 +152,7 @@ class Checker:
         else:
             self._cross(core, lane, instruction, address)
 
-    def overflowed(self, core: int, instruction: Instruction, address: int, site: int, value: Any) -> None:
+    def overflowed(self, core: int, instruction: Instruction, site: int) -> None:
         """Call this after an effect during which NumPy signalled an overflow or a division by zero."""
         state, flow = self._cores[core], self._plans[instruction].flow
         if flow is not None:
@@ -176,11 +185,11 @@ class Checker:
         assert isinstance(work, CrossSync)
         arrivals = self._arrivals.setdefault((work.channel, turn), {})
         if instruction.kind == ARRIVE:
-            arrivals[core] = advanced(clocks[lane], lane, self._stamp)
+            arrivals[work.members[0] if work.members else core] = core, advanced(clocks[lane], lane, self._stamp)
             return
         table = self._meetings.get((work, turn))
         if table is None:
-            members = ((member, arrivals[member]) for member in work.members)
+            members = (arrivals[member] for member in work.members)
             table = self._meetings[work, turn] = gathered(members, len(self._cores))
         clocks[lane] = join(clocks[lane], seen_from(core, table))
 

@@ -126,13 +126,17 @@ class GmRaces:
                 continue
             counted.add((later, site, across))
             sites, core = (site, int(rows[later, _SITE])), int(rows[later, _CORE])
-            key = ("race", GM, shared_line, across, *(sorted(sites) if across else sites))
+            if across:
+                key = race_report.RaceKey("line" if shared_line else "cores", tuple(sorted(sites)))
+            else:
+                pipes = (LANE_OF_PIPE[self._touches[rows[row, _TOUCH]].instruction.pipe] for row in (earlier, later))
+                key = race_report.RaceKey("GM", sites, tuple(pipes))
             if not self._findings.repeat(key, core):
-                self._add(key, rows[earlier].tolist(), rows[later].tolist(), byte, shared_line)
+                self._add(key, rows[earlier].tolist(), rows[later].tolist(), byte)
                 self._findings.repeat(key, core)
             self._findings.repeat(key, int(rows[earlier, _CORE]), 0)
 
-    def _add(self, key: tuple[object, ...], earlier: list[int], later: list[int], byte: int, shared_line: bool) -> None:
+    def _add(self, key: race_report.RaceKey, earlier: list[int], later: list[int], byte: int) -> None:
         parties, spans = [], []
         for row in (earlier, later):
             touch = self._touches[row[_TOUCH]]
@@ -142,7 +146,7 @@ class GmRaces:
             parties.append(race_report.Party(row[_CORE], touch.instruction, row[_SITE], access.write, where))
             spans.append(_span_at(access, byte))
         first, second = parties
-        if shared_line:
+        if key.kind == "line":
             line = byte // self._line_size * self._line_size
             where = self._gm.describe(line, line + self._line_size)
             race_report.report_shared_line(self._findings, key, first, second, where, self._line_size)

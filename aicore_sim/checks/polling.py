@@ -83,14 +83,26 @@ class Polling:
         return seen_from(core, gathered((writer for flag in news for writer in flag.writers.items()), self._cores))
 
     def _stands_in_open_loop(self, site: int) -> bool:
-        """Judged by indentation, which serves for Python and for C++ as people lay it out."""
         if site not in self._in_loop:
             file, number = self._sites.locations[site]
-            depth, heads = 1 << 30, []
-            for line in reversed(self._sites.source(file).expandtabs().split("\n")[:number]):
-                text = line.lstrip()
-                if text.strip() not in ("", "{") and not text.startswith(("#", "//")) and len(line) - len(text) < depth:
-                    depth = len(line) - len(text)
-                    heads.append(text)
-            self._in_loop[site] = any(_OPEN_LOOP.match(text) for text in heads)
+            self._in_loop[site] = _in_open_loop(self._sites.source(file).expandtabs().split("\n"), number)
         return self._in_loop[site]
+
+
+def _in_open_loop(lines: list[str], number: int) -> bool:
+    """Whether a loop that ends on a condition holds this line, or has the line's function as that condition.
+
+    Nesting is judged by indentation, which serves for Python and for C++ as people lay it out.
+    """
+    depth, heads = 1 << 30, []
+    for line in reversed(lines[:number]):
+        text = line.lstrip()
+        if text.strip() not in ("", "{") and not text.startswith(("#", "//")) and len(line) - len(text) < depth:
+            depth = len(line) - len(text)
+            heads.append(text)
+    if any(_OPEN_LOOP.match(text) for text in heads):
+        return True
+    if any(text.startswith("for") for text in heads) and re.search(r"\bbreak\b", " ".join(lines[number - 1 :][:8])):
+        return True
+    names = (found[1] for text in heads[1:] if (found := re.search(r"(\w+)\(", text)))
+    return any(re.search(rf"\bwhile\b.*\b{name}\(", line) for name in names for line in lines)

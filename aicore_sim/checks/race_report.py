@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from typing import NamedTuple
 
 from aicore_sim.checks.wording import barrier_call, noun
 from aicore_sim.isa.instruction import PIPE_NAMES, Instruction, S, V
 from aicore_sim.record.finding import FindingLog
+
+
+class RaceKey(NamedTuple):
+    """Races that agree in all this are one finding."""
+
+    kind: str  # "UB" or "GM" within a core; "cores" or "line" between cores
+    sites: tuple[int, ...]
+    pipes: tuple[int, ...] = ()  # within a core: the earlier and the later
 
 
 class Party(NamedTuple):
@@ -21,7 +28,7 @@ class Party(NamedTuple):
 
 
 def report_in_core(
-    findings: FindingLog, key: Hashable, first: Party, second: Party, shared: str, barrier: tuple[int, int] | None
+    findings: FindingLog, key: RaceKey, first: Party, second: Party, shared: str, barrier: tuple[int, int] | None
 ) -> None:
     """``barrier`` is the pipe and site of a barrier that stands between the two, and may have been meant for this."""
     source, target = first.instruction.pipe, second.instruction.pipe
@@ -50,7 +57,7 @@ def report_in_core(
     findings.add("race", "error", headline, lines, core=second.core, fix=fix, detail=detail, key=key, count=0)
 
 
-def report_across_cores(findings: FindingLog, key: Hashable, first: Party, second: Party, shared: str) -> None:
+def report_across_cores(findings: FindingLog, key: RaceKey, first: Party, second: Party, shared: str) -> None:
     names = [f"{noun(party.instruction)} on core {party.core}" for party in (first, second)]
     fix = "call SyncAll on every core between these accesses"
     if first.write and second.write:
@@ -61,7 +68,7 @@ def report_across_cores(findings: FindingLog, key: Hashable, first: Party, secon
     findings.add("race", "error", headline, lines, core=second.core, fix=fix, detail=detail, key=key, count=0)
 
 
-def report_shared_line(findings: FindingLog, key: Hashable, first: Party, second: Party, line: str, size: int) -> None:
+def report_shared_line(findings: FindingLog, key: RaceKey, first: Party, second: Party, line: str, size: int) -> None:
     findings.add(
         "race",
         "error",

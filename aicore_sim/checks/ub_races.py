@@ -12,8 +12,7 @@ from operator import itemgetter
 
 from aicore_sim.checks.clocks import LANES, Clock
 from aicore_sim.checks.footprints import Footprint, describe, describe_all
-from aicore_sim.checks.race_report import Party, report_in_core
-from aicore_sim.isa.instruction import UB
+from aicore_sim.checks.race_report import Party, RaceKey, report_in_core
 from aicore_sim.record.finding import FindingLog
 
 Entry = tuple[int, int, Footprint, int]  # stamp, the footprint's mark, the footprint, site
@@ -98,7 +97,7 @@ class UbRaces:
         rivals = {other for other, _ in self._rivals[lane]}
         counted = set()
         for other, (when, _, earlier, earlier_site), wrote, writes, bits in self._nearest(footprint, oldest):
-            key = ("race", UB, earlier_site, site, other, lane)
+            key = RaceKey("UB", (earlier_site, site), (other, lane))
             if other not in rivals or when <= clock[other] or key in counted:
                 continue
             counted.add(key)

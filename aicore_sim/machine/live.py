@@ -40,6 +40,7 @@ class LiveStream(Stream):
         super().__init__()
         self._shared, self._core = shared, core
         self._offer = shared.sequencer.offer
+        shared.sequencer.attach(self)
         self._kernel: greenlet | None = None
         self._pause_at = self._counted = self._cycle = 0
 

@@ -12,19 +12,31 @@ from typing import Any
 from aicore_sim.checks.checker import Checker
 from aicore_sim.isa.instruction import ARRIVE, AWAIT, BARRIER_ALL, SET, TRANSFER, WAIT, Instruction, S
 from aicore_sim.isa.memory import Memory
+from aicore_sim.machine.flag_delay import FlagDelay, Issuer
+from aicore_sim.machine.timeline_order import TimelineOrder
 
 _Held = tuple[int, Instruction, int, int, Any, Any]  # row, instruction, address, site, value, ticket
 
 
 class Sequencer:
-    def __init__(self, memories: Sequence[Memory], checker: Checker | None, values: bool) -> None:
+    def __init__(
+        self, memories: Sequence[Memory], checker: Checker | None, values: bool, timeline: TimelineOrder | None = None
+    ) -> None:
+        """With a ``timeline``, these memories are copies for the checker, and the kernel sees the timeline's."""
         self.memories, self.checker, self.values = memories, checker, values
+        self._timeline = timeline
+        self._streams: list[Issuer] = [] if timeline is None else timeline.streams
+        self._flags = FlagDelay(self._streams) if len(memories) > 1 and timeline is None else None
         self._held: list[list[deque[_Held]]] = [[deque() for _ in range(5)] for _ in memories]
         self._held_rows = [0] * len(memories)
         self._tokens: list[set[int]] = [set() for _ in memories]
         self._arrivals: dict[tuple[str, int], set[int]] = defaultdict(set)
         self._arrived = False
         self._float_flag = False
+
+    def attach(self, stream: Issuer) -> None:
+        """Each core's stream calls this, in turn."""
+        self._streams.append(stream)
 
     def note_float_flag(self, _kind: str, _flag: int) -> None:
         """NumPy calls this when an operation overflows or divides by zero."""
@@ -41,8 +53,15 @@ class Sequencer:
             self._held_rows[core] += 1
             return None
         result = self._apply(core, row, instruction, address, site, value, None)
-        if self._arrived or (held and kind == SET):
-            self._release(core)
+        if kind > TRANSFER:
+            if self._arrived or (held and kind == SET):
+                self._release(core)
+        elif self._flags is not None:
+            size = self._flags.sizes[instruction]
+            if size < 0:
+                self._flags.polled(core, address, address - size, site)
+        elif self._timeline is not None and instruction.pipe == S and instruction.effect is not None:
+            return self._timeline.answer(core)
         return result
 
     def holds_scalar(self, core: int) -> bool:
@@ -65,14 +84,18 @@ class Sequencer:
     ) -> Any:
         checker, kind = self.checker, instruction.kind
         if checker is not None:
-            checker.observe(core, row, instruction, address, site, value, ticket)
+            checker.observe(core, instruction, address, site, value, ticket)
         if kind <= TRANSFER:
+            if self._flags is not None and (size := self._flags.sizes[instruction]) > 0:
+                self._flags.stored(core, row, address, address + size)
             if instruction.effect is None or not self.values:
                 return None
+            if self._timeline is not None:
+                self._timeline.add(core, row, instruction, address, value)
             self._float_flag = False
             result = instruction.effect(self.memories[core], address, value)
             if self._float_flag and checker is not None:
-                checker.overflowed(core, instruction, address, site, value)
+                checker.overflowed(core, instruction, site)
             return result
         if kind == SET:
             self._tokens[core].add(address)
@@ -80,8 +103,10 @@ class Sequencer:
             self._tokens[core].discard(address)
         elif kind == ARRIVE:
             work: Any = instruction.work
-            self._arrivals[work.channel, address].add(core)
+            self._arrivals[work.channel, address].add(work.members[0] if work.members else core)
             self._arrived = True
+            if self._flags is not None:
+                self._flags.synchronised(core)
         return None
 
     def _release(self, core: int) -> None:

@@ -1,0 +1,241 @@
+"""Barriers and flags that can go, or be weakened.
+
+Each is taken out of the recorded stream in turn, and the stream is checked for races again. Every change is tried on
+top of those before it, so the advice is safe in full or in any part. It holds for the shapes that were run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from aicore_sim.checks.replay import first_race, sites_of
+from aicore_sim.checks.wording import barrier_call
+from aicore_sim.isa.dtypes import Array
+from aicore_sim.isa.instruction import (
+    BARRIER,
+    BARRIER_ALL,
+    CHANNELS,
+    IDS_PER_EVENT,
+    PIPE_NAMES,
+    SET,
+    WAIT,
+    Instruction,
+    V,
+)
+from aicore_sim.isa.work import ScalarWork, Sync, VectorWork
+from aicore_sim.record.finding import Finding, FindingLog
+from aicore_sim.record.run import Run
+
+Call = tuple[int, int, int, str]  # site, kind, pipe and event: one hand-written call, however often it runs
+
+_SPARE_ID = IDS_PER_EVENT - 2
+
+
+class Link(NamedTuple):
+    """A flag pair, or a barrier if the two pipes are one."""
+
+    source: int
+    target: int
+    lagged: bool = False  # it waits for the set of the loop's previous pass
+
+    @property
+    def event(self) -> str:
+        return f"{PIPE_NAMES[self.source]}_{PIPE_NAMES[self.target]}"
+
+
+@dataclass(frozen=True)
+class Weakening:
+    calls: tuple[Call, ...]
+    links: tuple[Link, ...] = ()  # what takes their place
+    restored: bool = False  # compiler auto-sync would put the same back
+    headline: str = ""
+    fix: str = ""
+
+    @property
+    def sites(self) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(call[0] for call in self.calls))
+
+    def edit(self, run: Run) -> Run:
+        """The run's stream with this change, ready to be timed again."""
+        return run if self.restored else _edited(run, self.calls, self.links)
+
+
+def weakenings(run: Run) -> list[Weakening]:
+    """Nothing, if the run stopped early or already has a race."""
+    candidates = list(_candidates(run)) if run.complete else []
+    if not candidates or first_race(run) is not None:
+        return []
+    found, stream = [], run
+    for calls in candidates:
+        links = _replacement(stream, calls)
+        if links is not None:
+            stream = _edited(stream, calls, links)
+            found.append(_described(run, calls, links))
+    return found
+
+
+def find(run: Run, retime: Callable[[Run], Run]) -> list[Finding]:
+    changes = weakenings(run)
+    if not changes:
+        return []
+    log, stream = FindingLog(sites_of(run)), run
+    for change in changes:
+        stream = change.edit(stream)
+    baseline = retime(run).cycles
+    together = baseline - retime(stream).cycles
+    for change in changes:
+        saved = together if len(changes) == 1 else baseline - retime(change.edit(run)).cycles
+        if change.links and max(saved, together) <= 0:
+            continue
+        detail = f"that saves {saved:,} of {baseline:,} cycles"
+        if change.restored:
+            detail = "that saves 0 cycles while compiler auto-sync is on, as it puts a barrier here anyway"
+        elif len(changes) > 1:
+            detail += f" alone, and {together:,} together with the other changes listed"
+        lines = [(site, _remark(run, change, site)) for site in change.sites]
+        rows = _rows(run, [call for call in change.calls if call[1] != WAIT])
+        for core, count in zip(*np.unique(run.events.core[rows], return_counts=True), strict=True):
+            log.add(
+                "needless-sync",
+                "note",
+                change.headline,
+                lines,
+                core=int(core),
+                fix=change.fix,
+                detail=detail,
+                key=change,
+                count=int(count),
+            )
+    return log.findings()
+
+
+def _call_of(template: Instruction) -> tuple[int, int, str] | None:
+    work = template.work
+    return (template.kind, template.pipe, work.event) if isinstance(work, Sync) and work.origin == "user" else None
+
+
+def _rows(run: Run, calls: list[Call] | tuple[Call, ...]) -> Array:
+    events, wanted = run.events, np.zeros(len(run.events), bool)
+    for call in calls:
+        matches = np.array([_call_of(template) == call[1:] for template in run.templates])
+        wanted |= matches[events.instruction] & (events.site == call[0])
+    return np.flatnonzero(wanted)
+
+
+def _candidates(run: Run) -> Iterator[tuple[Call, ...]]:
+    """Barriers on all pipes come first, since they cost most. Flag calls that pair up go together."""
+    events, described = run.events, [_call_of(template) for template in run.templates]
+    syncs = np.flatnonzero(np.array([isinstance(t.work, Sync) for t in run.templates], bool)[events.instruction])
+    groups: dict[Call | None, set[Call | None]] = {}  # None stands for the calls of queues and of the compiler
+    unpaired: dict[tuple[int, int], Call | None] = {}
+    columns = (column[syncs].tolist() for column in (events.core, events.instruction, events.site, events.address))
+    for core, template, site, token in zip(*columns, strict=True):
+        known = described[template]
+        call = None if known is None else (site, *known)
+        group = groups.setdefault(call, {call})
+        if run.templates[template].kind in (SET, WAIT) and (core, token) not in unpaired:
+            unpaired[core, token] = call
+        elif run.templates[template].kind in (SET, WAIT) and (partner := unpaired.pop((core, token))) not in group:
+            group |= groups[partner]
+            groups.update(dict.fromkeys(group, group))
+    distinct = [tuple(sorted(filter(None, group))) for group in groups.values() if None not in group]
+    for calls in sorted(dict.fromkeys(distinct), key=lambda calls: calls[0][1] != BARRIER_ALL):
+        if not _guards_more_than_memory(run, calls):
+            yield calls
+
+
+def _guards_more_than_memory(run: Run, calls: tuple[Call, ...]) -> bool:
+    """Races say nothing of a barrier ahead of the cycle counter or a cache flush, or behind a write to a register."""
+    rows, column = _rows(run, calls), run.events.instruction
+    before, after = (np.unique(column[np.clip(rows + step, 0, len(column) - 1)]) for step in (-1, 1))
+    return any(
+        isinstance(t.work, VectorWork) and not any(access.write for access in t.accesses)
+        for t in (run.templates[number] for number in before)
+    ) or any(
+        isinstance(t.work, ScalarWork) and (t.work.action == "dcci" or "cycle" in t.op)
+        for t in (run.templates[number] for number in after)
+    )
+
+
+def _replacement(run: Run, calls: tuple[Call, ...]) -> tuple[Link, ...] | None:
+    """The weakest links that do the job of these calls, or None if the calls must stay."""
+    links: list[Link] = []
+    while (race := first_race(_edited(run, calls, tuple(links)))) is not None:
+        if calls[0][1] != BARRIER_ALL or not race.pipes or Link(race.pipes[0], race.pipes[1]) in links:
+            return None
+        links.append(Link(race.pipes[0], race.pipes[1]))
+    repeats = np.bincount(run.events.core[_rows(run, calls)]).max() > 2
+    for link in list(links):
+        others = [other for other in links if other != link]
+        lagged = [[*others, link._replace(lagged=True)]] if repeats and link.source != link.target else []
+        links = next((trial for trial in (others, *lagged) if not first_race(_edited(run, calls, tuple(trial)))), links)
+    return tuple(links)
+
+
+def _edited(run: Run, calls: tuple[Call, ...], links: tuple[Link, ...]) -> Run:
+    rows, core = _rows(run, calls), run.events.core
+    tokens = np.array([template.kind == SET for template in run.templates])[run.events.instruction]
+    turn = int(run.events.address[tokens].max(initial=0)) // CHANNELS + 1 + np.arange(len(rows))
+    same_core = core[rows[1:]] == core[rows[:-1]]
+    always = np.ones(len(rows), bool)
+    added: list[tuple[Instruction, Array, Array]] = []  # a template, its addresses, and which rows get it
+    for link in sorted(links, key=lambda link: not link.lagged):
+        if link.source == link.target:
+            added.append((Instruction("pipe_barrier", link.source, BARRIER, Sync("advice")), 0 * turn, always))
+            continue
+        work = Sync("advice", link.event)
+        token = turn * CHANNELS + (4 * link.source + link.target) * IDS_PER_EVENT + _SPARE_ID
+        raises, waits = (
+            Instruction("set_flag", link.source, SET, work),
+            Instruction("wait_flag", link.target, WAIT, work),
+        )
+        if link.lagged:
+            added += [
+                (waits, token - CHANNELS, np.append(False, same_core)),
+                (raises, token, np.append(same_core, False)),
+            ]
+        else:
+            added += [(raises, token, always), (waits, token, always)]
+
+    kept = np.delete(np.arange(len(core)), rows)
+    source = np.concatenate([kept, *(rows[wanted] for _, _, wanted in added)])
+    numbers = (np.full(wanted.sum(), len(run.templates) + n, np.int32) for n, (_, _, wanted) in enumerate(added))
+    instruction = np.concatenate([run.events.instruction[kept], *numbers])
+    address = np.concatenate([run.events.address[kept], *(token[wanted] for _, token, wanted in added)])
+    order = np.argsort(source, kind="stable")
+    events = replace(run.events.take(source[order]), instruction=instruction[order], address=address[order])
+    return replace(run, events=events, templates=[*run.templates, *(template for template, _, _ in added)])
+
+
+def _described(run: Run, calls: tuple[Call, ...], links: tuple[Link, ...]) -> Weakening:
+    site, kind, pipe, event = calls[0]
+    if kind not in (BARRIER, BARRIER_ALL):
+        return Weakening(
+            calls, headline=f"the {event} flag can go: no race needs it", fix="delete the set and the wait"
+        )
+    if not links:
+        name = "PIPE_ALL" if kind == BARRIER_ALL else f"PIPE_{PIPE_NAMES[pipe]}"
+        restored = pipe == V and bool(run.options.get("auto_sync"))
+        return Weakening(calls, (), restored, f"the {name} barrier can go: no race needs it", "delete it")
+    steps = []
+    for link in links:
+        if link.source == link.target:
+            steps.append(f"put {barrier_call(sites_of(run), site, PIPE_NAMES[link.source])}")
+        elif link.lagged:
+            steps.append(f"wait for the previous pass's HardEvent.{link.event} and set it again")
+        else:
+            steps.append(f"set and wait HardEvent.{link.event}")
+    if any(link.lagged for link in links):
+        steps[-1] += " (set such a flag once before the loop, and wait for it once after)"
+    headline = "the PIPE_ALL barrier stops every pipe, and something weaker is enough"
+    return Weakening(calls, links, False, headline, f"in its place, {'; '.join(steps)}")
+
+
+def _remark(run: Run, change: Weakening, site: int) -> str:
+    rows = _rows(run, [call for call in change.calls if call[0] == site and call[1] != SET])
+    held = int((run.events.end[rows] - run.events.start[rows]).sum())
+    return f"waits {held:,} cycles, summed over cores" if len(rows) else ""
