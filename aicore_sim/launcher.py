@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import functools
 import os
+import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextvars import ContextVar
@@ -32,6 +33,7 @@ from aicore_sim.machine.engine import Engine
 from aicore_sim.machine.live import LiveStream, Shared
 from aicore_sim.machine.sequencer import Sequencer
 from aicore_sim.machine.stream import Stream, join
+from aicore_sim.machine.timeline_order import TimelineOrder
 from aicore_sim.record.cost import LOSS_CAUSES
 from aicore_sim.record.events import Events
 from aicore_sim.record.finding import FindingLog
@@ -153,9 +155,11 @@ def launch(kernel: Kernel, /, *args: Any, **keywords: Any) -> Run:
 def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Options) -> Run:
     chip, log, table = setup.chip, FindingLog(setup.sites), Table(setup.chip)
     memories = [Memory(np.full(chip.ub_size, POISON, np.uint8), setup.gm) for _ in range(setup.cores)]
+    timeline = TimelineOrder(memories, chip) if options.order == "timeline" and options.values else None
+    memories = memories if timeline is None else timeline.copies
     checker = Checker(chip, memories, log, setup.sites, options.values) if options.checks else None
     shared = Shared(
-        table, Sequencer(memories, checker, options.values), log, options.max_instructions, options.progress
+        table, Sequencer(memories, checker, options.values, timeline), log, options.max_instructions, options.progress
     )
     lowering = Launch(chip, setup.cores, setup.gm, log, Callers(setup.sites), options.values, options.checks)
     streams = [LiveStream(shared, index) for index in range(setup.cores)]
@@ -181,6 +185,8 @@ def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Option
     complete = not blocked and failure is None
     if checker is not None:
         checker.finish()
+    if timeline is not None:
+        timeline.run_until(sys.maxsize)
     events, cycles = join(streams)
     return Run(
         name=name,

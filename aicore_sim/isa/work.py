@@ -70,7 +70,7 @@ class CrossSync(msgspec.Struct, frozen=True, tag="cross"):
     """A core's k-th AWAIT on a channel ends after the k-th ARRIVE of every member. The row's address is k."""
 
     channel: str
-    members: tuple[int, ...] = ()
+    members: tuple[int, ...] = ()  # an ARRIVE counts for its own core, or for the one member that it names
 
 
 Work = VectorWork | Transfer | ScalarWork | Sync | CrossSync | FunctionWork

@@ -78,9 +78,9 @@ def _cross(core: Core, op: str, kind: int, pipe: int, work: CrossSync) -> None:
     core.port.issue_row(core.templates[key], turn, core.site(), None)
 
 
-def arrive(core: Core, op: str, channel: str, pipe: int) -> None:
-    """Tell other cores, once earlier work on the pipe is complete."""
-    _cross(core, op, ARRIVE, pipe, CrossSync(channel))
+def arrive(core: Core, op: str, channel: str, pipe: int, member: int | None = None) -> None:
+    """Tell other cores, once earlier work on the pipe is complete. ``member`` is who it speaks for, if not itself."""
+    _cross(core, op, ARRIVE, pipe, CrossSync(channel, () if member is None else (member,)))
 
 
 def await_cores(core: Core, op: str, channel: str, members: tuple[int, ...], pipe: int = S) -> None:

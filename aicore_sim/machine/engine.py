@@ -75,7 +75,8 @@ class Engine:
         self.memory = MemorySystem(chip, self.physical_cores, table.ideal)
         self.flag_latency, self.barrier_latency = round(chip["sync.flag_latency"]), round(chip["sync.barrier"])
         self.cross_core_latency, self.queue_depth = round(chip["sync.cross_core"]), int(chip["scalar.queue_depth"])
-        self.arrivals: dict[tuple[str, int], dict[int, int]] = defaultdict(dict)  # by channel and turn: core to row
+        # By channel and turn: when each member arrived, and at which row.
+        self.arrivals: dict[tuple[str, int], dict[int, tuple[int, int]]] = defaultdict(dict)
         self.listeners: list[_Pipe] = []
         self.cores = [_Core(self, index, stream) for index, stream in enumerate(streams)]
 
@@ -201,7 +202,8 @@ class _Core:
             return time
         if kind == ARRIVE:
             stream.end[row] = self._after_earlier_work(pipe, row, time)
-            engine.arrivals[work.channel, address][self.index] = row
+            member = work.members[0] if work.members else self.index
+            engine.arrivals[work.channel, address][member] = stream.end[row], self.base + row
             while engine.listeners:
                 engine.listeners.pop().wake()
             return time
@@ -211,9 +213,9 @@ class _Core:
             while len(arrived) < len(work.members) or any(member not in arrived for member in work.members):
                 engine.listeners.append(pipe)
                 yield pipe.sleep(self.env)
-            last, member = max((engine.cores[each].stream.end[arrived[each]], each) for each in work.members)
+            last, blocker = max((arrived[member] for member in work.members), default=(0, -1))
             if last + engine.cross_core_latency > time:
-                time, stream.blocker[row] = last + engine.cross_core_latency, (member << ROW_BITS) + arrived[member]
+                time, stream.blocker[row] = last + engine.cross_core_latency, blocker
         elif address >= 0:
             while address not in self.tokens:
                 self.waiters.setdefault(address, []).append(pipe)

@@ -1,0 +1,136 @@
+"""Turn a target into runs."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from aicore_sim import launcher
+from aicore_sim.chips import DEFAULT_CHIP, load_chip
+from aicore_sim.cli import common, tensor_files
+from aicore_sim.cli.target import Target
+from aicore_sim.frontends.programs import SCRIPT_SUFFIXES, SOURCE_SUFFIXES, run_user_program
+from aicore_sim.programs.registry import OPERATORS, Comparison, Operator
+from aicore_sim.record import storage
+from aicore_sim.record.run import KernelError, Run
+
+_OPERATOR_FLAGS = tuple(dict.fromkeys(option.name for operator in OPERATORS.values() for option in operator.options))
+_INPUT_FLAGS = ("cores", "shape", "dtype", "seed", "input", "tile", "buffers")
+_QUIET_SECONDS = 2.0
+
+
+@dataclass
+class Outcome:
+    runs: list[Run] = field(default_factory=list)  # the last is incomplete if a KernelError stopped it
+    comparison: Comparison | None = None  # of an operator's outputs with its reference
+    failure: str = ""  # how a user's program failed, apart from its runs' findings
+
+    @property
+    def status(self) -> int:
+        wrong = self.comparison is not None and not self.comparison.ok
+        return common.KERNEL_ERROR if wrong or self.failure or any(run.errors for run in self.runs) else common.CLEAN
+
+
+def execute(target: Target, json: bool = False) -> Outcome:
+    """Run an operator or a user's program, or load a saved run. Bad input raises ValueError, TypeError or OSError."""
+    name, outcome = target.words[0], Outcome()
+    path, operator = Path(name), OPERATORS.get(name.lower().replace("-", "_"))
+    with common.stdout_to_stderr(json), _progress() as progress:
+        try:
+            if operator is not None:
+                _run_operator(target, operator, _launch_options(target, progress), outcome)
+            elif not path.is_file():
+                close = difflib.get_close_matches(name.lower(), OPERATORS, 1)
+                hint = f"did you mean {close[0]}?" if close else f"the operators are {', '.join(OPERATORS)}"
+                raise ValueError(f"{name} is neither an operator nor a file; {hint}")
+            elif path.suffix.lower() in SCRIPT_SUFFIXES + SOURCE_SUFFIXES:
+                _refuse(target, _INPUT_FLAGS + _OPERATOR_FLAGS, "a program, which makes its own launches")
+                defines, options = common.parse_defines(target.defines), _launch_options(target, progress)
+                outcome.failure = run_user_program(
+                    target.words, defines, target.include_dirs or (), outcome.runs.append, options
+                )
+            else:
+                outcome.runs.append(_load(target, path))
+        except KernelError as error:
+            outcome.runs.append(error.run)
+    return outcome
+
+
+def _launch_options(target: Target, progress: Callable[[int], None]) -> dict[str, Any]:
+    names = ("auto_sync", "values", "checks", "needless_sync", "order", "max_instructions")
+    options = {name: getattr(target, name) for name in names if getattr(target, name) is not None}
+    if target.chip is not None or target.settings:
+        chip = load_chip(DEFAULT_CHIP if target.chip is None else target.chip)
+        options["chip"] = chip.replace(common.parse_settings(target.settings))
+    launcher.Options(**options)  # refuse bad ones here, where they are not yet a user program's exception
+    return options | {"progress": progress}
+
+
+def _given(target: Target, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(target, name)) is not None and value is not False}
+
+
+def _refuse(target: Target, names: tuple[str, ...], what: str) -> None:
+    for name in _given(target, names):
+        flag = {"defines": "-D", "include_dirs": "-I"}.get(name, f"--{name.replace('_', '-')}")
+        raise ValueError(f"{flag} does not apply to {what}")
+
+
+def _run_operator(target: Target, operator: Operator, options: dict[str, Any], outcome: Outcome) -> None:
+    if len(target.words) > 1:
+        raise ValueError(f"{operator.name} takes no argument {target.words[1]!r}; give a file with --input")
+    own_names = tuple(option.name for option in operator.options)
+    _refuse(
+        target, (*(name for name in _OPERATOR_FLAGS if name not in own_names), "defines", "include_dirs"), operator.name
+    )
+    shape = None if target.shape is None else common.parse_shape(target.shape)
+    dtype = None if target.dtype is None else common.parse_dtype(target.dtype)
+    if target.input is None:
+        x = operator.generate(shape, dtype, target.seed or 0)
+    else:
+        x = tensor_files.read_tensor(target.input, shape, dtype)
+    own = _given(target, own_names)
+    with launcher.observed(lambda _: None):  # the command prints the findings, so a warning would repeat them
+        run = operator.run(x, **own, **_given(target, ("cores", "tile", "buffers")), **options)
+    outcome.runs.append(run)
+    if target.values:
+        outcome.comparison = operator.check(x, run.outputs, **own)
+
+
+def _load(target: Target, path: Path) -> Run:
+    if not storage.looks_saved(path):
+        hint = "; give a tensor with --input" * (path.suffix in (".npy", ".bin"))
+        raise ValueError(
+            f"{path} is not a saved run, nor does it end in {', '.join(SCRIPT_SUFFIXES + SOURCE_SUFFIXES)}{hint}"
+        )
+    _refuse(target, (*_INPUT_FLAGS, *_OPERATOR_FLAGS, "defines", "include_dirs"), "a saved run")
+    run = Run.load(path)
+    if target.chip is None and not target.settings:
+        return run
+    return launcher.retime(run, load_chip(target.chip or run.chip).replace(common.parse_settings(target.settings)))
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[int], None]]:
+    """Count instructions on standard error once a run turns out to be long: one line on a terminal, a few in a log."""
+    terminal, started = sys.stderr.isatty(), time.monotonic()
+    due, shown = started + _QUIET_SECONDS, False
+
+    def update(instructions: int) -> None:
+        nonlocal due, shown
+        if (now := time.monotonic()) >= due:
+            due, shown = now + (0.2 if terminal else 10), True
+            text = f"simulating: {instructions:,} instructions in {now - started:.0f} s"
+            print(text, end="\r" if terminal else "\n", file=sys.stderr, flush=True)
+
+    try:
+        yield update
+    finally:
+        if shown and terminal:
+            print("\x1b[K", end="", file=sys.stderr, flush=True)

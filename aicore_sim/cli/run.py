@@ -1,0 +1,105 @@
+"""``aicore-sim run``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from aicore_sim.cli.common import Json, print_json
+from aicore_sim.cli.target import Target, takes_target
+
+if TYPE_CHECKING:
+    from aicore_sim.record.run import Run
+
+
+@takes_target
+def run(
+    target: Target,
+    out: Annotated[Path | None, typer.Option(help="The folder for an operator's outputs (out).")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Save the timeline chart here (.png, .svg or .pdf).")] = None,
+    save: Annotated[Path | None, typer.Option(help="Save the run here, for profile, plot and diff.")] = None,
+    json: Json = False,
+) -> None:
+    """Run an operator or your own program: check it and time it."""
+    import msgspec
+
+    from aicore_sim import analysis
+    from aicore_sim.cli.execute import execute
+    from aicore_sim.cli.tensor_files import write_tensors
+
+    if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ValueError(f"--plot takes a .png, .svg or .pdf file, not {plot}")
+    outcome = execute(target, json)
+    runs, comparison, files = outcome.runs, outcome.comparison, []
+    for number, each in enumerate(runs):
+        label = f"-{number + 1}" * (len(runs) > 1)
+        if comparison is not None or out is not None:
+            folder = (out or Path("out")) / (f"launch{label}" if label else "")
+            files += write_tensors(each.outputs, folder, target.input).values()
+        if plot is not None:
+            files.append(plot.with_stem(plot.stem + label))
+            analysis.plot_timeline(each, files[-1])
+        if save is not None:
+            files.append(save.with_stem(save.stem + label))
+            each.save(files[-1])
+
+    if json:
+        findings = [msgspec.to_builtins(f) | {"launch": n} for n, each in enumerate(runs) for f in each.findings]
+        print_json(
+            {
+                "ok": not outcome.status,
+                "cycles": sum(each.cycles for each in runs),
+                "reference": comparison
+                and {name: getattr(comparison, name) for name in ("ok", "worst_error", "message")},
+                "failure": outcome.failure,
+                "findings": findings,
+                "runs": [_summary(each) for each in runs],
+                "files": files,
+            }
+        )
+    else:
+        lines = [_describe(each) for each in runs] or ["No kernel was launched."]
+        if comparison is not None:
+            lines.append(f"{'result' if comparison.ok else 'WRONG RESULT'}: {comparison.message}")
+        lines += [f"error: {outcome.failure}"] * bool(outcome.failure)
+        print("\n".join(lines + [f"wrote {', '.join(map(str, files))}"] * bool(files)))
+    raise typer.Exit(outcome.status)
+
+
+def _summary(run: Run) -> dict[str, Any]:
+    from aicore_sim import analysis
+
+    ratios = analysis.utilisation(run).groupby("pipe", sort=False, observed=True)["ratio"].mean()
+    numbers = {name: getattr(run, name) for name in ("cores", "cycles", "time_us", "task_us", "instructions")}
+    return {
+        "name": run.name,
+        "chip": run.chip.name,
+        **numbers,
+        "complete": run.complete,
+        "utilisation": ratios.to_dict(),
+        "notes": run.notes,
+    }
+
+
+def _describe(run: Run) -> str:
+    lines = [f"{run.name} on {run.chip.name}, {run.cores} core{'s' * (run.cores != 1)}"]
+    if run.complete:
+        busy = "  ".join(f"{pipe} {ratio:.0%}" for pipe, ratio in _summary(run)["utilisation"].items())
+        lines += [
+            f"  time         {run.cycles:,} cycles, {run.time_us:,.2f} us ({run.task_us:,.2f} us with launch)",
+            f"  utilisation  {busy}",
+            f"  checks       {_verdict(run)} in {run.instructions:,} instructions",
+        ]
+    else:
+        lines.append(f"  stopped after {run.instructions:,} instructions")
+    lines += [f"  note: {note}" for note in run.notes]
+    return "\n".join([*lines, *map(str, run.findings)])
+
+
+def _verdict(run: Run) -> str:
+    if not run.options.get("checks", True):
+        return "not run"
+    counts = {kind: sum(f.severity == kind for f in run.findings) for kind in ("error", "warning", "note")}
+    return ", ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count) or "no findings"

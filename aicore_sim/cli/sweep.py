@@ -1,0 +1,87 @@
+"""``aicore-sim sweep``."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from aicore_sim.cli import common
+
+_MOST_ROWS = 20
+
+
+def sweep(
+    target: Annotated[str, Argument(help="An operator, file.py:function, a script, or an Ascend C program.")],
+    axes: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[NAME=VALUE,VALUE...]...",
+            help="The grid, such as shape=64x128,256x1024 tile=1024,4096 chip=910b1,950pr core.clock=1500,1850. "
+            "For an Ascend C program, other names are macros.",
+        ),
+    ] = None,
+    out: Annotated[Path, Option(help="The folder for the table, the chart and the rows to resume from.")] = Path(
+        "out/sweep"
+    ),
+    workers: Annotated[int | None, Option(help="Local processes. By default, one for each core.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    include_dirs: Annotated[list[Path] | None, Option("-I", metavar="DIR", help="Ascend C: a header folder.")] = None,
+    json: common.Json = False,
+) -> None:
+    """Run a grid of configurations, and name the best correct one."""
+    from aicore_sim.sweep import chart, driver
+
+    grid = _parse_grid(axes or [])
+    with common.stdout_to_stderr(json):
+        table = driver.sweep(
+            target, grid, out=out, workers=workers, scheduler=scheduler, include_dirs=include_dirs or ()
+        )
+    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    best = next((row for row in rows if row["best"]), None)
+    files = [out / "results.csv", out / "sweep.png"]
+    if json:
+        common.print_json(
+            {"ok": best is not None, "best": best, "reused": table.attrs["reused"], "rows": rows, "files": files}
+        )
+    else:
+        names = chart.varying_axes(table)
+        usable = sorted((row for row in rows if row["status"] == "ok"), key=lambda row: row["task_us"])
+        failures = [row for row in rows if row["status"] != "ok"]
+        for row in usable[:_MOST_ROWS]:
+            print(f"{row['task_us']:12,.2f} us  {chart.label(row, names)}")
+        for row in failures[:_MOST_ROWS]:
+            print(f"{row['status']:>15}  {chart.label(row, names)}: {row['reason']}")
+        print(
+            f"{len(rows)} configurations: {len(usable)} usable, {len(failures)} not, {table.attrs['reused']} from the store"
+        )
+        unchecked = " (its numbers were not checked)" * (best is not None and best["correct"] is None)
+        print(
+            f"best: {chart.label(best, names)}{unchecked}" if best else "no configuration is correct and free of errors"
+        )
+        print(f"wrote {', '.join(map(str, files))}")
+    raise typer.Exit(common.CLEAN if best else common.KERNEL_ERROR)
+
+
+def _parse_grid(axes: list[str]) -> dict[str, list[Any]]:
+    grid: dict[str, list[Any]] = {}
+    for axis in axes:
+        name, _, values = axis.partition("=")
+        if not name or not values:
+            raise ValueError(f"{axis!r} is not an axis: write name=value,value, such as tile=1024,4096")
+        grid.setdefault(name, []).extend(
+            _parse_value(name, value.strip()) for value in values.split(",") if value.strip()
+        )
+    return grid
+
+
+def _parse_value(name: str, text: str) -> Any:
+    if name in ("shape", "dtype", "chip"):
+        return {"shape": common.parse_shape, "dtype": common.parse_dtype, "chip": str}[name](text)
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            return number(text)
+    return {"true": True, "false": False}.get(text.lower(), text)

@@ -1,0 +1,67 @@
+"""The options that say what to run. ``run``, ``profile`` and ``plot`` all take them."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+
+@dataclasses.dataclass
+class Target:
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="TARGET [ARGS]...",
+            help="An operator (logsoftmax, which is base 10; softmax, abs_extend, atanh, argmax), a Python or pyasc "
+            "script, Ascend C source files, or a saved run. Arguments for a program go after --.",
+        ),
+    ]
+    chip: Annotated[str | None, Option(help="910b1 (the default), 910b3, 950pr or a TOML file.")] = None
+    settings: Annotated[list[str] | None, Option("--set", metavar="NAME=NUMBER", help="Change a chip parameter.")] = (
+        None
+    )
+    cores: Annotated[int | None, Option(help="Operators: how many cores. By default, as many as help.")] = None
+    shape: Annotated[str | None, Option(help="Operators: the input's shape, such as 64x128.")] = None
+    dtype: Annotated[str | None, Option(help="Operators: the input's type, such as float16.")] = None
+    seed: Annotated[int | None, Option(help="Operators: the seed of the generated input.")] = None
+    input: Annotated[Path | None, Option(help="Operators: a .npy file, or raw little-endian .bin with --dtype.")] = None
+    tile: Annotated[int | None, Option(help="Operators: elements in a tile.")] = None
+    buffers: Annotated[int | None, Option(help="Operators: buffers in each queue (2).")] = None
+    layout: Annotated[str | None, Option(help="logsoftmax: ND or NZ.")] = None
+    beta: Annotated[float | None, Option(help="softmax: scales the exponent.")] = None
+    axis: Annotated[int | None, Option(help="softmax: the axis, counted as in NumPy.")] = None
+    is_log: Annotated[bool, Option("--is-log", help="softmax: give the natural logarithm.")] = False
+    scale: Annotated[float | None, Option(help="softmax: the scale of uint8 or int8 input.")] = None
+    offset: Annotated[int | None, Option(help="softmax: the zero point of uint8 or int8 input.")] = None
+    in_place: Annotated[bool, Option("--in-place", help="abs_extend: overwrite each tile.")] = False
+    dim: Annotated[int | None, Option(help="argmax: the axis, counted as in NumPy.")] = None
+    keepdim: Annotated[bool, Option("--keepdim", help="argmax: keep the axis, with length 1.")] = False
+    defines: Annotated[list[str] | None, Option("-D", metavar="NAME[=VALUE]", help="Ascend C: a macro.")] = None
+    include_dirs: Annotated[list[Path] | None, Option("-I", metavar="DIR", help="Ascend C: a header folder.")] = None
+    auto_sync: Annotated[bool, Option(help="Add the synchronisation that the compiler would.")] = True
+    values: Annotated[bool, Option(help="Do the arithmetic. Without it, only timing and ordering remain.")] = True
+    checks: Annotated[bool, Option(help="Look for races and other bugs.")] = True
+    needless_sync: Annotated[bool, Option("--needless-sync", help="Also list synchronisation that can go.")] = False
+    order: Annotated[str, Option(help="program, or timeline to see the numbers that a race gives.")] = "program"
+    max_instructions: Annotated[int | None, Option(help="Stop a runaway kernel here (10,000,000).")] = None
+
+
+def takes_target(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command all of Target's options. It receives them as its first argument."""
+    shared = list(inspect.signature(Target).parameters.values())
+    own = list(inspect.signature(command, eval_str=True).parameters.values())[1:]
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        command(Target(**{each.name: arguments.pop(each.name) for each in shared}), **arguments)
+
+    parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in (shared[0], *own, *shared[1:])]
+    vars(wrapper)["__signature__"] = inspect.Signature(parameters)
+    del vars(wrapper)["__wrapped__"]
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper
