@@ -1,0 +1,196 @@
+"""Tiling for operators that run along one axis.
+
+A tensor is seen as (outer, length, inner), and a line is the `length` elements along the axis. A job is a set of whole
+lines. It is one tile when they fit, and otherwise *streamed*: several tiles, one after another along the axis.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from aicore_sim.programs.tiling.arguments import Target
+from aicore_sim.programs.tiling.capacity import largest_tile, level, preferred_tile, too_small
+from aicore_sim.programs.tiling.transfers import Box, Layout, Steps
+from aicore_sim.programs.vector.shapes import ColumnTile, RowTile, Tile, nz_tile
+from aicore_sim.programs.vector.units import BLOCK, BLOCK_BYTES, FRACTAL, ceil_div, round_up, runs
+
+_STREAMED_WIDTH = 128  # columns: wide enough for a fast burst, narrow enough to share among cores
+
+
+class Piece(NamedTuple):
+    """One tile of a job."""
+
+    tile: Tile
+    boxes: list[Box]
+    start: int  # its first position along the axis
+    filled: int  # when streamed, how many of its leading elements hold data
+
+
+@dataclass(frozen=True)
+class AxisTiling(ABC):
+    outer: int
+    length: int
+    inner: int
+    granule: int  # runs are padded to a multiple of this, which fills whole blocks both as stored and as float32
+    span: int  # positions along the axis in one tile
+
+    @property
+    def streamed(self) -> bool:
+        return self.span < self.length
+
+    @property
+    @abstractmethod
+    def jobs(self) -> int: ...
+
+    @abstractmethod
+    def piece(self, job: int, start: int, span: int) -> Piece: ...
+
+    @abstractmethod
+    def results(self, job: int) -> Box:
+        """Where a job's results go in an (outer, inner) tensor, from one value a line."""
+
+    @property
+    def largest(self) -> Tile:
+        return self.piece(0, 0, self.span).tile
+
+    def pieces(self, job: int) -> Iterator[Piece]:
+        return (self.piece(job, start, span) for start, span in runs(self.length, self.span))
+
+
+@dataclass(frozen=True)
+class RowTiling(AxisTiling):
+    """The axis is the innermost, so lines are rows."""
+
+    rows: int
+
+    @property
+    def jobs(self) -> int:
+        return ceil_div(self.outer, self.rows)
+
+    def results(self, job: int) -> Box:
+        rows = min(self.rows, self.outer - job * self.rows)
+        return Box(job * self.rows, 0, rows, rows)
+
+    def piece(self, job: int, start: int, span: int) -> Piece:
+        first, _, rows, *_ = self.results(job)
+        pitch = round_up(span, self.granule)
+        box = Box(first * self.length + start, 0, span, pitch, Steps(rows, self.length, pitch))
+        return Piece(RowTile(rows, pitch, span), [box], start, span)
+
+
+@dataclass(frozen=True)
+class FractalTiling(RowTiling):
+    """Rows that lie as NZ in the unified buffer. In global memory they are NZ if `stored_nz`, and otherwise ND."""
+
+    stored_nz: bool
+
+    def piece(self, job: int, start: int, span: int) -> Piece:
+        first, _, rows, *_ = self.results(job)
+        row_step, fractal_step = (FRACTAL, self.outer * FRACTAL) if self.stored_nz else (self.length, FRACTAL)
+        origin = first * row_step + start // FRACTAL * fractal_step
+        whole, tail = divmod(span, FRACTAL)
+        down = Steps(rows, row_step, FRACTAL)
+        boxes = [Box(origin, 0, FRACTAL, FRACTAL, down, Steps(whole, fractal_step, rows * FRACTAL))] if whole else []
+        if tail:
+            boxes.append(Box(origin + whole * fractal_step, whole * rows * FRACTAL, tail, FRACTAL, down))
+        return Piece(nz_tile(rows, round_up(span, FRACTAL), span), boxes, start, span)
+
+
+@dataclass(frozen=True)
+class ColumnTiling(AxisTiling):
+    """Lines are columns. A tile holds `width` of them from each of `batch` outer positions, side by side."""
+
+    width: int
+    batch: int
+
+    @property
+    def jobs(self) -> int:
+        return ceil_div(self.outer, self.batch) * ceil_div(self.inner, self.width)
+
+    def results(self, job: int) -> Box:
+        down, across = divmod(job, ceil_div(self.inner, self.width))
+        outer, column = down * self.batch, across * self.width
+        columns = min(self.width, self.inner - column)
+        pitch = round_up(columns, self.granule)
+        sets = Steps(min(self.batch, self.outer - outer), self.inner, pitch)
+        return Box(outer * self.inner + column, 0, columns, pitch, sets)
+
+    def piece(self, job: int, start: int, span: int) -> Piece:
+        lines = self.results(job)
+        outer, column = divmod(lines.gm, self.inner)
+        tile = ColumnTile(span, lines.first.times * lines.width)
+        box = lines._replace(
+            gm=(outer * self.length + start) * self.inner + column,
+            first=lines.first._replace(gm=self.length * self.inner),
+            second=Steps(span, self.inner, tile.width),
+        )
+        return Piece(tile, [box], start, tile.size)
+
+
+def split_shape(shape: tuple[int, ...], axis: int) -> tuple[int, int, int]:
+    shape = shape or (1,)
+    return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+
+
+def plan_axis(
+    target: Target,
+    shape: tuple[int, int, int],
+    item_bytes: int,
+    layout: Callable[[AxisTiling], Layout],
+    stored_nz: bool | None = None,
+) -> AxisTiling:
+    """The tiling of an (outer, length, inner) tensor with the largest tiles that are wanted and fit.
+
+    `layout` gives the buffers that a tiling needs. Tiles are NZ unless `stored_nz` is None.
+    """
+    granule = max(BLOCK, BLOCK_BYTES // item_bytes) if stored_nz is None else FRACTAL
+    outer, length, inner = shape if all(shape) else (0, 1, 1)
+
+    def space_for(tiling: AxisTiling) -> int:
+        return layout(tiling).total(target.buffers)
+
+    def cut(capacity: int) -> AxisTiling:
+        if inner > 1:
+            return _cut_columns(outer, length, inner, granule, capacity, target)
+        return _cut_rows(outer, length, granule, capacity, target, stored_nz)
+
+    capacity = target.tile
+    if capacity is None:
+        line = round_up(length, granule) if inner == 1 else length * min(round_up(inner, granule), 4 * granule)
+        elements = outer * (line if inner == 1 else length * round_up(inner, granule))
+        capacity = min(max(preferred_tile(target, elements), line), target.space // item_bytes)
+    else:
+        largest_tile(target, lambda tile: space_for(RowTiling(1, tile, 1, granule, tile, 1)))
+    capacity = max(granule, capacity)
+    # Short lines and streaming need more space an element than one plain row does, so a tile may have to shrink.
+    while space_for(tiling := cut(capacity)) > target.space:
+        if capacity == granule:
+            raise too_small(target)
+        capacity = max(granule, capacity * 15 // 16)
+    return tiling
+
+
+def _cut_rows(
+    outer: int, length: int, granule: int, capacity: int, target: Target, stored_nz: bool | None
+) -> RowTiling:
+    rows = max(1, min(outer, capacity // round_up(length, granule)))
+    if target.tile is None:
+        rows = level(outer, rows, target.most_cores)
+    fields = outer, length, 1, granule, min(length, capacity // granule * granule), rows
+    return RowTiling(*fields) if stored_nz is None else FractalTiling(*fields, stored_nz)
+
+
+def _cut_columns(outer: int, length: int, inner: int, granule: int, capacity: int, target: Target) -> ColumnTiling:
+    pitch = round_up(inner, granule)
+    widest = capacity // length // granule * granule
+    if widest >= pitch:
+        batch = min(outer, widest // pitch)
+        batch = level(outer, batch, target.most_cores) if target.tile is None else batch
+        return ColumnTiling(outer, length, inner, granule, length, pitch, batch)
+    if widest < 2 * granule:  # bursts of one block are slower than reading the lines again
+        share = round_up(ceil_div(outer * inner, target.most_cores), granule)
+        widest = min(pitch, max(share, 2 * granule), _STREAMED_WIDTH, capacity // granule * granule)
+    width = round_up(ceil_div(inner, ceil_div(inner, widest)), granule)
+    return ColumnTiling(outer, length, inner, granule, min(length, capacity // width), width, 1)

@@ -1,0 +1,1 @@
+"""Vector steps that the tile routines and the library share."""

@@ -1,0 +1,25 @@
+"""Float32 arithmetic in registers on tensors that are float32 or float16."""
+
+from aicore_sim import asc
+from aicore_sim.asc import reg
+
+
+def load_float(value: reg.RegTensor, src: reg.Pointer, mask: reg.MaskReg) -> None:
+    """Load 64 elements as float32. Halves are unpacked, one to a lane, and widened."""
+    if src.dtype == asc.float32:
+        reg.load_align(value, src)
+    else:
+        halves = value.reinterpret_cast(src.dtype)
+        reg.load_align(halves, src, dist=reg.LoadDist.DIST_UNPACK_B16)
+        reg.cast(value, halves, mask, reg.CastTrait(layout=reg.RegLayout.ZERO))
+
+
+def store_float(dst: reg.Pointer, value: reg.RegTensor, mask: reg.MaskReg) -> None:
+    """Store the masked lanes of a float32 register, rounding to even and packing if `dst` is narrower."""
+    if dst.dtype == asc.float32:
+        reg.store_align(dst, value, mask)
+    else:
+        halves = reg.RegTensor(dst.dtype)
+        trait = reg.CastTrait(layout=reg.RegLayout.ZERO, sat=reg.SatMode.NO_SAT, round_mode=asc.RoundMode.CAST_RINT)
+        reg.cast(halves, value, mask, trait)
+        reg.store_align(dst, halves, mask, dist=reg.StoreDist.DIST_PACK_B32)

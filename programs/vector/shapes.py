@@ -1,0 +1,192 @@
+"""How the lines of a tile lie in the unified buffer. A line is what one softmax or one arg-max runs along.
+
+Each shape can reduce every line of a float32 tile to one value, and apply one value a line to the whole tile.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from aicore_sim import asc
+from aicore_sim.programs.vector.strided import Operation, Rows, barrier, combine, fill_blocks, issue, step
+from aicore_sim.programs.vector.units import BLOCK, FRACTAL, LANES, MAX_REPEATS, runs
+
+
+class Reduction(NamedTuple):
+    """One reduction at the three scales that the hardware offers."""
+
+    pairs: Operation
+    blocks: Callable[..., None]
+    repeats: Callable[..., None]
+
+
+MAX = Reduction(asc.max, asc.block_reduce_max, partial(asc.whole_reduce_max, order=asc.ReduceOrder.ORDER_ONLY_VALUE))
+MIN = Reduction(asc.min, asc.block_reduce_min, partial(asc.whole_reduce_min, order=asc.ReduceOrder.ORDER_ONLY_VALUE))
+SUM = Reduction(asc.add, asc.block_reduce_sum, asc.whole_reduce_sum)
+
+
+@dataclass(frozen=True)
+class RowTile:
+    """Each line is a row of `columns` elements, padded to `pitch`."""
+
+    rows: int
+    pitch: int
+    columns: int
+
+    @property
+    def size(self) -> int:
+        return self.rows * self.pitch
+
+    @property
+    def lines(self) -> int:
+        return self.rows
+
+    @property
+    def scratch(self) -> int:
+        """The floats that `reduce` and `spread` work in."""
+        return self.rows * LANES if self.columns > LANES else max(LANES, (self.rows + 7) // 8 * LANES)
+
+    def reduce(self, kind: Reduction, values: asc.LocalTensor, src: asc.LocalTensor, scratch: asc.LocalTensor) -> None:
+        if self.pitch == BLOCK:
+            self._reduce_blocks(kind, values, src)
+        else:
+            rows = self._fold(kind.pairs, src, scratch) if self.columns > LANES else Rows(src, self.pitch)
+            for row, repeats in runs(self.rows, MAX_REPEATS):
+                kind.repeats(values[row:], rows.at(row), min(self.columns, LANES), repeats, 1, 1, rows.pitch // BLOCK)
+        barrier()
+
+    def spread(self, values: asc.LocalTensor, scratch: asc.LocalTensor) -> asc.LocalTensor:
+        """Turn one value a line into the operand that `apply` takes."""
+        fill_blocks(scratch, values, self.rows)
+        return scratch
+
+    def apply(self, operation: Operation, dst: asc.LocalTensor, src: asc.LocalTensor, spread: asc.LocalTensor) -> None:
+        operands = Rows(dst, self.pitch), Rows(src, self.pitch), Rows(spread, BLOCK, spread=True)
+        combine(operation, *operands, self.rows, self.pitch)
+
+    def _reduce_blocks(self, kind: Reduction, values: asc.LocalTensor, src: asc.LocalTensor) -> None:
+        """A row is one block, so a repeat reduces eight rows."""
+        whole, rest = divmod(self.rows, 8)
+        for first, repeats in runs(whole, MAX_REPEATS):
+            kind.blocks(values[first * 8 :], src[first * LANES :], repeats, self._row_bits(8), 1, 1, 8)
+        if rest:
+            kind.blocks(values[whole * 8 :], src[whole * LANES :], 1, self._row_bits(rest), 1, 1, 8)
+
+    def _row_bits(self, rows: int) -> list[int]:
+        return [sum(((1 << self.columns) - 1) << (BLOCK * row) for row in range(rows)), 0]
+
+    def _fold(self, operation: Operation, src: asc.LocalTensor, scratch: asc.LocalTensor) -> Rows:
+        """Fold the 64-wide slices of each row into one."""
+        slices, tail = divmod(self.columns, LANES)
+        folded = Rows(scratch, LANES)
+
+        def column(index: int) -> Rows:
+            return Rows(src[index * LANES :], self.pitch)
+
+        if slices == 1:
+            combine(asc.max, folded, column(0), column(0), self.rows, LANES)  # max(x, x) is a strided copy
+        else:
+            combine(operation, folded, column(0), column(1), self.rows, LANES)
+        if slices - 2 <= self.rows:
+            for index in range(2, slices):
+                combine(operation, folded, column(index), folded, self.rows, LANES)
+        else:
+            for row in range(self.rows):
+                total = Rows(folded.at(row), 0)
+                issue(operation, total, Rows(column(2).at(row), LANES), total, slices - 2, LANES)
+            barrier()
+        if tail:
+            combine(operation, folded, column(slices), folded, self.rows, tail)
+        return folded
+
+
+@dataclass(frozen=True)
+class ColumnTile:
+    """Each line is a column of `length` elements. `width`, the number of lines, fills whole blocks."""
+
+    length: int
+    width: int
+
+    @property
+    def size(self) -> int:
+        return self.length * self.width
+
+    @property
+    def lines(self) -> int:
+        return self.width
+
+    @property
+    def scratch(self) -> int:
+        return max(1, self.length // 2) * self.width
+
+    def reduce(self, kind: Reduction, values: asc.LocalTensor, src: asc.LocalTensor, scratch: asc.LocalTensor) -> None:
+        """Fold the lower half of the rows onto the upper half until one is left."""
+        width, left = self.width, self.length
+        if left == 1:
+            step(asc.data_copy, values, src, width)
+        while left > 1:
+            half = left // 2
+            dst = values if half == 1 else scratch
+            step(kind.pairs, dst, src, src[half * width :], half * width)
+            if left % 2:
+                step(kind.pairs, dst, dst, src[2 * half * width :], width)
+            src, left = dst, half
+
+    def spread(self, values: asc.LocalTensor, scratch: asc.LocalTensor) -> asc.LocalTensor:
+        return values
+
+    def apply(self, operation: Operation, dst: asc.LocalTensor, src: asc.LocalTensor, spread: asc.LocalTensor) -> None:
+        combine(operation, Rows(dst, self.width), Rows(src, self.width), Rows(spread, 0), self.length, self.width)
+
+
+@dataclass(frozen=True)
+class FractalTile:
+    """Rows in the NZ layout, [pitch / 16][rows][16]. Build one with `nz_tile`."""
+
+    rows: int
+    pitch: int
+    columns: int
+
+    @property
+    def size(self) -> int:
+        return self.rows * self.pitch
+
+    @property
+    def lines(self) -> int:
+        return self.rows
+
+    @property
+    def scratch(self) -> int:
+        return (self.rows + 7) // 8 * 8 * FRACTAL
+
+    def reduce(self, kind: Reduction, values: asc.LocalTensor, src: asc.LocalTensor, scratch: asc.LocalTensor) -> None:
+        """Fold the fractals into one, and reduce its 16-wide rows."""
+        plane = self.rows * FRACTAL
+        whole, tail = divmod(self.columns, FRACTAL)
+        if self.columns > FRACTAL:
+            step(asc.data_copy, scratch, src, plane)
+            if whole > 1:
+                total = Rows(scratch, 0)
+                combine(kind.pairs, total, Rows(src[plane:], plane), total, whole - 1, plane)
+            if tail:
+                total = Rows(scratch, FRACTAL)
+                combine(kind.pairs, total, Rows(src[whole * plane :], FRACTAL), total, self.rows, tail)
+            src = scratch
+        RowTile(self.rows, FRACTAL, min(self.columns, FRACTAL)).reduce(kind, values, src, scratch)
+
+    def spread(self, values: asc.LocalTensor, scratch: asc.LocalTensor) -> asc.LocalTensor:
+        fill_blocks(scratch, values, self.rows, stride=2)
+        fill_blocks(scratch[BLOCK:], values, self.rows, stride=2)
+        return scratch
+
+    def apply(self, operation: Operation, dst: asc.LocalTensor, src: asc.LocalTensor, spread: asc.LocalTensor) -> None:
+        ColumnTile(self.pitch // FRACTAL, self.rows * FRACTAL).apply(operation, dst, src, spread)
+
+
+Tile = RowTile | ColumnTile | FractalTile
+
+
+def nz_tile(rows: int, pitch: int, columns: int) -> RowTile | FractalTile:
+    """One row, or one fractal, lies the same in NZ as in ND."""
+    return (RowTile if rows == 1 or pitch == FRACTAL else FractalTile)(rows, pitch, columns)
