@@ -22,17 +22,23 @@ class Step(msgspec.Struct, frozen=True, cache_hash=True, omit_defaults=True):
     """One register instruction in the source, however often it runs."""
 
     op: str  # Ascend C's name in snake case: "adds", "load_align", "local_mem_bar"
-    unit: Unit  # "mask" steps read and write mask registers only
+    unit: Unit = "vector"  # "mask" steps read and write mask registers only
     dtype: str = ""  # NumPy name of the result's element type, or of the data moved or compared
     source_dtype: str = ""  # only where it differs, as in a cast
     mode: tuple[str, ...] = ()  # enum names: ("UNPACK_B16",), ("MAX",), ("MERGING",), ("VEC_STORE", "VEC_LOAD")
-    operands: str = ""  # a letter per column of `sources`: "v" vector, "m" mask, "u" unaligned-access register
+    # A letter per column of `sources`: "v" vector, "m" mask, "u" unaligned-access register. The mask that governs
+    # the lanes comes last.
+    operands: str = ""
     results: str = ""  # the same, per result slot
-    paired: bool = False  # RegTraitNumTwo: every wide operand is two registers
+    pairs: str = ""  # with RegTraitNumTwo: how many registers each result, then each operand, is made of ("2221")
     size: int = 0  # bytes that a load or store moves with every lane on
     block_stride: int = 1  # in 32-byte blocks, for the strided forms
     site: int = 0
     loop: int = -1  # the innermost loop that repeats it, as an index into `FunctionBody.loops`
+
+    @property
+    def paired(self) -> bool:
+        return bool(self.pairs)
 
 
 class Loop(msgspec.Struct, frozen=True):

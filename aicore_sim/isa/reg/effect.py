@@ -1,0 +1,95 @@
+"""The effect of one VF call on memory, and the search for the steps in it that overflowed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from aicore_sim.isa.dtypes import Array, DataType, as_dtype
+from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.reg.execute import Plan, run_in_order
+from aicore_sim.isa.reg.function import NO_VALUE, RESULT_SLOTS
+from aicore_sim.isa.reg.lanewise import Lanewise
+from aicore_sim.isa.reg.operation import Context, any_in_lanes, spread
+from aicore_sim.isa.reg.routine import Routine
+
+AR_REGISTER: Final = 48  # its offset in Memory.registers
+
+
+def ar_register(memory: Memory) -> Array:
+    return memory.registers[AR_REGISTER : AR_REGISTER + 8].view(np.int64)
+
+
+class Overflowed(NamedTuple):
+    site: int
+    op: str
+    dtype: str
+
+
+class LatestCall:
+    """The registers of the VF that ran last. The effects of a launch share one, so that only those are kept."""
+
+    def __init__(self) -> None:
+        self.registers: Array | dict[int, Array] = {}
+        self.scalars: Array = np.zeros(0, np.uint64)
+
+
+class FunctionEffect:
+    __slots__ = ("_bases", "_latest", "_plan", "_routine")
+
+    def __init__(self, routine: Routine, plan: Plan | None, bases: Sequence[int], latest: LatestCall) -> None:
+        """Without a plan, it runs one instruction at a time."""
+        self._routine, self._plan, self._bases, self._latest = routine, plan, bases, latest
+
+    def __call__(self, memory: Memory, _address: int, scalars: Array) -> None:
+        latest = self._latest
+        latest.registers, latest.scalars = {}, scalars  # lets go of the old ones first, so their memory is reused
+        if self._plan is not None:
+            latest.registers = self._plan.run(Context(memory.ub), self._bases, scalars)
+        else:
+            context = Context(memory.ub, int(ar_register(memory)[0]))
+            latest.registers = run_in_order(self._routine, context, self._bases, scalars)
+            ar_register(memory)[0] = context.ar
+
+    def overflows(self) -> list[Overflowed]:
+        """The steps that made infinity of finite values, in lanes that bear on a store. Ask right after the call."""
+        registers, routine = self._latest.registers, self._routine
+
+        def one_by_one(values: Array) -> Array:
+            return np.concatenate([registers[value] for value in values.tolist()])
+
+        with np.errstate(all="ignore"):
+            fetch = one_by_one if isinstance(registers, dict) or not self._plan else self._plan.reader(registers)
+            return [
+                Overflowed(routine.steps[number].site, routine.steps[number].op, routine.steps[number].dtype)
+                for number in sorted(routine.wanted)
+                if _overflowed(routine, number, fetch, self._latest.scalars)
+            ]
+
+
+def _overflowed(routine: Routine, number: int, fetch: Callable[[Array], Array], scalars: Array) -> bool:
+    step, operation, executed = routine.steps[number], routine.definitions[number].operation, routine.executions[number]
+    dtype, source = as_dtype(step.dtype), as_dtype(step.source_dtype or step.dtype)
+    infinite = (
+        spread(np.isinf(fetch(RESULT_SLOTS * executed).view(dtype.dtype)))
+        & routine.wanted[number][routine.rank[executed]]
+    )
+    rows = np.flatnonzero(infinite.any(axis=1))
+    rows = rows[(routine.sources[executed[rows], : step.operands.count("v")] != NO_VALUE).all(axis=1)]
+    if not len(rows):
+        return False
+    executed = executed[rows]
+    lane_bytes = operation.lane_bytes if isinstance(operation, Lanewise) else infinite.shape[1]
+    fresh = any_in_lanes(infinite[rows], lane_bytes)
+    for column in range(step.operands.count("v")):
+        fresh &= ~any_in_lanes(spread(_not_finite(fetch(routine.sources[executed, column]), source)), lane_bytes)
+    if operation.takes_scalar:
+        fresh &= ~_not_finite(scalars[routine.scalars[executed], None].astype(source.unsigned), source)
+    return bool(fresh.any())
+
+
+def _not_finite(rows: Array, dtype: DataType) -> Array:
+    flags: Array = ~np.isfinite(rows.view(dtype.dtype))
+    return flags

@@ -1,0 +1,1 @@
+"""From register calls to one instruction for each register function."""

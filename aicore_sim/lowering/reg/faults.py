@@ -1,0 +1,174 @@
+"""What can be wrong with a VF call, races aside: its addresses, and its use of registers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from aicore_sim.isa.instruction import UB, pieces
+from aicore_sim.isa.reg.function import NO_VALUE, RESULT_SLOTS, Step
+from aicore_sim.isa.reg.routine import Routine, Spans
+from aicore_sim.isa.work import BLOCK
+from aicore_sim.lowering.core import Core
+from aicore_sim.lowering.reg.layout import Extents
+from aicore_sim.record.finding import Severity
+
+_MASK_REGISTERS = 8
+
+
+class Fault(NamedTuple):
+    """A finding that does not stop the kernel. It is counted at each call."""
+
+    code: str
+    severity: Severity
+    headline: str
+    site: int
+    fix: str
+    remark: str = ""
+
+    def report(self, core: Core) -> None:
+        core.report(self.code, self.severity, self.headline, remark=self.remark, fix=self.fix, site=self.site)
+
+
+def fail_at(core: Core, site: int, code: str, headline: str, *, remark: str = "", fix: str = "") -> NoReturn:
+    """Stop the launch, naming a line inside the VF, and then the line that called it."""
+    caller, core.pinned_site = core.site(), site
+    core.fail(code, headline, remark=remark, fix=fix, also=[(caller, "the function's call")] * (caller != site))
+
+
+def register_faults(core: Core, routine: Routine) -> list[Fault]:
+    faults = [
+        Fault(
+            "undefined",
+            "warning",
+            f"{routine.steps[number].op} uses a register that nothing has written, and the result is stored",
+            routine.steps[number].site,
+            "fill the register first, with a load, Duplicate or CreateMask",
+        )
+        for number in sorted(routine.unset)
+    ]
+    for step, executed in zip(routine.steps, routine.executions, strict=True):
+        if step.op == "load_unalign" and (routine.sources[executed, 0] == NO_VALUE).any():
+            headline = "load_unalign takes its first bytes from an unaligned-access register that holds none"
+            faults.append(Fault("undefined", "error", headline, step.site, "call LoadUnAlignPre at this address first"))
+    for kind, name, limit in (("v", "vector", int(core.chip["vf.registers"])), ("m", "mask", _MASK_REGISTERS)):
+        if (
+            sum(step.results.count(kind) for step in routine.steps) > limit
+            and (live := routine.most_live(kind)) > limit
+        ):
+            headline = f"this register function keeps {live} {name} registers alive, of {limit}: the rest spill to UB"
+            faults.append(Fault("capacity", "note", headline, core.site(), "split the function, or unroll less"))
+    return faults
+
+
+class Alignment:
+    """Checks a call's addresses from its bases alone."""
+
+    def __init__(self, routine: Routine) -> None:
+        self._routine = routine
+        self._rules = [
+            (number, transfer.alignment, bool((routine.offsets[routine.executions[number]] % transfer.alignment).any()))
+            for number, transfer in routine.transfers.items()
+        ]
+
+    def check(self, core: Core, bases: Sequence[int]) -> None:
+        for number, alignment, drifts in self._rules:
+            if drifts or bases[number] % alignment:
+                step = self._routine.steps[number]
+                addresses = self._routine.offsets[self._routine.executions[number]] + bases[number]
+                trip = int(np.flatnonzero(addresses % alignment)[0])
+                other = {"load_align": "LoadUnAlign", "store_align": "StoreUnAlign"}.get(step.op)
+                fail_at(
+                    core,
+                    step.site,
+                    "alignment",
+                    f"{step.op} needs an address that is a multiple of {alignment} bytes",
+                    remark=f"UB {int(addresses[trip]):#x}, on trip {trip}",
+                    fix=f"align the address to {alignment} bytes" + (f", or use {other}" if other else ""),
+                )
+
+
+def lost_tails(routine: Routine, bases: Sequence[int]) -> list[Fault]:
+    """An unaligned store keeps its last, partial block in its register until the stream goes on or is finished."""
+    faults = []
+    for number, step in enumerate(routine.steps):
+        if step.op != "store_unalign":
+            continue
+        addresses = np.array(bases)[routine.order] + routine.offsets
+        executed, transfer = routine.executions[number], routine.transfers[number]
+        consumer, column = np.nonzero(routine.sources != NO_VALUE)
+        follower = np.full(len(routine.order), -1)
+        follower[routine.sources[consumer, column] // RESULT_SLOTS] = consumer
+        follower = follower[executed]
+        ends = addresses[executed] + (transfer.size if step.operands[0] == "m" else routine.counts[executed])
+        lost = follower < 0
+        if not step.mode:  # otherwise an address register or AR decides where the stream is
+            continued = np.array([each.op == "store_unalign" for each in routine.steps])[routine.order[follower]]
+            lost |= continued & (addresses[follower] != ends)
+        if (lost & (transfer.indexed | (ends % BLOCK != 0))).any():
+            headline = "store_unalign leaves its last bytes in the unaligned-access register; they never reach UB"
+            fix = "call StoreUnAlignPost after the last store of each contiguous run"
+            faults.append(Fault("truncated-copy", "error", headline, step.site, fix))
+    return faults
+
+
+def bounds_faults(
+    core: Core,
+    routine: Routine,
+    spans: Mapping[int, Spans],
+    reach: Extents,
+    bases: Sequence[int],
+    limits: Sequence[int] | None,
+) -> list[Fault]:
+    """`limits` is the end of each step's tensor. A raw pointer has none, and is held to the buffer that it is in."""
+    faults = []
+    for number, (low, high) in reach.items():
+        step, start, stop = routine.steps[number], bases[number] + low, bases[number] + high
+        if start < 0 or stop > core.chip.ub_size:
+            headline = f"{_action(step)} outside the unified buffer, which has {core.chip.ub_size} bytes"
+            fail_at(core, step.site, "bounds", headline, remark=_remark(start, stop), fix=_bounds_fix(step))
+        limit = (
+            _buffer_limit(core, spans[number].shifted(bases[number]), start, stop) if limits is None else limits[number]
+        )
+        if stop > limit:
+            # Whether a loaded lane matters is judged without the data, so a load is only suspect.
+            severity: Severity = "error" if step.unit.endswith("store") else "warning"
+            headline = f"{_action(step)} {stop - limit} bytes past the end of its tensor"
+            faults.append(Fault("bounds", severity, headline, step.site, _bounds_fix(step), _remark(start, stop)))
+    return faults
+
+
+def _buffer_limit(core: Core, spans: Spans, start: int, stop: int) -> int:
+    """The end of a buffer that a contiguous run of these bytes leaves. One step may visit several buffers in turn."""
+    if stop <= _buffer_end(core, start):
+        return stop
+    gaps = pieces(UB, False, spans.start, spans.stop - spans.start).spans
+    for low, high in [(start, stop)] if gaps is None else (gaps + start).tolist():
+        if high > (end := _buffer_end(core, low)):
+            return end
+    return stop
+
+
+def _buffer_end(core: Core, address: int) -> int:
+    ends = [
+        buffer.start + ((address - buffer.start) // buffer.size + 1) * buffer.size
+        for buffer in core.buffers.values()
+        if buffer.start <= address < buffer.start + buffer.size * buffer.count
+    ]
+    return -(-max(ends, default=core.chip.ub_size) // BLOCK) * BLOCK
+
+
+def _action(step: Step) -> str:
+    return f"{step.op} writes" if step.unit.endswith("store") else f"{step.op} reads, and the function then uses,"
+
+
+def _remark(start: int, stop: int) -> str:
+    return f"UB {start:#x}..{stop - 1:#x}"
+
+
+def _bounds_fix(step: Step) -> str:
+    if step.op in ("gather", "gather_b", "scatter"):
+        return "keep the indices within the tensor, or mask those lanes off"
+    return "check the trip count, and mask the tail with UpdateMask"
