@@ -47,6 +47,7 @@ class Loop(msgspec.Struct, frozen=True):
     first: int
     last: int
     unroll: int = 1  # the factor asked of the compiler; the arrays keep source order
+    hardware: bool = True  # False for Python's own loops, which stand for code that is written out
 
 
 class FunctionBody(msgspec.Struct, frozen=True, cache_hash=True):

@@ -240,9 +240,10 @@ def _loops(recording: Recording) -> tuple[Loop, ...]:
         for depth in range(1, len(nest) + 1):
             named.setdefault(nest[:depth], []).append(number)
     unrolls = {(steps[0], steps[-1]): nest[-1][1] for nest, steps in named.items()}  # an inner loop comes later
+    seen = set(unrolls)
     for before, after in set(pairwise(recording.order.tolist())):
         if after <= before:
             unrolls.setdefault((after, before), 1)
     return tuple(
-        Loop(first, last, unrolls[first, last]) for first, last in sorted(unrolls, key=lambda s: (s[0], -s[1]))
+        Loop(*span, unrolls[span], span in seen) for span in sorted(unrolls, key=lambda s: (s[0], -s[1]))
     )

@@ -25,7 +25,7 @@ from aicore_sim.lowering.reg.trace import Count, active
 
 ZEROING = MaskMergeMode.ZEROING
 _DEFAULT_TRAIT = CastTrait()
-_LEFT_UNSAID = ("UNKNOWN", "ZEROING", "CAST_NONE")
+LEFT_UNSAID = ("UNKNOWN", "ZEROING", "CAST_NONE")  # modes that a step does not list
 
 
 def lanes(dtype: Any) -> int:
@@ -188,7 +188,7 @@ def sub_c(carry: MaskReg, dst: RegTensor, a: RegTensor, b: RegTensor, carry_in: 
 def _convert(
     op: str, dst: RegTensor, sources: tuple[RegTensor, ...], mask: MaskReg | None, *options: Any, scalar: Any = None
 ) -> None:
-    names = tuple(option.name for option in options if option.name not in _LEFT_UNSAID)
+    names = tuple(option.name for option in options if option.name not in LEFT_UNSAID)
     form = op, type_of(op, dst), type_of(op, *sources), names
     old = (dst,) if "MERGING" in names else ()
     active().record(form, (dst,), (*sources, *old, *(() if mask is None else masks(op, mask))), scalar=scalar)

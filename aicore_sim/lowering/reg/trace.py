@@ -48,6 +48,7 @@ class Trace:
         self._entries: list[Entry] = []
         self._scalars: list[int] = []
         self._depth = 0
+        self._begun: tuple[int, ...] = ()  # where each open loop began: code written out twice holds two loops
 
     def record(
         self,
@@ -64,7 +65,7 @@ class Trace:
         """`form` holds the fields of a Form. `counter` is a Count or Cursor that is read, then moved by `advance`."""
         names = self._names
         try:
-            key = self._place(), form, *[register.kind for register in (*results, *operands)]
+            key = self._place(), self._begun, form, *[register.kind for register in (*results, *operands)]
             written = tuple([names.setdefault(register.name, len(names)) for register in results])
             read = tuple([names.setdefault(register.name, len(names)) for register in operands])
         except AttributeError:
@@ -102,6 +103,7 @@ class Trace:
 
     def loop(self, trips: int, unroll: int) -> Iterator[Index]:
         place = self._place()
+        self._begun += (len(self._entries),)
         self._entries.append(Begin(trips, unroll))
         self._depth += 1
         index = np.arange(trips).reshape(trips, *[1] * (self._depth - 1)).view(Index)
@@ -121,6 +123,7 @@ class Trace:
                 )
             self.core.templates[Trace.loop, place] = True
         self._depth -= 1
+        self._begun = self._begun[:-1]
         self._entries.append(None)
 
     def issue(self) -> None:
