@@ -46,6 +46,39 @@ class _Server:
         return min(share * (self.free - start), size * self._per_byte * self._requesters)
 
 
+class _Crowds:
+    """Which pipes are at the same address, where their requests are served one at a time."""
+
+    def __init__(self, pipes: int) -> None:
+        self.busy_until = [0] * pipes
+        self._last: list[tuple[int, Footprint] | None] = [None] * pipes
+        self._pipes_at: dict[int, set[int]] = {}
+
+    def arrive(self, pipe: int, place: int, shape: Footprint, start: int) -> int:
+        """Move a pipe to the place where its next transfer begins, and count the others that it contends with."""
+        others = 0
+        last = self._last[pipe]
+        self._last[pipe] = place, shape
+        if last is not None:
+            behind = self._pipes_at[last[0]]
+            behind.remove(pipe)
+            if not behind:
+                del self._pipes_at[last[0]]
+            elif last[0] != place and last[1].requests == shape.requests:
+                # Cores that sweep memory together stay together: those that follow delay the leader as well.
+                others = self._busy(behind, start)
+        here = self._pipes_at.get(place)
+        if here is None:
+            self._pipes_at[place] = {pipe}
+            return others
+        others += self._busy(here, start)
+        here.add(pipe)
+        return others
+
+    def _busy(self, pipes: set[int], now: int) -> int:
+        return sum(self.busy_until[pipe] > now for pipe in pipes)
+
+
 class MemorySystem:
     def __init__(self, chip: Chip, cores: int, ideal: Collection[str] = ()) -> None:
         per_ns = chip.clock_mhz / 1000
@@ -61,6 +94,7 @@ class MemorySystem:
         self._hit_pace = self._request / chip["dma.load_port"]
         self._miss_pace = max(self._hit_pace, self._miss_latency / chip["dma.open_misses"])
         self._store_pace = self._request / chip["dma.store_port"]
+        self._first_transfer = round(chip["dma.first_transfer"])
         self._in_flight = chip["dma.in_flight"]
         self._load_stretch = chip["dma.load_stretch"] * (active - 1) / active  # a core does not disturb itself
         self._same_address = chip["dma.same_address"]
@@ -74,8 +108,7 @@ class MemorySystem:
         self._hbm = _Server(chip["hbm.bandwidth"] / per_ns, 2 * active)
         self._recent_reads = 0.0
         self._footprints: dict[tuple[Transfer, int], Footprint] = {}
-        self._visitors: dict[int, dict[int, int]] = {}  # by request address: when each pipe that is there leaves
-        self._visiting: list[int | None] = [None] * (2 * cores)
+        self._crowds = _Crowds(2 * cores)
 
     def transfer(self, core: int, work: Transfer, address: int, start: int) -> tuple[int, int, int]:
         """Call in order of ``start``. Returns when the pipe may start its next transfer, when this one is complete,
@@ -94,6 +127,9 @@ class MemorySystem:
             latency = self._miss_latency if miss_share else self._hit_latency
             pace = self._hit_pace + miss_share * (self._miss_pace - self._hit_pace)
         own = shape.requests * pace
+        pipe = 2 * core + work.store
+        # A pipe's first transfer also waits for its addresses to be translated.
+        ready = start if self._crowds.busy_until[pipe] else start + self._first_transfer
 
         # A line that is fetched passes through L2 twice, and so does the operand of an atomic.
         passes = 1 if work.bypass_l2 else 1 + miss_share + bool(work.atomic)
@@ -107,16 +143,14 @@ class MemorySystem:
             if hbm_bytes:
                 self._hbm.reserve(hbm_bytes, start)
         alone = max(own, alone)
-        undisturbed = start + round(alone + latency)
-        if self._alone:
-            return start + round(max(alone, latency / self._in_flight)), undisturbed, 0
-
-        visitors = self._arrive(2 * core + work.store, address // self._request)
-        crowding = 1 + self._same_address * sum(leaves > start for leaves in visitors.values()) if visitors else 1
-        streaming = max(own * crowding, alone, queued)
-        latency *= crowding + self._load_stretch * min((self._hbm if miss_share else self._l2).load, 1.0)
-        end = visitors[2 * core + work.store] = start + round(streaming + latency)
-        return start + round(max(streaming, latency / self._in_flight)), end, end - undisturbed
+        undisturbed = ready + round(alone + latency)
+        streaming = alone
+        if not self._alone:
+            crowding = 1 + self._same_address * self._crowds.arrive(pipe, address // self._request, shape, start)
+            streaming = max(own * crowding, alone, queued)
+            latency *= crowding + self._load_stretch * min((self._hbm if miss_share else self._l2).load, 1.0)
+        end = self._crowds.busy_until[pipe] = ready + round(streaming + latency)
+        return ready + round(max(streaming, latency / self._in_flight)), end, end - undisturbed
 
     def scalar_access(self, core: int, work: ScalarWork, address: int) -> int:
         """Cycles that the scalar unit waits for L2 or HBM. Such accesses are too small to queue."""
@@ -149,14 +183,3 @@ class MemorySystem:
         mixed = min(written, recent)
         self._recent_reads = min(recent - mixed, _MIXING_BYTES)
         return miss_share, read + written + overhead + mixed * self._turnaround
-
-    def _arrive(self, pipe: int, place: int) -> dict[int, int]:
-        """Move a pipe to a request address. Returns the other pipes whose last transfer began there."""
-        before = self._visiting[pipe]
-        if before is not None:
-            left = self._visitors[before]
-            del left[pipe]
-            if not left:
-                del self._visitors[before]
-        self._visiting[pipe] = place
-        return self._visitors.setdefault(place, {})

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 from collections import deque
 
-_GENERATIONS = 32  # lines leave in this many batches per capacity, so that no list of single lines is needed
-_DIRTY = 128
+_BATCHES = 32  # lines leave in this many generations per capacity, so that no list of single lines is needed
+_DIRTY = 128  # generations are numbered from 1 up to this bit, and round again
+_SWEEP_EVERY = 64  # generations: a number is cleared from the lines before it comes round
+_ABSENT, _CLEAN = 0, 1
 
 # (first, stop, step), in lines from a base line
 Lines = tuple[tuple[int, int, int], ...]
 
 
 class L2:
-    """Each line of an allocation is a byte: zero if absent, or else its generation and a dirty bit."""
+    """Each line of an allocation is a byte: the generation that brought it in, and a dirty bit. A line is present
+    while its generation is, so one translation table looks up, or updates, all the lines of a transfer."""
 
     def __init__(self, capacity: int) -> None:
         self._allocations: dict[int, bytearray] = {}
         self._room = capacity
-        self._generation_size = max(1, capacity // _GENERATIONS)
-        self._older: deque[tuple[int, int]] = deque()  # (generation, lines)
-        self._dirty_share = 0.0  # of the batch that was evicted last
-        self._open(1)
+        self._generation_size = max(1, capacity // _BATCHES)
+        self._older: deque[tuple[int, int, int]] = deque()  # (generation, lines, dirty lines)
+        self._generation, self._filled, self._dirtied = 1, 0, 0
+        self._dirty_share = 0.0  # of the generation that was evicted last
+        self._make_tables()
 
     def touch(self, allocation: int, base: int, lines: Lines, write: bool) -> tuple[int, float]:
         """Bring lines in. Returns how many were absent, and how many dirty lines were written back to make room."""
@@ -33,32 +37,40 @@ class L2:
         table = self._after_write if write else self._after_read
         missed = 0
         for first, stop, step in lines:
-            before = states[base + first : base + stop : step]
-            missed += before.count(0)
-            states[base + first : base + stop : step] = before.translate(table)
+            run = slice(base + first, base + stop, step)
+            before = states[run]
+            found = before.translate(self._lookup)
+            absent = found.count(_ABSENT)
+            missed += absent
+            if write:
+                self._dirtied += absent + found.count(_CLEAN)
+            states[run] = before.translate(table)
         if not missed:
             return 0, 0.0
         self._filled += missed
         self._room -= missed
-        if self._filled >= self._generation_size:
-            self._older.append((self._generation, self._filled))
-            self._open(self._generation % (_DIRTY - 1) + 1)
-        while self._room < 0:
-            self._evict()
+        if self._filled >= self._generation_size or self._room < 0:
+            self._age()
         return missed, missed * self._dirty_share
 
-    def _open(self, generation: int) -> None:
-        self._generation = generation
-        self._filled = 0
-        self._after_read = bytes([generation, *range(1, 256)])
-        self._after_write = bytes(state | _DIRTY for state in self._after_read)
+    def _age(self) -> None:
+        if self._filled >= self._generation_size:
+            self._older.append((self._generation, self._filled, self._dirtied))
+            self._generation, self._filled, self._dirtied = self._generation % (_DIRTY - 1) + 1, 0, 0
+        while self._room < 0:
+            _, size, dirty = self._older.popleft()
+            self._room += size
+            self._dirty_share = dirty / size
+        self._make_tables()
+        if not self._filled and self._generation % _SWEEP_EVERY == 1:
+            sweep = bytes(state if self._lookup[state] else 0 for state in range(256))
+            for states in self._allocations.values():
+                states[:] = states.translate(sweep)
 
-    def _evict(self) -> None:
-        generation, size = self._older.popleft()
-        table = bytes(0 if state & ~_DIRTY == generation else state for state in range(256))
-        dirty = 0
-        for states in self._allocations.values():
-            dirty += states.count(generation | _DIRTY)
-            states[:] = states.translate(table)
-        self._room += size
-        self._dirty_share = dirty / size
+    def _make_tables(self) -> None:
+        present = {self._generation, *(generation for generation, _, _ in self._older)}
+        self._lookup = bytes(
+            _CLEAN + (state & _DIRTY) if state & ~_DIRTY in present else _ABSENT for state in range(256)
+        )
+        self._after_read = bytes(state if self._lookup[state] else self._generation for state in range(256))
+        self._after_write = bytes(state | _DIRTY for state in self._after_read)

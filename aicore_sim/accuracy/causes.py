@@ -1,0 +1,26 @@
+"""Why the model probably misses where it does. These words explain results, and never change one."""
+
+from __future__ import annotations
+
+from fnmatch import fnmatch
+
+from aicore_sim.accuracy.score import Result
+
+# By patterns of a case's id and measure. The first match counts.
+_CAUSES = {
+    "add.*.[23] mte2": (
+        "the published pipe times add up to the task time, as if loads and stores never overlapped; "
+        "the kernel as described lets them overlap, and in the model they do"
+    ),
+    "add.a2.[23] mte3": "the stores overlap the loads and queue behind them; on silicon they seem not to overlap",
+    "add.a2.[56] mte3": "on silicon, stores wait longer behind loads that bypass L2 than behind other loads",
+    "add.a2.4 mte3": "one parameter sets how long all stores wait behind loads; silicon varies with the cache policy",
+    "nd2nz.* mte3": "one parameter sets how long all stores wait behind loads; silicon varies with the cache policy",
+    "rescan.2[25]? *": "a scan a little larger than L2 still hits in part on silicon; evicting the oldest line hits never",
+    "rescan.?? *": "the published rate of a short scan probably includes its launch; ours does not",
+}
+
+
+def likely_cause(result: Result) -> str:
+    key = f"{result.case.id} {result.figure.measure}"
+    return next((cause for pattern, cause in _CAUSES.items() if fnmatch(key, pattern)), "")

@@ -1,0 +1,90 @@
+"""Probes of latency and bandwidth. They have no target, but they pin down what few cores and small transfers cost."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from aicore_sim import asc
+from aicore_sim.accuracy.case import Case
+from aicore_sim.accuracy.kernels.pipeline import drain, hand_over, in_memory, local, time_only, untouched
+from aicore_sim.accuracy.published import published_ids, silicon_case
+from aicore_sim.chips import Chip
+from aicore_sim.isa.instruction import TRANSFER
+from aicore_sim.record.run import Run
+
+_TILE = 1 << 16
+_MIB = 1 << 20
+_TILES_EACH = 16  # where the probe's own size is not published
+_COLD_WRITE_MIB = 320  # a write is cold once every line that it takes evicts a dirty one
+_CHASE_STEP = 4096
+_COPY_BYTES = 81920
+
+
+@asc.jit
+def stream_kernel(x: asc.GlobalAddress, size: int, step: int, count: int, warm: bool, write: bool) -> None:
+    """Each core moves ``count`` pieces in each of two passes. A warm second pass revisits the first one's."""
+    x_gm, tile = in_memory(x), local(asc.uint8, 0, size)
+    for piece in range(2 * count):
+        first = (2 * count * asc.get_block_idx() + (piece % count if warm else piece)) * step
+        if write:
+            asc.data_copy(x_gm[first:], tile, size)
+            hand_over(asc.HardEvent.MTE3_S)
+        else:
+            asc.data_copy(tile, x_gm[first:], size)
+            hand_over(asc.HardEvent.MTE2_S)
+            tile.get_value(0)
+    drain()
+
+
+@asc.jit
+def copy_kernel(x: asc.GlobalAddress) -> None:
+    """The transfers of the vendor's 64-bit division sample, without its arithmetic."""
+    x_gm = in_memory(x)
+    tiles = [local(asc.uint8, number * _COPY_BYTES, _COPY_BYTES) for number in range(3)]
+    asc.data_copy(tiles[0], x_gm, _COPY_BYTES)
+    asc.data_copy(tiles[1], x_gm[_COPY_BYTES:], _COPY_BYTES)
+    hand_over(asc.HardEvent.MTE2_MTE3)
+    asc.data_copy(x_gm[2 * _COPY_BYTES :], tiles[2], _COPY_BYTES)
+    drain()
+
+
+def _record_stream(cores: int, size: int, count: int, warm: bool, write: bool, chip: Chip) -> Run:
+    step = max(size, _CHASE_STEP)
+    x = untouched(np.uint8, 2 * cores * count * step)
+    return time_only(stream_kernel, x, size, step, count, warm, write, chip=chip, cores=cores)
+
+
+def _record_copy(chip: Chip) -> Run:
+    return time_only(copy_kernel, untouched(np.uint8, 3 * _COPY_BYTES), chip=chip, cores=1)
+
+
+def _second_pass(run: Run) -> dict[str, float]:
+    transfers = np.array([template.kind == TRANSFER for template in run.templates])[run.events.instruction]
+    starts = run.events.start[transfers].reshape(run.cores, -1)
+    later = starts[:, starts.shape[1] // 2 :]
+    period = float(np.diff(later).mean()) * 1000 / run.chip.clock_mhz
+    return {"period": period, "bandwidth": run.cores * _TILE / period}
+
+
+def _stream(name: str, cores: int, size: int, count: int, warm: bool, write: bool = False, note: str = "") -> Case:
+    record = functools.partial(_record_stream, cores, size, count, warm, write)
+    quick = count == _TILES_EACH and cores < 30
+    return silicon_case(name, "910b3", "memory_probe", record, read=_second_pass, quick=quick, note=note)
+
+
+def cases() -> list[Case]:
+    found = [silicon_case("copy.950", "950pr", "memory_probe", _record_copy, quick=True)]
+    found += [_stream(name, 1, 32, _TILES_EACH, name.endswith("hit")) for name in published_ids("chase")]
+    note = "taken to be L2 hits, one at a time"
+    for name in published_ids("load"):
+        found.append(_stream(name, 1, 1024 * int(name.split(".")[1]), _TILES_EACH, True, note=note))
+    for name in published_ids("stream_read") + published_ids("stream_write"):
+        kernel, cache, cores = name.split(".")
+        write = kernel == "stream_write"
+        count = _COLD_WRITE_MIB * _MIB // _TILE // int(cores) if write and cache == "cold" else _TILES_EACH
+        found.append(_stream(name, int(cores), _TILE, count, cache == "hit", write))
+    for name in published_ids("rescan"):
+        found.append(_stream(name, 40, _TILE, int(name.split(".")[1]) * _MIB // _TILE // 40, True))
+    return found
