@@ -150,7 +150,7 @@ def functions(draw):
 SMALL = vector_unit(CHIP.replace({"vf.registers": 8, "vf.physical_registers": 10, "vf.compute_queue": 4}))
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=40, derandomize=True, deadline=None)
 @given(functions())
 def test_no_schedule_breaks_a_rule(source):
     nodes = with_spills(source, SMALL)

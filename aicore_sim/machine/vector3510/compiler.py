@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from aicore_sim.isa.reg.function import REGISTER_BYTES, RESULT_SLOTS, FunctionBody, FunctionWork, Loop, Step
+from aicore_sim.isa.reg.function import REGISTER_BYTES, RESULT_SLOTS, FunctionBody, FunctionWork, Step
 from aicore_sim.machine.vector3510.allocation import most_live
 from aicore_sim.machine.vector3510.banks import bank_use
 from aicore_sim.machine.vector3510.nodes import Fence, Node
@@ -27,20 +27,30 @@ class _Expansion(NamedTuple):
     fence: Fence | None
 
 
+class _Run(NamedTuple):
+    """A hardware loop, from one entry to its exit."""
+
+    first: int  # executed step
+    length: int  # of a trip
+    trips: int
+    unroll: int
+
+
 def compile_function(work: FunctionWork, unit: VectorUnit) -> tuple[list[Node], bool]:
     """The instructions before spilling, and whether any of their timings is assumed."""
     body = work.body
     expansions = [_expand(step, unit) for step in body.steps]
     assumed = any(expansion.recipe.assumed for expansion in expansions)
-    plain = _emit(work, unit, expansions, list(range(len(body.order))))
-    width = min(max((loop.unroll for loop in body.loops), default=1), unit.registers)
+    runs = _runs(body)
+    entries = {run.first for run in runs if run.trips > run.unroll}  # a single trip, after unrolling, is no loop
+    width = min(max((min(run.unroll, run.trips) for run in runs), default=1), unit.registers)
     # The compiler interleaves as many of the unrolled trips as its registers hold.
     while width > 1:
-        nodes = _emit(work, unit, expansions, _interleaved_order(body, width))
+        nodes = _emit(work, unit, expansions, entries, _interleaved_order(body, runs, width))
         if most_live(nodes) <= unit.registers:
             return nodes, assumed
         width -= -(-width // 4)
-    return plain, assumed
+    return _emit(work, unit, expansions, entries, range(len(body.order))), assumed
 
 
 def _expand(step: Step, unit: VectorUnit) -> _Expansion:
@@ -65,10 +75,12 @@ def _fenced_units(side: str) -> tuple[int, ...]:
     return (LOAD,) if side.endswith("LOAD") else (STORE,) if side.endswith("STORE") else (LOAD, STORE)
 
 
-def _emit(work: FunctionWork, unit: VectorUnit, expansions: list[_Expansion], sequence: list[int]) -> list[Node]:
+def _emit(
+    work: FunctionWork, unit: VectorUnit, expansions: list[_Expansion], entries: set[int], sequence: Sequence[int]
+) -> list[Node]:
     body = work.body
     order, values, addresses = body.order.tolist(), body.sources.tolist(), work.addresses.tolist()
-    active, entries = body.active_bytes.tolist(), _loop_entries(body)
+    active = body.active_bytes.tolist()
     nodes: list[Node] = []
     results: list[list[int]] = [[] for _ in order]  # per executed step, the last node of each copy
     for executed in sequence:
@@ -93,41 +105,37 @@ def _emit(work: FunctionWork, unit: VectorUnit, expansions: list[_Expansion], se
     return nodes
 
 
-def _runs(body: FunctionBody, loop: Loop) -> Iterator[tuple[int, int]]:
-    """The first and the end of the executed steps, for each time that the loop is entered."""
-    inside = (body.order >= loop.first) & (body.order <= loop.last)
-    edges = np.flatnonzero(np.diff(inside, prepend=False, append=False)).tolist()
-    return zip(edges[::2], edges[1::2], strict=True)
+def _runs(body: FunctionBody) -> list[_Run]:
+    hardware = [loop for loop in body.loops if loop.hardware]
+    runs = []
+    for loop in hardware:
+        innermost = not any(
+            other is not loop and loop.first <= other.first <= other.last <= loop.last for other in hardware
+        )
+        inside = (body.order >= loop.first) & (body.order <= loop.last)
+        edges = np.flatnonzero(np.diff(inside, prepend=False, append=False)).tolist()
+        for first, end in zip(edges[::2], edges[1::2], strict=True):
+            steps = body.order[first:end].tobytes()
+            period = (steps + steps).find(steps, 1) // body.order.itemsize
+            runs.append(_Run(first, period, (end - first) // period, loop.unroll if innermost else 1))
+    return runs
 
 
-def _loop_entries(body: FunctionBody) -> set[int]:
-    length = [loop.unroll * (loop.last - loop.first + 1) for loop in body.loops]
-    return {
-        first
-        for loop, unrolled in zip(body.loops, length, strict=True)
-        for first, end in _runs(body, loop)
-        if end - first > unrolled  # a single trip, after unrolling, is no loop
-    }
-
-
-def _interleaved_order(body: FunctionBody, most: int) -> list[int]:
+def _interleaved_order(body: FunctionBody, runs: list[_Run], most: int) -> list[int]:
     """Executed steps in the order that unrolling gives: each step for several trips, then the next step."""
-    sequence = np.arange(len(body.order))
+    position = np.arange(len(body.order))
     producers = body.sources // RESULT_SLOTS
-    for number, loop in enumerate(body.loops):
-        steps = body.steps[loop.first : loop.last + 1]
-        width = min(loop.unroll, most)
-        if width < 2 or any(step.loop != number or step.unit == "barrier" for step in steps):
+    barriers = np.array([step.unit == "barrier" for step in body.steps])[body.order]
+    for first, length, trips, unroll in runs:
+        width = min(unroll, trips, most)
+        if width < 2 or barriers[first : first + length].any():
             continue
-        for first, end in _runs(body, loop):
-            groups = (end - first) // (width * len(steps))
-            end = first + groups * width * len(steps)  # left-over trips keep their order
-            interleaved = np.arange(first, end).reshape(groups, width, len(steps)).transpose(0, 2, 1).ravel()
-            position = np.arange(len(sequence))
-            position[interleaved] = np.arange(first, end)
-            reads = producers[first:end]
-            # A value carried from late in one trip to early in the next pins the order.
-            if not ((reads >= 0) & (position[reads] > position[first:end, None])).any():
-                sequence[first:end] = interleaved
-    result: list[int] = sequence.tolist()
-    return result
+        end = first + trips // width * width * length  # left-over trips keep their order
+        places = np.arange(first, end)
+        position[places.reshape(-1, width, length).transpose(0, 2, 1).ravel()] = places
+        reads = producers[first:end]
+        # A value carried from late in one trip to early in the next pins the order.
+        if ((reads >= 0) & (position[reads] > position[first:end, None])).any():
+            position[first:end] = places
+    sequence: list[int] = np.argsort(position).tolist()
+    return sequence

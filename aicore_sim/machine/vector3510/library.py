@@ -11,7 +11,7 @@ from aicore_sim.machine.vector3510.nodes import STORE_TO_LOAD, Node
 from aicore_sim.machine.vector3510.recipes import recipe
 from aicore_sim.machine.vector3510.unit import STORE, VectorUnit
 
-_MOVES = ("copy", "brcb")
+_MOVES = ("copy", "brcb", "get_cmp_mask", "set_cmp_mask")
 _MASK_RESULTS = ("update_mask", "compare", "compare_scalar")
 # The library's routines for these are longer than the loop that stands for them here.
 _SKETCHED = ("gather_mask", "interleave", "deinterleave", "rsqrt", "cast_deq", "add_deq_relu")
@@ -70,14 +70,11 @@ def expand_call(work: VectorWork, unit: VectorUnit) -> tuple[list[Node], bool]:
 
 
 def _each_repeat(function: _Function) -> None:
-    work, reads = function.work, function.reads
-    elementwise = OPERATIONS.get(work.op)
-    if elementwise and elementwise.reads_dst and len(reads) == elementwise.sources:
-        reads = reads + function.writes
+    work = function.work
     for repeat, mask in function.masks():
-        if elementwise and work.form != "count":
+        if work.op in OPERATIONS and work.form != "count":
             function.barrier()  # a repeat may read what the one before it wrote
-        values = [function.access(stream, repeat) for stream in reads]
+        values = [function.access(stream, repeat) for stream in function.reads]
         if work.op not in _MOVES:
             values = [function.compute(work.op, *values, mask)]
         function.store(repeat, *values, mask)
@@ -126,7 +123,19 @@ def _store_result(function: _Function, value: int, element: int = 0) -> None:
 
 
 def _extreme(function: _Function) -> None:
-    _fold(function, "max", function.compute("duplicate"))
+    best, compute = function.compute("duplicate"), function.compute
+    if not any(stream.role == "index" for stream in function.writes):
+        _fold(function, "max", best)
+        return
+    place = places = compute("arange")
+    for repeat, mask in function.masks():  # each lane keeps its best value, and where it was
+        better = compute("select", compute("max", best, function.access(function.reads[0], repeat), mask), best)
+        place = compute("select", places, place, compute("compare", best, better))
+        best, places = better, compute("adds", places)
+    top = compute("whole_reduce_max", best)
+    _store_result(function, top)
+    winners = compute("squeeze", place, compute("compare", best, compute("broadcast", top)))
+    _store_result(function, compute("sub", compute("whole_reduce_min", winners, compute("compare", winners))), 1)
 
 
 def _sum(function: _Function) -> None:
