@@ -1,0 +1,128 @@
+"""Fewer, larger copies and vector calls."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from aicore_sim.analysis.changes.buffering import extra_bytes
+from aicore_sim.analysis.changes.loops import Anchor, Loop, allocations
+from aicore_sim.analysis.changes.proposal import WORTHWHILE, Proposal, at
+from aicore_sim.analysis.memory import free_bytes
+from aicore_sim.analysis.rows import per_row, rows_of
+from aicore_sim.analysis.segments import busy_cycles
+from aicore_sim.analysis.wording import size_of
+from aicore_sim.isa.dtypes import Array
+from aicore_sim.isa.instruction import TRANSFER, UB, Instruction
+from aicore_sim.isa.work import REPEAT, VectorWork
+from aicore_sim.record.run import Run
+
+_AMPLE_BYTES = 16 << 10  # a copy's fixed cost no longer shows at this size
+_SHORT_CALL_BYTES = 4 * REPEAT
+_TILES_TO_OVERLAP = 4  # fewer would leave the pipes nothing to do side by side
+_MAX_ANCHORS = 8
+_REGULAR = 0.8  # the share of trips that must step alike through memory
+
+
+class _Merge(NamedTuple):
+    anchor: Anchor
+    size: int  # of the anchor's data, before
+    factor: int
+    grow: bool  # whether the buffers must grow; otherwise the trips already fill one buffer side by side
+
+
+def propose_copies(run: Run) -> Proposal | None:
+    rows = rows_of(run)
+    small = (rows.kind == TRANSFER) & (rows.bytes <= _AMPLE_BYTES // 2) & (rows.bytes > 0)
+    anchors = list(_anchors(run, small, rows.bytes))
+    merges = _plan(run, anchors, may_grow=True)
+    if not merges:
+        return None
+    first = merges[0]
+    sites = [anchor.site for anchor, size in anchors if first.grow or anchor in [merge.anchor for merge in merges]]
+    remedy = (
+        f"Make the tiles {first.factor} times as large ({size_of(first.size * first.factor)} a copy); they still fit"
+        if first.grow
+        else f"Move {first.factor} of them with one copy, using a block count and strides where they are not adjacent"
+    )
+    advice = f"Copies of {size_of(first.size)} at {at(run, sites)} spend most of their time on latency. {remedy}."
+    return Proposal("small-transfers", advice, sites, "estimate", functools.partial(_merged, merges))
+
+
+def propose_calls(run: Run) -> Proposal | None:
+    size = per_row(run, _vector_bytes)
+    merges = _plan(run, list(_anchors(run, (size > 0) & (size <= _SHORT_CALL_BYTES), size)), may_grow=False)
+    if not merges:
+        return None
+    sites = [merge.anchor.site for merge in merges]
+    advice = (
+        f"The loop at {at(run, sites)} makes vector calls on {size_of(merges[0].size)} each, and every call pays its fixed "
+        f"cost. Cover {merges[0].factor} trips with one call, by a larger count or by repeats with strides."
+    )
+    return Proposal("short-calls", advice, sites, "upper bound", functools.partial(_merged, merges))
+
+
+def _vector_bytes(template: Instruction) -> int:
+    work = template.work
+    return work.active * REPEAT // max(work.lanes, 1) if isinstance(work, VectorWork) else 0
+
+
+def _ub_place(template: Instruction) -> int:
+    """Tells apart the places in the unified buffer at which one line works."""
+    return max((access.start for access in template.accesses if access.space == UB), default=0)
+
+
+def _anchors(run: Run, small: Array, size: Array) -> Iterator[tuple[Anchor, int]]:
+    """Where small instructions take a noticeable time, the most frequent first, each with its usual size."""
+    columns = {"site": run.events.site, "allocation": allocations(run), "size": size, "busy": busy_cycles(run)}
+    table = pd.DataFrame({name: column[small] for name, column in columns.items()})
+    if table["busy"].sum() < WORTHWHILE * run.cycles * run.cores:
+        return
+    table = table.groupby(["site", "allocation"], as_index=False).agg(size=("size", "median"), calls=("size", "size"))
+    for site, allocation, usual, _ in table.nlargest(_MAX_ANCHORS, "calls").to_numpy(np.int64).tolist():
+        yield Anchor(site, allocation), usual
+
+
+def _plan(run: Run, anchors: list[tuple[Anchor, int]], may_grow: bool) -> list[_Merge]:
+    """Merging one anchor's loop enlarges all that is in it, so each anchor is judged on the stream left by the last."""
+    usable = run.chip.ub_size - run.chip.ub_reserved
+    room = usable // max(usable - free_bytes(run) + extra_bytes(run), 1) if may_grow else 1
+    merges: list[_Merge] = []
+    templates = len(run.templates)
+    for anchor, size in anchors:
+        marked = anchor.rows(run)
+        if (run.events.instruction[marked] >= templates).any():
+            continue
+        loop = Loop(run, anchor)
+        starts = loop.first_rows[(loop.trips > 1) & (loop.trip > 0)]
+        if not len(starts) or not _steps_evenly(run, loop):
+            continue
+        trips = loop.typical_trips
+        one_pass = loop.first_rows[(loop.trips == loop.trips.max())][: loop.trips.max()]
+        places = {_ub_place(run.templates[number]) for number in np.unique(run.events.instruction[one_pass])}
+        # Ping-pong buffers differ from trip to trip too, so a loop must have more trips than that to tell.
+        grow = len(places) < len(one_pass) or len(one_pass) <= 2
+        factor = min(room, -(-_AMPLE_BYTES // size), trips // _TILES_TO_OVERLAP) if grow else trips
+        if factor >= 2:
+            merges.append(_Merge(anchor, size, 1 << factor.bit_length() - 1 if grow else factor, grow))
+            run = loop.merged(merges[-1].factor, grow)
+    return merges
+
+
+def _steps_evenly(run: Run, loop: Loop) -> bool:
+    """Copies from scattered addresses, as in a table look-up, cannot be merged."""
+    steps = np.diff(run.events.address[loop.first_rows])[loop.trip[1:] > 0]
+    values, counts = np.unique(steps, return_counts=True)
+    is_copy = rows_of(run).kind[loop.first_rows[loop.trips.argmax()]] == TRANSFER
+    return bool(counts.max() >= _REGULAR * len(steps) and (values[counts.argmax()] > 0 or not is_copy))
+
+
+def _merged(merges: list[_Merge], run: Run) -> Run:
+    for merge in merges:
+        loop = Loop(run, merge.anchor)
+        run = loop.merged(merge.factor, merge.grow) if loop.body_size else run
+    return run

@@ -1,0 +1,31 @@
+"""Cycles that the vector pipe loses. The timing models say what would avoid them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from aicore_sim.analysis.changes.proposal import WORTHWHILE, Proposal, at, heaviest_sites
+from aicore_sim.analysis.losses import losses_of
+from aicore_sim.record.cost import BANK_CONFLICT, DEPENDENCE, LOOP_OVERHEAD, MEMORY_BARRIER, REGISTERS
+from aicore_sim.record.run import Run
+
+# A long chain shows as waiting for results or, once the window is full of them, as running out of registers.
+_REMEDIES = (
+    ("Bank conflicts", (BANK_CONFLICT,)),
+    ("Memory barriers", (MEMORY_BARRIER,)),
+    ("Short loops", (LOOP_OVERHEAD,)),
+    ("Chains of dependent instructions", (DEPENDENCE, REGISTERS)),
+)
+
+
+def propose(run: Run) -> Iterator[Proposal]:
+    losses = losses_of(run)
+    for title, causes in _REMEDIES:
+        lost = losses[losses["cause"].isin(causes)]
+        if not len(lost) or lost.groupby("core")["cycles"].sum().max() < WORTHWHILE * run.cycles:
+            continue
+        sites = heaviest_sites(lost["site"].to_numpy(), lost["cycles"].to_numpy())
+        worst = lost[lost["site"] == sites[0]].groupby("advice")["cycles"].sum().idxmax()
+        first = f"At {at(run, sites[:1])}, " if len(sites) > 1 else "There, "
+        advice = f"{title} slow the vector pipe at {at(run, sites)}. {first}{worst}."
+        yield Proposal(causes[0], advice, sites, "upper bound", ideal=causes)

@@ -1,0 +1,89 @@
+"""What each pipe of each core did: the timeline, utilisation, stalls and balance."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from aicore_sim.analysis.losses import losses_of
+from aicore_sim.analysis.rows import locations, per_row, pipe_names, rows_of
+from aicore_sim.analysis.segments import BUSY, STATE_NAMES, awaited, core_ends, segments_of, state_cycles
+from aicore_sim.isa.instruction import PIPE_NAMES
+from aicore_sim.record.run import Run
+
+
+def timeline(run: Run) -> pd.DataFrame:
+    """A row per instruction, flags and barriers included: ``core, pipe, op, issue, start, end, file, line``."""
+    pipes, events = rows_of(run).pipe, run.events
+    return pd.DataFrame(
+        {
+            "core": events.core.astype(np.int64),
+            "pipe": pipe_names(pipes),
+            "op": per_row(run, lambda template: template.op, object),
+            "issue": events.issue,
+            "start": events.start,
+            "end": events.end,
+            **locations(run, events.site),
+        }
+    )
+
+
+def utilisation(run: Run) -> pd.DataFrame:
+    """``core, pipe, busy_cycles, ratio``. The ratio is of ``run.cycles``, and waiting is not busy."""
+    pipes = np.array(rows_of(run).pipes)
+    busy = state_cycles(run)[:, pipes, BUSY].ravel()
+    return pd.DataFrame(
+        {
+            "core": np.repeat(np.arange(run.cores), len(pipes)),
+            "pipe": pipe_names(np.tile(pipes, run.cores)),
+            "busy_cycles": busy,
+            "ratio": busy / max(run.cycles, 1),
+        }
+    )
+
+
+def stalls(run: Run) -> pd.DataFrame:
+    """``core, pipe, cause, file, line, cycles, busy``, then the pipe and line that a wait was for.
+
+    For each core and pipe, the rows with ``busy`` false and the busy cycles add up to ``run.cycles``. Rows with ``busy``
+    true are the part of the busy cycles that was lost.
+    """
+    segments = segments_of(run)
+    idle = segments.where(segments.state != BUSY)
+    site, pipe = np.append(run.events.site, -1), np.append(rows_of(run).pipe, -1)
+    target = awaited(run, idle)
+    keys = {"core": idle.core, "pipe": idle.pipe, "state": idle.state, "site": site[idle.row]}
+    keys |= {"for_pipe": pipe[target], "for_site": site[target]}
+    waits = pd.DataFrame({**keys, "cycles": idle.cycles}).groupby(list(keys), as_index=False).sum()
+    waits = waits.assign(cause=np.array(STATE_NAMES, object)[waits["state"].to_numpy()], busy=False)
+    lost = losses_of(run).groupby(["core", "pipe", "cause", "site"], as_index=False)[["cycles"]].sum()
+    table = pd.concat([waits, lost.assign(busy=True, for_pipe=-1, for_site=-1)])
+    table = table.sort_values(["core", "pipe", "busy", "cycles"], ascending=[True, True, True, False], kind="stable")
+    return pd.DataFrame(
+        {
+            "core": table["core"].to_numpy(np.int64),
+            "pipe": pipe_names(table["pipe"].to_numpy(np.int64)),
+            "cause": table["cause"].to_numpy(object),
+            **locations(run, table["site"].to_numpy(np.int64)),
+            "cycles": table["cycles"].to_numpy(np.int64),
+            "busy": table["busy"].to_numpy(bool),
+            "waits_for": pipe_names(table["for_pipe"].to_numpy(np.int64)),
+            **locations(run, table["for_site"].to_numpy(np.int64), "waits_for_"),
+        }
+    )
+
+
+def balance(run: Run) -> pd.DataFrame:
+    """A row per core: when it ends, that as a ratio of the slowest, its instructions and bytes, and each pipe's busy
+    cycles."""
+    rows, ends, busy = rows_of(run), core_ends(run), state_cycles(run)[:, :, BUSY]
+    return pd.DataFrame(
+        {
+            "core": np.arange(run.cores),
+            "cycles": ends,
+            "ratio": ends / max(run.cycles, 1),
+            "instructions": np.bincount(run.events.core, minlength=run.cores),
+            "bytes": np.bincount(run.events.core, rows.bytes, run.cores).astype(np.int64),
+            **{PIPE_NAMES[pipe]: busy[:, pipe] for pipe in rows.pipes},
+        }
+    )

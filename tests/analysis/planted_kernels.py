@@ -1,0 +1,210 @@
+"""Kernels with one known bottleneck each. A marker comment names the line that is to blame."""
+
+import inspect
+from pathlib import Path
+
+import numpy as np
+
+import aicore_sim as sim
+from aicore_sim import asc
+
+reg = asc.reg
+f32 = asc.float32
+
+
+def line_of(marker):
+    """The place, in this file, of the line that ends in ``# <marker>``."""
+    path = Path(inspect.getfile(line_of))
+    (number,) = [n for n, text in enumerate(path.read_text().split("\n"), 1) if text.endswith(f"  # {marker}")]
+    return str(path), number
+
+
+def tensors(x, y):
+    source, target = asc.GlobalTensor(), asc.GlobalTensor()
+    source.set_global_buffer(x)
+    target.set_global_buffer(y)
+    return source, target
+
+
+@asc.jit
+def tiled(x, y, compute: asc.ConstExpr, tile, tiles, first_extra, buffers, barrier):
+    source, target = tensors(x, y)
+    pipe, loaded, done = asc.TPipe(), asc.TQue(asc.TPosition.VECIN, 1), asc.TQue(asc.TPosition.VECOUT, 1)
+    pipe.init_buffer(loaded, buffers, tile * 4)  # input queue
+    pipe.init_buffer(done, buffers, tile * 4)  # output queue
+    core = asc.get_block_idx()
+    first = core * tiles + (first_extra if core else 0)
+    for i in range(first, (core + 1) * tiles + first_extra):
+        a = loaded.alloc_tensor(f32)  # claim
+        asc.data_copy(a, source[i * tile :], tile)  # load
+        loaded.enque(a)
+        a = loaded.deque(f32)  # await load
+        b = done.alloc_tensor(f32)
+        compute(b, a, tile)
+        done.enque(b)
+        loaded.free_tensor(a)
+        b = done.deque(f32)
+        asc.data_copy(target[i * tile :], b, tile)  # store
+        done.free_tensor(b)
+        if barrier:
+            asc.pipe_barrier(asc.PipeID.PIPE_ALL)  # barrier
+
+
+def exps(b, a, n):
+    asc.exp(b, a, n)  # exp
+    asc.ln(b, b, n)
+    asc.exp(b, b, n)
+
+
+def strided(block_stride):
+    def compute(b, a, n):
+        asc.duplicate(b, 0.0, n)
+        for _ in range(4):
+            asc.abs(b, a, 64, 60, asc.UnaryRepeatParams(1, block_stride, 8, 1))  # strided
+
+    return compute
+
+
+def scaled_by_result(b, a, n):
+    asc.exp(b, a, n)
+    factor = b.get_value(0)  # scalar read
+    asc.muls(b, b, factor, n)
+
+
+def short_calls(width):
+    def compute(b, a, n):
+        for row in range(0, n, width):
+            asc.exp(b[row:], a[row:], width)  # short call
+
+    return compute
+
+
+@reg.vf
+def chain(b, a, n):
+    x, total, mask = reg.RegTensor(f32), reg.RegTensor(f32), reg.create_mask(f32, reg.MaskPattern.ALL)
+    reg.duplicate(total, 1.0)
+    for i in reg.loop(n // 64):
+        reg.load_align(x, a + i * 64)
+        for _ in range(4):
+            reg.div(total, x, total, mask)  # chain
+        reg.store_align(b + i * 64, total, mask)
+
+
+def run_tiled(compute=exps, *, tile=4096, tiles=32, first_extra=0, buffers=2, barrier=False, cores=1, **options):
+    x = np.random.default_rng(0).uniform(0.5, 1, tile * (tiles * cores + first_extra)).astype(np.float32)
+    arguments = (compute, tile, tiles, first_extra, buffers, barrier)
+    return sim.launch(tiled, x, np.zeros_like(x), *arguments, cores=cores, **options)
+
+
+@asc.jit
+def by_hand(x, y, tile, tiles, copies):
+    """Flags written out, with one or two copies of each buffer."""
+    source, target = tensors(x, y)
+    inputs = [asc.LocalTensor(f32, asc.TPosition.VECIN, n * tile * 4, tile) for n in range(copies)]
+    outputs = [asc.LocalTensor(f32, asc.TPosition.VECOUT, (2 + n) * tile * 4, tile) for n in range(copies)]
+    for n in range(copies):
+        asc.set_flag(asc.HardEvent.V_MTE2, n)
+        asc.set_flag(asc.HardEvent.MTE3_V, n)
+    for i in range(tiles):
+        n = i % copies
+        asc.wait_flag(asc.HardEvent.V_MTE2, n)  # reuse by hand
+        asc.data_copy(inputs[n], source[i * tile :], tile)
+        asc.set_flag(asc.HardEvent.MTE2_V, n)
+        asc.wait_flag(asc.HardEvent.MTE2_V, n)
+        asc.wait_flag(asc.HardEvent.MTE3_V, n)
+        exps(outputs[n], inputs[n], tile)
+        asc.set_flag(asc.HardEvent.V_MTE2, n)
+        asc.set_flag(asc.HardEvent.V_MTE3, n)
+        asc.wait_flag(asc.HardEvent.V_MTE3, n)
+        asc.data_copy(target[i * tile :], outputs[n], tile)
+        asc.set_flag(asc.HardEvent.MTE3_V, n)
+    for n in range(copies):
+        asc.wait_flag(asc.HardEvent.V_MTE2, n)
+        asc.wait_flag(asc.HardEvent.MTE3_V, n)
+
+
+def run_by_hand(copies, **options):
+    x = np.ones(4096 * 32, np.float32)
+    return sim.launch(by_hand, x, np.zeros_like(x), 4096, 32, copies, **options)
+
+
+@asc.jit
+def barriers_only(x, y, tile, tiles):
+    source, target = tensors(x, y)
+    a = asc.LocalTensor(f32, asc.TPosition.VECIN, 0, tile)
+    b = asc.LocalTensor(f32, asc.TPosition.VECOUT, tile * 4, tile)
+    for i in range(tiles):
+        asc.data_copy(a, source[i * tile :], tile)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        exps(b, a, tile)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        asc.data_copy(target[i * tile :], b, tile)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+
+
+def run_barriers_only(**options):
+    x = np.ones(4096 * 32, np.float32)
+    return sim.launch(barriers_only, x, np.zeros_like(x), 4096, 32, **options)
+
+
+@asc.jit
+def row_by_row(x, y, rows_per_copy):
+    """Gathers the first 16 of every 64 elements."""
+    source, target = tensors(x, y)
+    pipe, rows = asc.TPipe(), asc.TQueBind(asc.TPosition.VECIN, asc.TPosition.VECOUT, 1)
+    pipe.init_buffer(rows, 2, 128 * 64)
+    for i in range(8):
+        a = rows.alloc_tensor(f32)
+        for row in range(0, 128, rows_per_copy):
+            params = asc.DataCopyParams(rows_per_copy, 2, 6, 0)
+            asc.data_copy(a[row * 16 :], source[(i * 128 + row) * 64 :], params)  # row copy
+        rows.enque(a)
+        a = rows.deque(f32)
+        asc.data_copy(target[i * 2048 :], a, 2048)
+        rows.free_tensor(a)
+
+
+def run_row_by_row(rows_per_copy, **options):
+    return sim.launch(
+        row_by_row, np.ones(1024 * 64, np.float32), np.zeros(1024 * 16, np.float32), rows_per_copy, **options
+    )
+
+
+@asc.jit
+def elementwise(x, y, n):
+    source, target = tensors(x, y)
+    for i in range(n):
+        target.set_value(i, source.get_value(i) + 1)  # element
+
+
+def run_elementwise():
+    return sim.launch(elementwise, np.ones(512, np.float32), np.zeros(512, np.float32), 512)
+
+
+@asc.jit
+def meeting(x, y):
+    """Core 0 arrives late."""
+    if asc.get_block_idx() == 0:
+        asc.scalar_cycles(5000)
+    asc.sync_all()  # meet
+
+
+@asc.jit
+def stuck(x, y):
+    a = asc.LocalTensor(f32, asc.TPosition.VECIN, 0, 64)
+    asc.data_copy(a, tensors(x, y)[0], 64)
+    asc.wait_flag(asc.HardEvent.MTE2_V, 0)  # never set
+    asc.abs(a, a, 64)
+    asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+
+
+@asc.jit
+def nothing(x, y):
+    pass
+
+
+def run_plain(kernel, **options):
+    try:
+        return sim.launch(kernel, np.ones(64, np.float32), np.zeros(64, np.float32), **options)
+    except sim.KernelError as error:
+        return error.run
