@@ -244,6 +244,4 @@ def _loops(recording: Recording) -> tuple[Loop, ...]:
     for before, after in set(pairwise(recording.order.tolist())):
         if after <= before:
             unrolls.setdefault((after, before), 1)
-    return tuple(
-        Loop(*span, unrolls[span], span in seen) for span in sorted(unrolls, key=lambda s: (s[0], -s[1]))
-    )
+    return tuple(Loop(*span, unrolls[span], span in seen) for span in sorted(unrolls, key=lambda s: (s[0], -s[1])))

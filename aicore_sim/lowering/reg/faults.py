@@ -54,10 +54,7 @@ def register_faults(core: Core, routine: Routine) -> list[Fault]:
             headline = "load_unalign takes its first bytes from an unaligned-access register that holds none"
             faults.append(Fault("undefined", "error", headline, step.site, "call LoadUnAlignPre at this address first"))
     for kind, name, limit in (("v", "vector", int(core.chip["vf.registers"])), ("m", "mask", _MASK_REGISTERS)):
-        if (
-            sum(step.results.count(kind) for step in routine.steps) > limit
-            and (live := routine.most_live(kind)) > limit
-        ):
+        if (live := routine.most_live(kind)) > limit:
             headline = f"this register function keeps {live} {name} registers alive, of {limit}: the rest spill to UB"
             faults.append(Fault("capacity", "note", headline, core.site(), "split the function, or unroll less"))
     return faults
