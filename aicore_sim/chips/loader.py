@@ -6,8 +6,8 @@
     [core]
     clock = 1500                 # or { value = 1500, unit = "MHz", status = "measured", source = "..." }
 
-Further top-level keys: ``description``, ``arch``, ``npu_arch``, ``operators`` and ``calibrated``. Sections may nest, and
-a parameter's name is its dotted path. A user's file that extends nothing names its ``arch`` and inherits what it omits
+Further top-level keys: ``description``, ``arch``, ``npu_arch``, ``operators`` and ``calibrated``. Sections may nest,
+and a parameter's name is its dotted path. A file that extends nothing names its ``arch`` and inherits what it omits
 from that architecture's reference chip, so it stays valid when the model gains parameters.
 """
 

@@ -55,9 +55,7 @@ def sweep(
             print(f"{row['task_us']:12,.2f} us  {chart.label(row, names)}")
         for row in failures[:_MOST_ROWS]:
             print(f"{row['status']:>15}  {chart.label(row, names)}: {row['reason']}")
-        print(
-            f"{len(rows)} configurations: {len(usable)} usable, {len(failures)} not, {table.attrs['reused']} from the store"
-        )
+        print(f"{len(usable)} of {len(rows)} configurations are usable; {table.attrs['reused']} came from the store")
         unchecked = " (its numbers were not checked)" * (best is not None and best["correct"] is None)
         print(
             f"best: {chart.label(best, names)}{unchecked}" if best else "no configuration is correct and free of errors"

@@ -45,7 +45,7 @@ def load(ub_address: int, ub: Rows, gm: Rows) -> Effect:
 
 
 def padded_load(ub_address: int, padded: Rows, left: int, ub: Rows, gm: Rows, dtype: DataType) -> Effect:
-    """Fill the padded rows with the row's value, or for None with their own first element, and load the data into them."""
+    """Fill each padded row with the value given, or else with its own first element, and load the data into it."""
 
     def effect(memory: Memory, address: int, filler: Any) -> None:
         data = gm.in_gm(memory, address)

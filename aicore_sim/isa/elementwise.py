@@ -37,7 +37,7 @@ OPERATIONS: dict[str, Operation] = {}
 
 @functools.cache
 def arithmetic(operation: Operation, dtype: DataType, ctrl: int, flush: bool) -> Function:
-    """The operation's function under these control bits. ``flush`` is true on 3510, unless the call keeps subnormals."""
+    """The function under these control bits. ``flush`` is true on 3510, unless the call keeps subnormals."""
     function = operation.function
     if operation.bitwise:
         return function

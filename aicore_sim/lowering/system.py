@@ -36,7 +36,7 @@ def get_system_cycle() -> int:
 
 
 def scalar_cycles(cycles: int) -> None:
-    """Keep the scalar unit busy. The simulator cannot see plain scalar code, so this is how a kernel states its cost."""
+    """Keep the scalar unit busy. The simulator cannot see plain scalar code, so a kernel states its cost here."""
     core, key = current(), ("scalar_cycles", whole_number(cycles))
     if key not in core.templates:
         if cycles < 0:

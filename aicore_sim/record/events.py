@@ -3,7 +3,7 @@
 All times are whole cycles from the kernel's start, and intervals are half open.
 
 - The scalar unit issues every row: it works on it during ``[issue - queued - cost.issue, issue - queued)``, then waits
-  ``queued`` cycles for room in the pipe's queue. It takes up the next row at ``issue``, or at ``end`` if this one is on S.
+  ``queued`` cycles for room in the pipe's queue. It takes up the next row at ``issue``, or at ``end`` for a row on S.
 - A row starts at ``max(issue, the time that its pipe's previous row lets it)``. That time is ``start + occupancy`` of
   work, ``start`` of a set or an arrive, and ``end`` of a wait or a barrier.
 - Work (COMPUTE, TRANSFER) keeps its pipe busy during ``[start, end)``. Such intervals may overlap.

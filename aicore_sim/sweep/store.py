@@ -32,7 +32,7 @@ class Store:
         if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
             database.executescript(
                 f"BEGIN; PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
-                "CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, configuration TEXT, result TEXT, files TEXT); COMMIT"
+                "CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, configuration, result, files); COMMIT"
             )
         elif owner != _APPLICATION_ID:
             raise sqlite3.DatabaseError("it is another program's database")
