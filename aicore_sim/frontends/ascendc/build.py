@@ -14,7 +14,7 @@ from aicore_sim.frontends.ascendc import cache, tiling
 from aicore_sim.frontends.ascendc.diagnostics import explain
 from aicore_sim.frontends.ascendc.rewrite import rewrite
 from aicore_sim.frontends.ascendc.sources import Sources, digest
-from aicore_sim.frontends.ascendc.text import GENERATED, INCLUDE, PACKAGE
+from aicore_sim.frontends.ascendc.text import GENERATED, INCLUDE, PACKAGE, Unit, qualified
 from aicore_sim.frontends.ascendc.tools import finish, start_tool
 
 _LANGUAGE = ["-std=gnu++17", "-w", "-fmax-errors=8", "-fdiagnostics-plain-output"]
@@ -93,10 +93,12 @@ def _runtime() -> tuple[str, str]:
 
 
 def _compile(recipe: Recipe, text: str, stem: Path) -> str:
-    declarations, edits = tiling.resolve(text, recipe.defines, recipe.tiling_fields)
-    text = rewrite(text, recipe.sources.macros(recipe.defines), declarations, edits, rename_main=bool(recipe.kernel))
+    unit = Unit(text)
+    declarations, edits = tiling.resolve(unit, recipe.defines, recipe.tiling_fields)
+    kernel = recipe.kernel and qualified(unit.code, recipe.kernel)
+    text = rewrite(unit, recipe.sources.macros(recipe.defines), declarations, edits, has_host=recipe.kernel is None)
     if recipe.kernel is not None:
-        text += f'\n# 1 "{GENERATED}" 3\nint main() {{ return ::aicore::drive(&{recipe.kernel}); }}\n'
+        text += f'\n# 1 "{GENERATED}" 3\nint main() {{ return ::aicore::drive(&{kernel}); }}\n'
     source, output = stem.with_suffix(".ii"), stem.with_suffix(".o")
     source.write_bytes(os.fsencode(text))
     detail = "-g2" if recipe.layouts else "-g1"

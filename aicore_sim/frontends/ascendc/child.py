@@ -99,7 +99,7 @@ class Child:
                     process = stack.enter_context(started(argv, executable=program, env=environment, **options))
                 except OSError as error:
                     raise BuildError(
-                        f"cannot start {program}: {error.strerror}. Delete it, or set AICORE_SIM_CACHE to another folder"
+                        f"cannot start {program}: {error.strerror}. Delete it, or set AICORE_SIM_CACHE elsewhere"
                     ) from None
             yield cls(program, process, incoming, outgoing, stack)
 

@@ -40,7 +40,7 @@ _UNITS = {
 
 def explain(errors: str, sources: Sources, kernel: str | None = None) -> BuildError:
     found = _errors(errors, sources)
-    if not found:
+    if not found or "undefined reference" in errors:
         return BuildError(_link_error(errors))
     for location, message in found:
         if reason := _other_unit(location, message):

@@ -10,7 +10,6 @@ from aicore_sim.frontends.ascendc.child import HOST_PATIENCE_FACTOR, Child, pati
 from aicore_sim.frontends.ascendc.errors import HostError
 from aicore_sim.frontends.ascendc.link import Link, describe_signal, encode
 from aicore_sim.frontends.ascendc.protocol import ASKING, HOST
-from aicore_sim.frontends.ascendc.table import table
 
 
 class HostLink(Link):
@@ -31,10 +30,14 @@ class HostLink(Link):
         words = iter(batch.words)
         for number in words:
             self._stack, tokens = self.child.calls[number]
-            if tokens[0] not in self._hooks:
-                name = tokens[0].partition("#")[0] if tokens[0] in table().calls else "the kernel API"
-                self.fail(f"the host calls {name}, which works only in a kernel launched with <<<...>>>")
-            result = decoding.action(tokens, self._hooks)(self, words.__next__)
+            try:
+                result = decoding.action(tokens, self._hooks)(self, words.__next__)
+            except decoding.Missing as missing:
+                self.fail(f"{missing} is unsupported")
+            except (RuntimeError, AttributeError):  # the library's tiling functions need no core; the rest do
+                if tokens[0] in self._hooks:
+                    raise
+                self.fail("the host makes a call that works only in a kernel, launched with <<<...>>>")
         self._answer = encode(result) if batch.state == ASKING else b""
 
     def fail(self, problem: str) -> NoReturn:

@@ -13,14 +13,14 @@ import msgspec
 import numpy as np
 
 from aicore_sim.frontends.ascendc import cache, tiling
-from aicore_sim.frontends.ascendc.arguments import Arguments, is_tiling
 from aicore_sim.frontends.ascendc.build import Recipe, build, preprocess
 from aicore_sim.frontends.ascendc.child import Child, ChildEnded
+from aicore_sim.frontends.ascendc.driver import Driver, is_tiling
 from aicore_sim.frontends.ascendc.errors import HostError, UnsupportedSource
 from aicore_sim.frontends.ascendc.layouts import as_fields, declare
 from aicore_sim.frontends.ascendc.refusal import Refusal
 from aicore_sim.frontends.ascendc.sources import Sources, StrPath, c_type, checked_defines, digest
-from aicore_sim.frontends.ascendc.text import kernel_parameters, user_code
+from aicore_sim.frontends.ascendc.text import Unit, kernel_parameters
 from aicore_sim.launcher import Setup
 
 _NAME = re.compile(r"(?:\w+::)*([A-Za-z_]\w*)\s*(?:<[^;{}\n\"]*>)?", re.A)
@@ -85,13 +85,14 @@ class SourceKernel:
             yield refusal.stop
             return
         with Child.start(program, [str(self.path)]) as child:
-            arguments = Arguments(child, setup, self.name, values)
+            driver = Driver(child, setup, self.name, values)
             try:
-                while not arguments.launched:
-                    arguments.serve()
+                while not driver.launched:
+                    driver.serve()
             except ChildEnded as ended:
                 raise HostError(f"{self.path} ended with status {ended.status} before its kernel began") from None
-            yield arguments.session.run_core
+            yield driver.session.run_core
+            driver.arrays.copy_back()
 
     def _by_name(self, outline: Outline, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         plain = self.name.partition("<")[0].rpartition(":")[2].strip()
@@ -110,7 +111,7 @@ def _outline(recipe: Recipe) -> Outline:
     if found := cache.find(name):
         with contextlib.suppress(msgspec.DecodeError):
             return msgspec.json.decode(found.read_bytes(), type=Outline)
-    code = user_code(preprocess(recipe)[0])
+    code = Unit(preprocess(recipe)[0]).code
     open_types = sorted(set(re.findall(r"\bDTYPE_\w+", code)) - set(re.findall(r"\b(DTYPE_\w+)\s*=", code)))
     outline = Outline(kernel_parameters(code), open_types, tiling.keys_tested(code), tiling.lacks_struct(code))
     with cache.scratch() as scratch:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import signal
 import struct
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -16,6 +17,7 @@ from aicore_sim.isa.dtypes import DataType
 from aicore_sim.isa.enums import CacheRwMode, TPosition
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.tensors import UNBOUNDED, GlobalTensor, LocalTensor
+from aicore_sim.machine.stream import Stream
 
 _NUMBER = struct.Struct("Qd")
 _NULL_PAGES = 1 << 22  # a null pointer plus an offset lies below the program
@@ -39,8 +41,10 @@ def encode(answer: Any) -> bytes:
 
 
 def describe_signal(number: int, seconds: float) -> str:
+    if not number:
+        return "calls exit"
     if number == signal.SIGVTALRM:
-        return f"seems stuck in an endless loop: it ran {seconds:g} s without a call (see AICORE_SIM_HANG_SECONDS)"
+        return f"seems stuck in an endless loop: it issued nothing for {seconds:g} s (see AICORE_SIM_HANG_SECONDS)"
     return f"crashed on {_SIGNALS.get(signal.Signals(number), signal.Signals(number).name)}"
 
 
@@ -77,6 +81,7 @@ class CoreLink(Link):
         self.session, self.core = session, core
         self.objects: list[Any] = [None]  # by handle
         self._tensors: dict[Any, LocalTensor] = {}
+        self._rows, self._idle_since = 0, 0.0
 
     def run(self) -> None:
         core, answer = self.core, b""
@@ -84,13 +89,15 @@ class CoreLink(Link):
             while True:
                 batch = self.child.resume(core.index, answer)
                 result = self._make_calls(batch)
+                self._watch_for_idling()
                 if batch.state == DONE:
                     return
                 answer = encode(result) if batch.state == ASKING else b""
         except decoding.Missing as missing:
             core.fail("unsupported", f"{missing} is unsupported")
         except ChildEnded as ended:
-            core.fail("crash", f"the kernel ended its process, with status {ended.status}, after this line")
+            core.pinned_site = core.sites.intern("<unknown>", 0) if core.pinned_site < 0 else core.pinned_site
+            core.fail("crash", f"the kernel's process ended, with status {ended.status}, some time after this line")
 
     def _make_calls(self, batch: Batch) -> Any:
         core, plans, result = self.core, self.session.plans, None
@@ -102,6 +109,16 @@ class CoreLink(Link):
             result = act(self, take)
         return result
 
+    def _watch_for_idling(self) -> None:
+        """A loop may make calls for ever and issue nothing, which neither the child's timer nor the limit sees."""
+        rows = len(self.core.port.site) if isinstance(self.core.port, Stream) else 0
+        if rows != self._rows:
+            self._rows, self._idle_since = rows, 0.0
+        elif not self._idle_since:
+            self._idle_since = time.process_time()
+        elif time.process_time() - self._idle_since > patience():
+            self._stopped(signal.SIGVTALRM, 0)
+
     def _plan(self, number: int) -> tuple[int, decoding.Action]:
         stack, tokens = self.child.calls[number]
         self.core.pinned_site = self.site(stack)
@@ -112,7 +129,7 @@ class CoreLink(Link):
     def _stopped(self, number: int, address: int) -> NoReturn:
         if number == signal.SIGSEGV and UB_BASE <= address < DEVICE_END:
             self.core.fail("unsupported", "a library function is given a pointer to GM or UB")
-        code = {signal.SIGVTALRM: "deadlock", signal.SIGSEGV: "bounds"}.get(signal.Signals(number), "crash")
+        code = "deadlock" if number == signal.SIGVTALRM else "bounds" if number == signal.SIGSEGV else "crash"
         self.core.fail(code, f"the kernel {describe_signal(number, patience())}")
 
     def site(self, stack: int) -> int:

@@ -58,7 +58,7 @@ def run_program(
     except UnsupportedSource as error:
         launcher.launch(Refusal(files.units[0].stem, error), chip=chip, cores=1)
         raise
-    with Child.start(program, [os.fspath(units[0]), *argv]) as child:
+    with Child.start(program, [os.fspath(units[0]), *argv]) as child, launcher.observed(None, chip=chip):
         host = _Host(child, chip, launch_options, kernel_parameters(files.code), on_run)
         try:
             while True:

@@ -5,35 +5,47 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
+from aicore_sim.frontends.ascendc.api import reg_calls
 from aicore_sim.frontends.ascendc.table import generate
-from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER, closing, own_headers, user_code
+from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER, Unit, closing
 
 Edit = tuple[int, int, str]  # replace start:stop by the text
 
-_PRAGMA = re.compile(r"^#pragma aicore (types|calls)$", re.M)
-_FILE_MARK = re.compile(r'^# (\d+)( ".*")([ \d]*)$', re.M)
+_LONGEST_NAME = 2000
 _UNROLL = re.compile(r"#pragma\s+(?:clang loop\s+)?(no)?unroll(?:_count)?\b([^\n]*)\s*(?=\bfor\b)")
 _KEYWORDS = re.compile(r"\b(?:__global__|__simd_vf__|__simd_callee__|__ubuf__|__mix__\s*\(\s*0\s*,\s*1\s*\))")
 _UB_ARRAY = re.compile(r"\b(?:(extern|static)\s+)?__ubuf__\s+([\w:<> ]+?)\s+(\w+)\s*((?:\[[^;\]]*\]\s*)+);")
 
 
-def rewrite(text: str, macros: Mapping[str, str], declarations: str, extra: list[Edit], *, rename_main: bool) -> str:
-    """``macros`` serve pragmas, which the preprocessor leaves alone. ``declarations`` go in after our own."""
-    code = user_code(text)
-    edits = [*extra, *_launches(code), *_register_functions(code, macros), *_arrays(code)]
-    if rename_main:
+def rewrite(unit: Unit, macros: Mapping[str, str], declarations: str, extra: list[Edit], *, has_host: bool) -> str:
+    """``macros`` serve pragmas, which the preprocessor leaves alone. ``declarations`` go in after our own.
+
+    For a kernel that is loaded alone, the source's own main() and launches are set aside.
+    """
+    code = unit.code
+    edits = [*extra, *_launches(code, has_host), *_register_functions(code, macros), *_arrays(code)]
+    # With C linkage, a kernel named abs or select would clash with the C library's function.
+    edits += [(*linkage.span(), "") for linkage in re.finditer(r"\bextern {5,}(?=__global__)", code)]
+    if not has_host:
         mains = re.finditer(r"\bint(?:32_t)?\s+(main)\s*\(", code)
         edits += [(*main.span(1), "aicore_unused_main") for main in mains]
-    if "aicore_printf" in text:
+    if "aicore_printf" in unit.own_headers:
         names = re.finditer(r"(?<![.>\w])(?:printf|PRINTF|asc_printf)\b(?=\s*[(;])", code)
         edits += [(*name.span(), "aicore_printf") for name in names]
     edits += [(*word.span(), "") for word in _KEYWORDS.finditer(code)]
-    if pragmas := list(_PRAGMA.finditer(text)):
-        types, calls = generate(set(IDENTIFIER.findall(code + own_headers(text) + declarations)))
-        for pragma in pragmas:
-            rows = types if pragma[1] == "types" else f"{calls}\n{declarations}"
-            edits.append((*pragma.span(), f'# 1 "{GENERATED}" 3\n{rows}'))
-    return _apply(text, edits)
+    wanted = _wanted(code)
+    types, calls = generate(wanted | set(IDENTIFIER.findall(unit.own_headers + declarations)))
+    text = unit.unfold(_apply(unit.text, edits))
+    generated = {"types": types, "calls": f"{calls}\n{declarations}", "registers": reg_calls.declarations(wanted)}
+    for name, rows in generated.items():
+        text = text.replace(f"\n#pragma aicore {name}\n", f'\n# 1 "{GENERATED}" 3\n{rows}\n')
+    return text
+
+
+def _wanted(code: str) -> set[str]:
+    """The names that the source uses. Leave out its own constants: toolkit versions differ in which they define."""
+    own = set(re.findall(r"\bconst(?:expr)?\s+[\w:]+\s+(\w+)\s*=", code)) - set(re.findall(r"AscendC::(\w+)", code))
+    return set(IDENTIFIER.findall(code)) - own
 
 
 def _apply(text: str, edits: list[Edit]) -> str:
@@ -43,22 +55,37 @@ def _apply(text: str, edits: list[Edit]) -> str:
     for start, stop, new in sorted(edits, key=lambda edit: (edit[0], edit[1] > edit[0], -edit[1])):
         if start >= done:
             lines = text[start:stop].split("\n")[1:]
-            parts += [text[done:start], new, *(f"\n{line if _FILE_MARK.match(line) else ''}" for line in lines)]
+            parts += [
+                text[done:start],
+                new,
+                *(f"\n{line if line.startswith(('# ', Unit.FOLD)) else ''}" for line in lines),
+            ]
             done = stop
     return "".join([*parts, text[done:]])
 
 
-def _launches(code: str) -> Iterator[Edit]:
+def _launches(code: str, has_host: bool) -> Iterator[Edit]:
     for match in re.finditer(r"(?<!operator)<<<([^;]*?)>>>(?=\s*\()", code):
-        head = code[max(0, match.start() - 2000) : match.start()].rstrip()
-        if head.endswith(">"):
-            backwards = head[::-1].translate(str.maketrans("<>()", "><)("))
-            head = head[: len(head) - closing(backwards, 0) - 1].rstrip()
-        if name := re.search(r"(?:::\s*)?(?:\b\w+\s*::\s*)*\b(\w+)$", head):
-            start = max(0, match.start() - 2000) + name.start()
+        start = _kernel_start(code, match.start())
+        name = re.search(r"(\w+)\s*(?:[<)]|$)", code[start : match.start()])
+        if name and not has_host:
+            yield start, closing(code, code.index("(", match.end())) + 1, "void()"
+        elif name:
             yield start, start, f'::aicore::launcher("{name[1]}", [&](auto&... aicore_arguments) {{ '
             yield match.start(), match.start(1), "(aicore_arguments...); }, "
             yield match.end(1), match.end(), ")"
+
+
+def _kernel_start(code: str, end: int) -> int:
+    """Where the expression that ends here begins: a name with any template arguments, or something in brackets."""
+    backwards = code[max(0, end - _LONGEST_NAME) : end][::-1].translate(str.maketrans("<>()", "><)("))
+    at = len(backwards) - len(backwards.lstrip())
+    if backwards.startswith("(", at):
+        return end - closing(backwards, at) - 1
+    if backwards.startswith("<", at):
+        at = closing(backwards, at) + 1
+    name = re.compile(r"\s*\w+(?:\s*::\w*)*").match(backwards, at)
+    return end - (name.end() if name else 0)
 
 
 def _register_functions(code: str, macros: Mapping[str, str]) -> Iterator[Edit]:

@@ -55,6 +55,7 @@ class Struct:
     target: Target | None = None
     template: str = ""
     members: str = ""
+    required: int = 2  # how many of its constructor's parameters have no default
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,11 @@ class Enum:
 
 @dataclass(frozen=True)
 class Code:
-    """C++ placed in ``namespace AscendC``, before the calls, when the source mentions one of ``names``."""
+    """C++ that is included when the source mentions one of ``names``. It may use any other row."""
 
     names: str
     text: str
+    namespace: str = "AscendC"  # empty for the global one
 
 
 @dataclass(frozen=True)

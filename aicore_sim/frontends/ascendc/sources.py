@@ -15,6 +15,7 @@ import numpy as np
 from aicore_sim.chips.text import decode_text
 from aicore_sim.frontends.ascendc.errors import BuildError
 from aicore_sim.frontends.ascendc.text import INCLUDE, PACKAGE, without_comments
+from aicore_sim.frontends.inputs import note_files
 from aicore_sim.isa.dtypes import DataType, as_dtype
 
 StrPath = str | os.PathLike[str]
@@ -28,7 +29,8 @@ _TOOLKIT = {
     r"acl/.*|acl(_\w+)?\.h|aclrtlaunch_\w+\.h": "acl/acl.h",
     r"(.*/)?platform_ascendc\.h|(.*/)?tiling_api\.h": "aicore/platform.h",
     r"(\.\./)+(common/(common|check)\.h|(impl|basic_api|include)/.*)": "aicore/internal.h",
-    r"(lib|adv_api|basic_api|interface|kernel_tiling|reg_compute|micro_api|simt_api|ascendc|highlevel_api)/.*"
+    r"(op_common/)?op_kernel/(math|platform)_util\.h": "aicore/operator_utilities.h",
+    r"(impl|lib|adv_api|basic_api|interface|kernel_tiling|reg_compute|micro_api|simt_api|ascendc|highlevel_api)/.*"
     r"|utils/(std|debug|base)/.*|(tiling/)?template_argument\.h|register/tilingdata_base\.h"
     r"|kernel_(operator\w*|\w+_intf|struct_\w+|tensor|tpipe|type|common|utils|log|macros|event|tiling|api)\.h"
     r"|cpu_debug_launch\.h": "kernel_operator.h",
@@ -40,6 +42,7 @@ _IMPLICIT = {
     "float.h": r"\b(FLT|DBL)_(MAX|MIN|EPSILON)\b",
     "limits": r"\bnumeric_limits\b",
     "tuple": r"\b(tuple|make_tuple|tie)\b",
+    "vector": r"\bstd::vector\b",
     "string.h": r"\bmem(cpy|set)\b",
 }
 
@@ -78,6 +81,7 @@ class Sources:
             if not unit.is_file():
                 raise BuildError(f"cannot read {unit}: {'it is not a file' if unit.exists() else 'no such file'}")
             sources._add(unit)
+        note_files(sources.contents)
         return sources
 
     def _add(self, path: Path) -> None:

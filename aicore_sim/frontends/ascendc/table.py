@@ -118,7 +118,7 @@ def _text(row: Row, key: str) -> str:
     if isinstance(row, Call):
         return f"namespace AscendC {{ {_call(row, key)} }}"
     assert isinstance(row, Code)
-    return f"namespace AscendC {{\n{row.text}\n}}"
+    return f"namespace {row.namespace} {{\n{row.text}\n}}" if row.namespace else row.text
 
 
 def declarations(text: str, separator: str = ",") -> list[Declared]:
@@ -150,7 +150,7 @@ def _struct(row: Struct) -> str:
     body = [_field(field) for field in fields]
     if not row.name.endswith("Config") and not any(field.count for field in fields) and fields:
         parameters = [
-            f"{field.type} {name}_" + (f" = {field.default or '{}'}" if n > 1 else "")
+            f"{field.type} {name}_" + (f" = {field.default or '{}'}" if n >= row.required else "")
             for n, (field, name) in enumerate(zip(fields, names, strict=True))
         ]
         literal = "constexpr " * ("Tensor" not in _expand(row.fields))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from pathlib import Path
 
@@ -14,6 +15,7 @@ _FILE_MARK = re.compile(r'^# \d+ "((?:[^"\\\n]|\\.)*)"([ \d]*)$', re.M)
 _LITERAL = r"""R"(?P<fence>\w*)\(.*?\)(?P=fence)"|"(?:[^"\\\n]|\\.)*"|(?<![0-9a-fA-F])'(?:[^'\\\n]|\\.)+'"""
 _NOT_CODE = re.compile(rf"{_LITERAL}|^# \d[^\n]*", re.M | re.S)
 _COMMENT = re.compile(rf"{_LITERAL}|(?P<comment>//(?:\\\n|[^\n])*|/\*.*?\*/)", re.S)
+_SCOPE = re.compile(r"\bnamespace\s*([\w:]*)\s*\{|\bextern\s+\{|[{}]")
 _BRACKET = re.compile(r"->|[][(){}<>]")
 
 
@@ -21,27 +23,32 @@ def without_comments(source: str) -> str:
     return _COMMENT.sub(lambda match: " " if match["comment"] else match[0], source)
 
 
-def user_code(preprocessed: str) -> str:
-    """The same text with all but the user's own code blanked, literals included. Positions do not change."""
-    parts = []
-    start, is_user = 0, False
-    for mark in _FILE_MARK.finditer(preprocessed):
-        now_user = "3" not in mark[2].split() and not mark[1].startswith("<")
-        if now_user != is_user:
-            parts.append(_keep(preprocessed[start : mark.start()], is_user))
-            start, is_user = mark.start(), now_user
-    return "".join([*parts, _keep(preprocessed[start:], is_user)])
+class Unit:
+    """A preprocessed file. Library headers are most of its bulk, so each run of them is folded into one character."""
+
+    FOLD = "\0"
+
+    def __init__(self, preprocessed: str) -> None:
+        marks = list(_FILE_MARK.finditer(preprocessed))
+        ends = [*(mark.start() for mark in marks[1:]), len(preprocessed)]
+        sections = [(mark, preprocessed[mark.start() : end]) for mark, end in zip(marks, ends, strict=True)]
+        self.own_headers = "".join(text for mark, text in sections if "ascendc/include/" in mark[1])
+        self._folded: list[str] = []
+        self.text = ""
+        for is_user, group in itertools.groupby(sections, lambda section: _is_users(section[0])):
+            run = "".join(text for _, text in group)
+            self.text += run if is_user else self.FOLD
+            self._folded += [] if is_user else [run]
+        # The same positions, with literals and file marks blanked.
+        self.code = _NOT_CODE.sub(lambda match: " " * len(match[0]), self.text.replace(self.FOLD, "\n"))
+
+    def unfold(self, edited: str) -> str:
+        pairs = itertools.zip_longest(edited.split(self.FOLD), self._folded, fillvalue="")
+        return "".join(itertools.chain.from_iterable(pairs))
 
 
-def _keep(text: str, is_user: bool) -> str:
-    return _NOT_CODE.sub(lambda match: " " * len(match[0]), text) if is_user else " " * len(text)
-
-
-def own_headers(preprocessed: str) -> str:
-    """The text that came from our headers."""
-    marks = list(_FILE_MARK.finditer(preprocessed))
-    ours = [(a, b) for a, b in zip(marks, marks[1:], strict=False) if "ascendc/include/" in a[1]]
-    return "".join(preprocessed[a.end() : b.start()] for a, b in ours)
+def _is_users(mark: re.Match[str]) -> bool:
+    return "3" not in mark[2].split() and not mark[1].startswith("<")
 
 
 def closing(text: str, start: int) -> int:
@@ -66,6 +73,24 @@ def split_top_level(text: str, separator: str = ",") -> list[str]:
         else:
             parts[-1] += character
     return [part.strip() for part in parts if part.strip()]
+
+
+def namespace_at(code: str, position: int) -> str | None:
+    """Such as ``a::b::``, or None inside a class or a function."""
+    scopes: list[str | None] = []
+    for match in _SCOPE.finditer(code, 0, position):
+        if match[0] == "}":
+            del scopes[-1:]
+        else:
+            scopes.append(None if match[0] == "{" else f"{match[1]}::" if match[1] else "")
+    return None if None in scopes else "".join(scope or "" for scope in scopes)
+
+
+def qualified(code: str, kernel: str) -> str:
+    """A kernel's name with its namespace, which users seldom think of as part of it."""
+    plain = re.split(r"[\s<]", kernel)[0]
+    found = re.search(rf"\b__global__\b[^;{{]*?\b{plain}\s*\(", code)
+    return f"::{(namespace_at(code, found.start()) if found else None) or ''}{kernel}"
 
 
 def kernel_parameters(code: str) -> dict[str, list[str]]:

@@ -8,19 +8,17 @@ from collections.abc import Mapping
 from aicore_sim.frontends.ascendc.errors import BuildError
 from aicore_sim.frontends.ascendc.rewrite import Edit
 from aicore_sim.frontends.ascendc.table import table
-from aicore_sim.frontends.ascendc.text import closing, user_code
+from aicore_sim.frontends.ascendc.text import Unit, closing, namespace_at
 
 _MADE = "aicore_tiling_data"
 _MARKER = re.compile(r"\baicore_register_(keyed_)?tiling\s*\(")
-_SCOPE = re.compile(
-    r"\bnamespace\s+([\w:]+)\s*\{|\b(?:struct|class)\s+(?:alignas\(\w+\)\s*)?(\w+)\s*(?::[^;{]*)?\{|[{}]"
-)
+_TILING_STRUCT = re.compile(r"\b(?:struct|class)\s+(?:alignas\(\w+\)\s*)?(\w*[tT]iling\w*)\s*(?::[^;{]*)?\{")
 _USED_AS_TYPE = re.compile(r"(?<![\w.>])((?:\w+::)*)([A-Z]\w*Tiling\w*|Tiling\w*Data\w*)\b(?=\s*(?:[*&>]|\w))")
 
 
-def resolve(text: str, defines: Mapping[str, str], fields: str | None) -> tuple[str, list[Edit]]:
+def resolve(unit: Unit, defines: Mapping[str, str], fields: str | None) -> tuple[str, list[Edit]]:
     """Declarations and edits that give ``TILING_STRUCT``, ``TILING_KEY_VAR`` and the registrations their meaning."""
-    code = user_code(text)
+    text, code = unit.text, unit.code
     key = defines.get("TILING_KEY_VAR", "0")
     edits: list[Edit] = [(*use.span(), key) for use in re.finditer(r"\bTILING_KEY_VAR\b", code)]
     defaults: list[tuple[int, str]] = []
@@ -81,15 +79,8 @@ def _only_struct(code: str, absent: set[tuple[str, str]], fields: str | None) ->
 
 def _candidates(code: str) -> list[str]:
     """The qualified names of the structs that look like tiling data."""
-    scopes: list[str] = []
-    found = []
-    for match in _SCOPE.finditer(code):
-        if match[0] == "}":
-            del scopes[-1:]
-            continue
-        if match[2] and "tiling" in match[2].lower() and all(scopes):
-            found.append("::".join(["", *scopes, match[2]]))
-        scopes.append(match[1] or "")
+    structs = ((namespace_at(code, match.start()), match[1]) for match in _TILING_STRUCT.finditer(code))
+    found = [f"::{scope}{name}" for scope, name in structs if scope is not None]
     return [name for name in found if name.endswith("TilingData")] or found
 
 

@@ -96,7 +96,7 @@ def _with_scalar() -> Iterator[Row]:
         yield Call(name, f"<class T, class U> ({_ONE}, Local<U> shifts, int32_t count)", _target(name))
     yield Call(
         "ShiftRight",
-        f"<class T, {_SET_MASK}> ({_ONE}, Scalar<T> by, Mask mask, uint8_t repeats, UnaryRepeatParams params, bool round)",
+        f"<class T, {_SET_MASK}> ({_ONE}, Scalar<T> by, Mask mask, uint8_t times, UnaryRepeatParams p, bool round)",
         lambda *arguments, is_set_mask: asc.shift_right(*arguments[:-1], is_set_mask, round_en=arguments[-1]),
     )
     for value in ("Scalar<T> value", "Local<T> src"):

@@ -19,12 +19,14 @@ ROWS: list[Row] = [
         "DataCopyParams",
         "uint16_t blockCount = 1; uint16_t blockLen = 0; uint16_t srcStride|srcGap = 0; uint16_t dstStride|dstGap = 0",
         "DataCopyParams",
+        required=4,
     ),
     Struct(
         "DataCopyExtParams",
         "uint16_t blockCount = 1; uint32_t blockLen = 0; std::conditional_t<ON_REGISTERS, int64_t, uint32_t> srcStride;"
         "std::conditional_t<ON_REGISTERS, int64_t, uint32_t> dstStride; uint32_t rsv = 0",
         "DataCopyExtParams",
+        required=5,
     ),
     Struct("DataCopyPadParams", f"{_PADDING}; uint64_t paddingValue = 0", "DataCopyPadParams"),
     Struct("DataCopyPadExtParams", f"{_PADDING}; Scalar<T> paddingValue = 0", _typed_padding, template="<class T>"),

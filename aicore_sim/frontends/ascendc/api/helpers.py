@@ -16,7 +16,8 @@ _FLOAT_LIMITS = {
 _LARGEST = "T(~uint64_t{0} >> (64 - 8 * sizeof(T) + std::is_signed_v<T>))"
 
 
-def _limit(name: str, half: int, bfloat: int, single: int) -> str:
+def _limit(name: str) -> str:
+    half, bfloat, single = _FLOAT_LIMITS[name]
     return f"""
         static constexpr T {name}() {{
             if constexpr (std::is_integral_v<T>) return {_LARGEST if name == "Max" else f"T(~{_LARGEST})"};
@@ -39,12 +40,12 @@ ROWS: list[Row] = [
     _generic("AlignUp", "b ? (a + b - 1) / b * b : a"),
     Code(
         "min max",
-        """}
+        """
         template <class T, class U, class... Unused, class = decltype(true ? T() : U())>
         constexpr auto min(T a, U b, Unused...) { return b < a ? b : a; }
         template <class T, class U, class... Unused, class = decltype(true ? T() : U())>
-        constexpr auto max(T a, U b, Unused...) { return a < b ? b : a; }
-        namespace AscendC {""",
+        constexpr auto max(T a, U b, Unused...) { return a < b ? b : a; }""",
+        namespace="",
     ),
     Code(
         "GetScalarBitcodeValue",
@@ -65,6 +66,6 @@ ROWS: list[Row] = [
     ),
     Code(
         "NumericLimits",
-        f"template <class T> struct NumericLimits {{ {''.join(_limit(n, *bits) for n, bits in _FLOAT_LIMITS.items())} }};",
+        f"template <class T> struct NumericLimits {{ {''.join(map(_limit, _FLOAT_LIMITS))} }};",
     ),
 ]

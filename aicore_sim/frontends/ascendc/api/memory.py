@@ -77,6 +77,23 @@ def _addresses(link: CoreLink, handle: int) -> list[int]:
     return [number for each in handles for number in (each, link.objects[each].address)]
 
 
+def _pool_address(_link: CoreLink, pool: pipes.TBufPool, address: int | None = None) -> int:
+    pool.next = pool.next if address is None else address
+    return pool.next
+
+
+def _place(
+    _link: CoreLink, pool: pipes.TBufPool, owner: Any, index: int, count: int, address: int, length: int
+) -> None:
+    """A user's pool says where each buffer of a queue lies."""
+    if index:
+        owner.slots[index].address = address
+    else:
+        pool.next, before = address, pool.next
+        pool.init_buffer(owner, count, length)
+        pool.next = before
+
+
 def _stack_buffer(_link: CoreLink) -> tuple[int, int]:
     tensor = pipes.pop_stack_buffer(dtypes.uint8)
     return tensor.address, tensor.length
@@ -109,6 +126,8 @@ ROWS: list[Row] = [
     Hook("tiling", read_tiling),
     Hook("register_tiling", lambda _link, _layout: None),  # matters only to a loaded kernel, which has its own hook
     Hook("addresses", _addresses),
+    Hook("pool_address", _pool_address),
+    Hook("place", _place),
     Hook("stack_buffer", _stack_buffer),
     Hook("static_array", _static_array),
     Hook("user_workspace", _user_workspace),
@@ -125,9 +144,9 @@ ROWS: list[Row] = [
         }
         inline uint8_t* GetUserWorkspace(uint8_t* workspace) {
             return reinterpret_cast<uint8_t*>(aicore::ask<uint64_t>("user_workspace", uint64_t(workspace)));
-        }
-        } using AscendC::GetSysWorkSpacePtr, AscendC::SetSysWorkSpacePtr; namespace AscendC {""",
+        }""",
     ),
+    Code("GetSysWorkSpacePtr", "using AscendC::GetSysWorkSpacePtr, AscendC::GetUserWorkspace;", namespace=""),
     Code(
         "ListTensorDesc TensorDesc",
         """
@@ -164,7 +183,8 @@ ROWS: list[Row] = [
             template <class T> T* GetDataPtr(uint32_t index) { return reinterpret_cast<T*>(pointers_[index]); }
             template <class T> void GetDesc(TensorDesc<T>& tensor, uint32_t index) {
                 tensor.rank_ = rank_, tensor.index_ = index, tensor.data_ = GetDataPtr<T>(index);
-                for (uint32_t axis = 0; axis < rank_; ++axis) tensor.shape_[axis] = words_[2 + index * (rank_ + 1) + axis];
+                const uint64_t* shape = words_ + 2 + index * (rank_ + 1);
+                for (uint32_t axis = 0; axis < rank_; ++axis) tensor.shape_[axis] = shape[axis];
             }
         private:
             uint64_t *words_ = nullptr, *pointers_ = nullptr;

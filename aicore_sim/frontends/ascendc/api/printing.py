@@ -56,20 +56,24 @@ ROWS: list[Row] = [
     Code(
         "DumpTensor DumpAccChkPoint",
         """
-        template <class Tensor> void DumpTensor(const Tensor& tensor, uint32_t label, uint32_t size, ShapeInfo info = {}) {
+        template <class Tensor>
+        void DumpTensor(const Tensor& tensor, uint32_t label, uint32_t size, ShapeInfo info = {}) {
             aicore::send("dump", tensor, label, size, aicore::list(info.shape, info.shapeDim));
         }
-        template <class Tensor> void DumpAccChkPoint(const Tensor& tensor, uint32_t label, uint32_t start, uint32_t size) {
+        template <class Tensor>
+        void DumpAccChkPoint(const Tensor& tensor, uint32_t label, uint32_t start, uint32_t size) {
             aicore::send("dump", tensor[start], label, size);
         }""",
     ),
-    Code(
-        "asc_dump asc_dump_gm asc_dump_ubuf",
-        "}"
-        + "".join(
-            f'template <class T> void {name}(T* data, uint32_t label, uint32_t size) {{ aicore::send("dump", data, label, size); }}'
-            for name in ("asc_dump", "asc_dump_gm", "asc_dump_ubuf")
+    *(
+        Code(
+            name,
+            f"""template <class T> void {name}(T* data, uint32_t label, uint32_t size) {{
+                if (aicore::vf::active()) aicore::vf::dump(data, nullptr, aicore::dtype_name<T>, label, size);
+                else aicore::send("dump", data, label, size);
+            }}""",
+            namespace="",
         )
-        + "namespace AscendC {",
+        for name in ("asc_dump", "asc_dump_gm", "asc_dump_ubuf")
     ),
 ]

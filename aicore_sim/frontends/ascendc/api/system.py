@@ -34,13 +34,16 @@ ROWS: list[Row] = [
     Hook("wait_flag", lambda _link, source, target, id: asc.wait_flag(_event(source, target), id)),
     Hook("pipe_barrier", lambda _link, pipe: asc.pipe_barrier(pipe)),
     Code(
-        "set_flag wait_flag pipe_barrier TQueSync",
-        """}
+        "set_flag wait_flag pipe_barrier",
+        """
         inline void set_flag(pipe_t from, pipe_t to, int32_t id) { aicore::send("set_flag", from, to, id); }
         inline void wait_flag(pipe_t from, pipe_t to, int32_t id) { aicore::send("wait_flag", from, to, id); }
-        inline void pipe_barrier(pipe_t pipe) { aicore::send("pipe_barrier", pipe); }
-        namespace AscendC {
-        template <pipe_t from, pipe_t to> struct TQueSync {
+        inline void pipe_barrier(pipe_t pipe) { aicore::send("pipe_barrier", pipe); }""",
+        namespace="",
+    ),
+    Code(
+        "TQueSync",
+        """template <pipe_t from, pipe_t to> struct TQueSync {
             void SetFlag(TEventID id) { set_flag(from, to, id); }
             void WaitFlag(TEventID id) { wait_flag(from, to, id); }
         };""",
@@ -59,11 +62,23 @@ ROWS: list[Row] = [
     ),
     Code(
         "set_mask_count set_mask_norm set_vector_mask",
-        """}
+        """
         inline void set_mask_count() { AscendC::SetMaskCount(); }
         inline void set_mask_norm() { AscendC::SetMaskNorm(); }
-        inline void set_vector_mask(uint64_t high, uint64_t low) { AscendC::SetVectorMask<half>(high, low); }
-        namespace AscendC {""",
+        inline void set_vector_mask(uint64_t high, uint64_t low) { AscendC::SetVectorMask<half>(high, low); }""",
+        namespace="",
+    ),
+    Code(
+        "AscendCUtils",
+        """struct AscendCUtils {
+            template <class T, bool wanted = true, class... Mask> static void SetMask(Mask... mask) {
+                if (wanted) SetVectorMask<T>(mask...);
+            }
+            static void ResetMask() { AscendC::ResetMask(); }
+            static constexpr int32_t GetC0Size() { return ONE_BLK_SIZE; }
+            static constexpr int32_t GetC0Count(int32_t size) { return ONE_BLK_SIZE / size; }
+            static constexpr int32_t GetBitSize(int32_t size) { return 8 * size; }
+        };""",
     ),
     Call("GetSystemCycle", "int64_t ()", "get_system_cycle"),
     Call("GetRuntimeUBSize", "uint32_t ()", lambda: current().chip.ub_size),

@@ -19,7 +19,10 @@ _CONSTANTS = {
         **{"B16_DATA_NUM_PER_REPEAT": 128, "B32_DATA_NUM_PER_REPEAT": 64, "BLOCK_CUBE": 16, "CUBE_MAX_SIZE": 256},
         **{"K_MAX_SHAPE_DIM": 8, "NCHW_CONV_ADDR_LIST_SIZE": 16, "FULL_MASK_LEN": 128, "HALF_MASK_LEN": 64},
     },
-    "uint32_t": {"ONE_BLOCK_SIZE": 32, "F32_INF": 0x7F800000, "F32_NEG_INF": 0xFF800000, "F32_NAN": 0x7FC00000},
+    "uint32_t": {
+        **{"ONE_BLOCK_SIZE": 32, "VECTOR_REG_WIDTH": 256, "VECTOR_REG_WIDTH_2XVL": 512, "B64_DATA_NUM_PER_REPEAT": 32},
+        **{"F32_INF": 0x7F800000, "F32_NEG_INF": 0xFF800000, "F32_NAN": 0x7FC00000},
+    },
     "uint8_t": {
         **{"DEFAULT_REPEAT_STRIDE": 8, "HALF_DEFAULT_REPEAT_STRIDE": 4, "ONE_FOURTH_DEFAULT_REPEAT_STRIDE": 2},
         **{"B8_BYTE_SIZE": 1, "B16_BYTE_SIZE": 2, "B32_BYTE_SIZE": 4, "B64_BYTE_SIZE": 8, "MRG_SORT_ELEMENT_LEN": 4},
@@ -48,6 +51,7 @@ ROWS: list[Row] = [
         "uint16_t dstBlkStride = 1; uint16_t srcBlkStride = 1; uint8_t dstRepStride = 8; uint8_t srcRepStride = 8",
         "UnaryRepeatParams",
         members="uint32_t blockNumber = 8; bool repeatStrideMode = false, strideSizeMode = false, halfBlock = false;",
+        required=4,
     ),
     Struct(
         "BinaryRepeatParams",
@@ -55,6 +59,7 @@ ROWS: list[Row] = [
         "uint8_t dstRepStride = 8; uint8_t src0RepStride = 8; uint8_t src1RepStride = 8",
         "BinaryRepeatParams",
         members="uint32_t blockNumber = 8; bool repeatStrideMode = false, strideSizeMode = false;",
+        required=6,
     ),
     Struct("BrcbRepeatParams", "uint16_t dstBlkStride = 1; uint16_t dstRepStride = 8", "BrcbRepeatParams"),
     Struct(

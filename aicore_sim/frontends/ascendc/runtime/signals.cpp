@@ -40,7 +40,7 @@ void stop(int signal, siginfo_t* info, void*) {
     drop_record();
     Message& message = begin_at("signal", intern_stack(trace.frames, trace.count));
     message.word("i", signal);
-    message.word("i", reinterpret_cast<uint64_t>(info->si_addr));
+    message.word("i", info ? reinterpret_cast<uint64_t>(info->si_addr) : 0);
     end_record();
     send_last_batch();
     _exit(128 + signal);
@@ -62,6 +62,9 @@ void watch_signals() {
     action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
     const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGVTALRM};
     for (int signal : signals) sigaction(signal, &action, nullptr);
+    atexit([] {
+        if (on_core()) stop(0, nullptr, nullptr);
+    });
     const timeval tick = {0, 1000000 / TICKS_PER_SECOND};
     const itimerval timer = {tick, tick};
     setitimer(ITIMER_VIRTUAL, &timer, nullptr);  // counts our own CPU time, so a busy machine cannot set it off

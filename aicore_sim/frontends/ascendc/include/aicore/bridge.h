@@ -81,5 +81,9 @@ void on_enter();
 void on_leave();
 bool scalar_access(void* address, size_t size, bool write);
 
+// Prints a register, or UB as the function has left it so far.
+struct Value;
+void dump(const volatile void* pointer, const Value* value, const char* dtype, uint32_t label, uint32_t count);
+
 }  // namespace vf
 }  // namespace aicore

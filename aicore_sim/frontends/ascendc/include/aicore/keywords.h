@@ -1,7 +1,7 @@
 // What the vendor's compiler knows without any include. Read before every source file.
 #pragma once
-#include <stddef.h>
-#include <stdint.h>
+#include <cstddef>
+#include <cstdint>
 
 // A pointer's value tells its address space, so the qualifiers have nothing to add.
 #define __gm__

@@ -34,7 +34,10 @@
 #define __tiling_data_ptr__
 
 // A tiling struct as the host side declares it.
-#define BEGIN_TILING_DATA_DEF(Name) struct Name {
+#define BEGIN_TILING_DATA_DEF(Name)                     \
+    struct Name {                                       \
+        size_t GetDataSize() const { return sizeof *this; } \
+        void SaveToBuffer(void* to, size_t room) const { __builtin_memcpy(to, this, room < sizeof *this ? room : sizeof *this); }
 #define TILING_DATA_FIELD_DEF(Type, name) \
     Type name = {};                       \
     void set_##name(Type value) { name = value; } \
@@ -50,6 +53,7 @@
 #define ENABLE_FEATURE_FOR_COMPILE(...)
 #define ENABLE_FEATURE_FOR_TILING(...)
 #define ENABLE_DETERMINISTIC()
+#define PRELOAD(...)
 #define TRACE_START(...)
 #define TRACE_STOP(...)
 

@@ -1,6 +1,7 @@
 // What host code asks about the chip when it computes a tiling.
 #pragma once
 #include "../acl/acl.h"
+#include "../kernel_operator.h"
 
 namespace platform_ascendc {
 

@@ -18,6 +18,19 @@ struct Remote {
     uint32_t length_ = 0;
 };
 
+// What queues and buffers offer to a pool that the user writes, with EXTERN_IMPL_BUFPOOL.
+template <class Self>
+struct Placeable : Remote {
+    void InitStartBufHandle(uint8_t*, uint8_t count, uint32_t length) { count_ = count, length_ = length; }
+    template <class Pool>
+    void InitBufHandle(Pool* pool, uint32_t index, uint8_t*, uint32_t address, uint32_t length) {
+        send("place", pool->self(), static_cast<Self*>(this)->self(), index, count_, address, length);
+        whole_ = {0};
+    }
+    uint8_t count_ = 0;
+    Handle whole_ = {0};  // a TBuf's tensor
+};
+
 // What TPipe and TBufPool share.
 template <class Self>
 struct Allocator : Remote {
@@ -83,7 +96,7 @@ public:
 };
 
 template <TPosition source, TPosition target, int32_t depth, auto mask = 0>
-class TQueBind : public aicore::Remote {
+class TQueBind : public aicore::Placeable<TQueBind<source, target, depth, mask>> {
     static constexpr TPosition POSITION = source == TPosition::GM ? target : source;
 
 public:
@@ -124,13 +137,13 @@ public:
     void FreeAllEvent() { aicore::send("free_all_event", self()); }
 
     AICORE_API aicore::Handle self() {
-        return remote("TQueBind", source, target, depth);
+        return this->remote("TQueBind", source, target, depth);
     }
 
 private:
     template <class T, class... Route>
     AICORE_API LocalTensor<T> take(const char* how, Route... route) {
-        return LocalTensor<T>({aicore::make(how, self(), aicore::Type<T>{}, route...).id, POSITION, 0, length_});
+        return LocalTensor<T>({aicore::make(how, self(), aicore::Type<T>{}, route...).id, POSITION, 0, this->length_});
     }
 };
 
@@ -139,12 +152,12 @@ class TQue : public TQueBind<position == TPosition::VECOUT ? position : TPositio
                              position == TPosition::VECOUT ? TPosition::GM : position, depth, mask> {};
 
 template <TPosition position = TPosition::LCM>
-class TBuf : public aicore::Remote {
+class TBuf : public aicore::Placeable<TBuf<position>> {
 public:
     template <class T>
     AICORE_API LocalTensor<T> Get() {
-        if (!whole_.id) whole_ = aicore::make("get_buffer", self());
-        return LocalTensor<T>({whole_.id, position, 0, length_});
+        if (!this->whole_.id) this->whole_ = aicore::make("get_buffer", self());
+        return LocalTensor<T>({this->whole_.id, position, 0, this->length_});
     }
     template <class T>
     AICORE_API LocalTensor<T> Get(uint32_t size) { return GetWithOffset<T>(size, 0); }
@@ -165,8 +178,7 @@ public:
     template <class T>
     void FreeTensor(const LocalTensor<T>&) {}
 
-    aicore::Handle self() { return remote("TBuf", position); }
-    aicore::Handle whole_ = {0};
+    aicore::Handle self() { return this->remote("TBuf", position); }
 };
 
 template <TPosition position, uint32_t capacity = 4>
@@ -203,6 +215,18 @@ public:
 };
 
 }  // namespace AscendC
+
+#define EXTERN_IMPL_BUFPOOL(Pool, position, capacity)                                                    \
+public:                                                                                                  \
+    aicore::Remote aicore_pool;                                                                          \
+    aicore::Handle self() { return aicore_pool.remote("TBufPool", position, capacity); }                 \
+    void Init() {}                                                                                       \
+    void Reset() { aicore::send("reset", self()), SetCurBufSize(0); }                                    \
+    uint8_t* GetBufHandle(uint8_t) { return nullptr; }                                                   \
+    uint32_t GetCurAddr() { return aicore::ask<uint32_t>("pool_address", self()); }                      \
+    void SetCurAddr(uint32_t address) { aicore::send("pool_address", self(), address); }                 \
+    uint8_t GetCurBufSize() { return aicore_pool.length_; }                                              \
+    void SetCurBufSize(uint8_t count) { aicore_pool.length_ = count; }
 
 inline AscendC::TPipe* GetTPipePtr() { return AscendC::g_tPipePtr; }
 namespace AscendC {

@@ -20,6 +20,7 @@ namespace AscendC {
 
 using TEventID = int8_t;
 using TTagType = int32_t;
+using TBufHandle = uint8_t*;
 using MutexID = uint8_t;
 
 constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
@@ -29,11 +30,10 @@ constexpr bool ON_REGISTERS = __NPU_ARCH__ == 3510;
 constexpr uint32_t TOTAL_UB_SIZE = (ON_REGISTERS ? 248 : 192) * 1024;
 constexpr uint32_t TOTAL_VEC_LOCAL_SIZE = (ON_REGISTERS ? 248 : 184) * 1024;
 constexpr uint32_t TMP_UB_OFFSET = TOTAL_VEC_LOCAL_SIZE, TMP_UB_SIZE = 8 * 1024;
-constexpr uint32_t VECTOR_REG_WIDTH = 256, VECTOR_REG_WIDTH_2XVL = 512;
 constexpr uint16_t ONE_BLK_SIZE = 32;
 constexpr int32_t K_MAX_DIM = 8;
 
-constexpr uint32_t GetVecLen() { return VECTOR_REG_WIDTH; }
+constexpr uint32_t GetVecLen() { return 256; }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 constexpr uint32_t GetUBSizeInBytes() { return TOTAL_UB_SIZE; }
 constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b ? (a + b - 1) / b : 0; }

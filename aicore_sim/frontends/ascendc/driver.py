@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from aicore_sim.asc import arguments
 from aicore_sim.frontends.ascendc.addresses import MAX_BYTES, SLOTS, pointer_to, slot_of
 from aicore_sim.frontends.ascendc.api.memory import read_tiling
 from aicore_sim.frontends.ascendc.child import Child
@@ -25,10 +26,11 @@ def is_tiling(parameter: str) -> bool:
     return "tiling" in parameter.lower()
 
 
-class Arguments(HostLink):
+class Driver(HostLink):
     def __init__(self, child: Child, setup: Setup, kernel: str, values: dict[str, Any]) -> None:
         super().__init__(child)
         self.launched = False
+        self.arrays = arguments.Arguments(setup)
         self.session = Session(child, hooks={"tiling": self._read_tiling, "register_tiling": self._register_tiling})
         self._setup, self._kernel, self._values = setup, kernel, list(values.items())
         # Named values wait here, by slot, until the kernel says which struct they fill.
@@ -52,7 +54,9 @@ class Arguments(HostLink):
 
     def on_pointer_argument(self, index: int, layout: int) -> bytes:
         name, value = self._values[index]
-        if value is None:
+        if hasattr(value, "data_ptr"):  # a torch tensor
+            pointer = self._slot(self.arrays.map(name, value).address)
+        elif value is None:
             pointer = 0
         elif as_fields(value) is not None and layout:
             pointer = self._add(self._struct_bytes(name, value, layout), name)
@@ -80,13 +84,14 @@ class Arguments(HostLink):
             raise ValueError(f"{name} is larger than {MAX_BYTES >> 30} GiB, the limit for Ascend C")
         if array.dtype.names:
             return self._add(np.ascontiguousarray(array), name)
-        return self._slot(self._setup.map(array, name).address)
+        return self._slot(self.arrays.map(name, array).address)
 
     def _add(self, data: Array, name: str) -> int:
         return self._slot(self._setup.gm.add(data, name))
 
     def _slot(self, address: int) -> int:
-        slot = len(self.session.addresses)
+        known = {mapped: slot for slot, mapped in self.session.addresses.items()}  # an array may be given twice
+        slot = known.get(address, len(known))
         if slot == SLOTS:
             raise ValueError(f"a kernel can take at most {SLOTS} arrays")
         self.session.addresses[slot] = address
