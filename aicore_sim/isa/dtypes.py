@@ -16,7 +16,13 @@ class DataType:
 
     __slots__ = ("bits", "dtype", "name", "size", "unsigned")
 
-    def __init__(self, name: str, dtype: npt.DTypeLike, bits: int | None = None) -> None:
+    def __new__(cls, name: str, dtype: npt.DTypeLike | None = None, bits: int | None = None) -> DataType:
+        """With only a name, as pyasc kernels call it, this gives the existing type."""
+        return as_dtype(name) if dtype is None else super().__new__(cls)
+
+    def __init__(self, name: str, dtype: npt.DTypeLike | None = None, bits: int | None = None) -> None:
+        if dtype is None:
+            return
         self.name = name
         self.dtype: np.dtype[Any] = np.dtype(dtype)  # NumPy takes any object with this attribute as a dtype
         self.size = self.dtype.itemsize

@@ -34,6 +34,7 @@ class VectorWork(msgspec.Struct, frozen=True, tag="vector"):
     streams: tuple[Stream, ...]
     form: str = "count"  # "count", or the mask mode of a repeat form: "normal" or "counter"
     sets_mask: bool = True  # whether the call writes the mask registers first
+    auto_sync: bool = True  # whether the compiler synchronises it, which on 2201 keeps it from overlapping the next
 
 
 class Transfer(msgspec.Struct, frozen=True, tag="transfer"):

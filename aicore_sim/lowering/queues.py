@@ -215,7 +215,7 @@ class TQueBind:
 
 
 class TQue(TQueBind):
-    def __init__(self, pos: TPosition = TPosition.VECIN, depth: int = 1) -> None:
+    def __init__(self, pos: TPosition = TPosition.VECIN, depth: int = 1, mask: int = 0) -> None:
         # The vendor's library gives a VECCALC queue the flags of a VECIN one.
         src, dst = (pos, TPosition.GM) if pos == TPosition.VECOUT else (TPosition.GM, pos)
         super().__init__(src, dst, depth)

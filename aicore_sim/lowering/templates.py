@@ -166,6 +166,7 @@ class Builder:
             streams,
             form.kind,
             form.sets_mask,
+            self.core.inserter is not None,
         )
         instruction = Instruction(self.op, V, COMPUTE, work, tuple(self.accesses), effect, dtype.name, bitwise)
         # 3510 emulates the repeat forms with register functions that spill their masks there.
