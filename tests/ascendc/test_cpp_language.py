@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import aicore_sim as sim
-from aicore_sim.frontends.ascendc.api.printing import format_as_c
+from aicore_sim.lowering.printing import format_as_c
 
 
 def test_raw_pointers_see_and_feed_the_vector_unit(kernel):
@@ -125,6 +125,27 @@ def test_buffers_pools_and_tensor_operators(kernel):
     assert list(y) == [9] * 8 + [*range(8, 16)] * 2
     assert list(facts) == [1, 64, 1024, 1056, -32768 + 4 + 1]
     assert not run.findings
+
+
+def test_calls_can_be_passed_as_pointers_and_take_arguments_from_global_memory(kernel):
+    before = """
+        using Tile = const LocalTensor<float>&;
+        template <void (*scale)(Tile, Tile, const float&, const int32_t&)>
+        void Apply(Tile tile, __gm__ float* y,
+                   void (*join)(Tile, Tile, Tile, uint64_t, uint8_t, const BinaryRepeatParams&)) {
+            scale(tile, tile, y[0], 8);
+            join(tile, tile, tile, 8, 1, {});
+        }
+    """
+    body = """
+        LocalTensor<float> tile(TPosition::VECCALC, 0, 8);
+        Duplicate(tile, 2, 8);
+        Apply<Muls<float>>(tile, y, Add);
+        y[1] = tile.GetValue(7);
+    """
+    y = np.array([5, 0], np.float32)
+    sim.launch(kernel("__gm__ float* y", body, before), y)
+    assert y[1] == 20
 
 
 def test_without_values_a_scalar_read_is_refused(kernel):

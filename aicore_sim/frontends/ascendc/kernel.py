@@ -112,7 +112,8 @@ def _outline(recipe: Recipe) -> Outline:
         with contextlib.suppress(msgspec.DecodeError):
             return msgspec.json.decode(found.read_bytes(), type=Outline)
     code = Unit(preprocess(recipe)[0]).code
-    open_types = sorted(set(re.findall(r"\bDTYPE_\w+", code)) - set(re.findall(r"\b(DTYPE_\w+)\s*=", code)))
+    declared = re.findall(r"\b(?:typename|class|using|int|\w+_t)\s+(DTYPE_\w+)", code)
+    open_types = sorted(set(re.findall(r"\bDTYPE_\w+", code)) - set(declared))
     outline = Outline(kernel_parameters(code), open_types, tiling.keys_tested(code), tiling.lacks_struct(code))
     with cache.scratch() as scratch:
         Path(scratch, name).write_bytes(msgspec.json.encode(outline))

@@ -201,12 +201,13 @@ def _call(row: Call, key: str) -> str:
         else:
             if count:
                 parameters.append(f"const {kind.removeprefix('const ')}* {name}")
-            else:  # by value, so that an argument in device memory is loaded by the caller, where it is watched
+            else:
                 by_reference = kind.startswith(("LocalTensor<", "GlobalTensor<"))
                 parameters.append(f"const {kind}& {name}" if by_reference else f"{kind} {name}")
             parameters[-1] += f" = {default}" if default else ""
             if not name.startswith("_"):
-                arguments.append(f"::aicore::list({name}, {count})" if count else name)
+                loaded = f"::aicore::watched({name})" if kind.endswith("&") else name
+                arguments.append(f"::aicore::list({name}, {count})" if count else loaded)
     for kind, name, _, _ in declarations(template[1:-1]):
         if kind not in ("class", "typename") and not name.startswith("_"):
             arguments += [f'::aicore::Named{{"{snake_case(name)}"}}', name]

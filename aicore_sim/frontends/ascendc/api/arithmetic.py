@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -38,8 +39,10 @@ def _forms(
 ) -> Iterator[Call]:
     """The count form and the repeat form. ``after`` holds the template parameters that follow isSetMask."""
     flag = _SET_MASK if count_takes_flag else "" if after else "bool _isSetMask = true"
-    repeats = f"Mask mask, uint8_t repeatTime, {strides}RepeatParams params"
-    for option, rest in ((flag, "int32_t count"), (_SET_MASK, repeats)):
+    # Kernels pass these functions as pointers, so the parameter types are exactly the vendor's.
+    count = "uint32_t count" if re.search("RoundMode|CMPMODE|SELMODE", operands) else "const int32_t& count"
+    repeats = f"uint8_t repeatTime, const {strides}RepeatParams& params"
+    for option, rest in ((flag, count), *((_SET_MASK, f"{mask} mask, {repeats}") for mask in ("uint64_t", "Mask"))):
         template = ", ".join(part for part in (types, option, after) if part)
         yield Call(name, f"<{template}> ({operands}, {rest})", target or _target(name))
 
@@ -81,13 +84,13 @@ def _element_wise() -> Iterator[Row]:
         yield from _forms(name, "class T", _TWO, "Binary")
     for name in ("MulAddDst", "ExpSub", "FusedExpSub"):
         yield from _forms(name, "class T, class U", "Local<T> dst, Local<U> src0, Local<U> src1", "Binary")
-    yield from _forms("Axpy", "class T, class U", "Local<T> dst, Local<U> src, Scalar<U> scalar", "Unary")
+    yield from _forms("Axpy", "class T, class U", "Local<T> dst, Local<U> src, const Scalar<U>& scalar", "Unary")
 
 
 def _with_scalar() -> Iterator[Row]:
     flexible = ("Adds", "Subs", "Muls", "Divs", "Maxs", "Mins", "Ands", "Ors")
     for name in (*flexible, "LeakyRelu", "ShiftLeft", "ShiftRight"):
-        yield from _forms(name, "class T", f"{_ONE}, Scalar<T> scalar", "Unary", count_takes_flag=True)
+        yield from _forms(name, "class T", f"{_ONE}, const Scalar<T>& scalar", "Unary", count_takes_flag=True)
     for name in flexible:
         yield from _scalar_anywhere(name, "Local<T> dst", "", "Unary")
         placeholder = "class _T, bool isSetMask, const BinaryConfig& _config, class T"
@@ -156,6 +159,6 @@ ROWS: list[Row] = [
     *_element_wise(),
     *_with_scalar(),
     *_comparisons(),
-    *_forms("Cast", "class T, class U", "Local<T> dst, Local<U> src, RoundMode mode", "Unary"),
-    Code("LocalTensor", "".join(_operator(sign, call) for sign, call in _OPERATORS.items())),
+    *_forms("Cast", "class T, class U", "Local<T> dst, Local<U> src, const RoundMode& mode", "Unary"),
+    Code("expression", "".join(_operator(sign, call) for sign, call in _OPERATORS.items())),
 ]

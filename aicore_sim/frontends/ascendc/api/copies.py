@@ -29,7 +29,7 @@ ROWS: list[Row] = [
         required=5,
     ),
     Struct("DataCopyPadParams", f"{_PADDING}; uint64_t paddingValue = 0", "DataCopyPadParams"),
-    Struct("DataCopyPadExtParams", f"{_PADDING}; Scalar<T> paddingValue = 0", _typed_padding, template="<class T>"),
+    Struct("DataCopyPadExtParams", f"{_PADDING}; T paddingValue = 0", _typed_padding, template="<class T>"),
     *(Call("DataCopy", f"<class T> ({route}, uint32_t count)", "data_copy") for route in _ROUTES),
     *(Call("DataCopy", f"<class T> ({route}, DataCopyParams params)", "data_copy") for route in _ROUTES),
     Call("DataCopyPad", f"{_PAD} ({_ROUTES[0]}, DataCopyParams params, DataCopyPadParams pad)", "data_copy_pad"),

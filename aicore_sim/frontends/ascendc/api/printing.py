@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from typing import Any, NoReturn
 
@@ -10,30 +9,7 @@ from aicore_sim import asc
 from aicore_sim.frontends.ascendc.link import CoreLink
 from aicore_sim.frontends.ascendc.rows import Call, Code, Hook, Row
 from aicore_sim.lowering.core import current
-
-_FIELD = re.compile(r"%([-+ #0]*\d*(?:\.\d*)?)(?:hh|ll|[hlzjtL])?([diuxXofFeEgGcsp%])")
-
-
-def format_as_c(template: str, values: tuple[Any, ...]) -> str:
-    """As on the device, each value keeps its own type, so ``%d`` prints 64 bits and ``%f`` a half."""
-    rest = list(values)
-
-    def field(match: re.Match[str]) -> str:
-        options, kind = match.groups()
-        if kind == "%" or not rest:
-            return "%" if kind == "%" else match[0]
-        value = rest.pop(0)
-        if kind == "s" or isinstance(value, str):
-            return f"%{options}s" % value
-        if kind in "fFeEgG" or not isinstance(value, int):
-            return f"%{options}{kind if kind in 'fFeEgG' else 'g'}" % float(value)
-        if kind == "c":
-            return chr(value % 256)
-        if value < 0 and kind not in "di":
-            value %= 1 << (32 if value >= -(1 << 31) and "l" not in match[0] else 64)
-        return f"{value:#x}" if kind == "p" else f"%{options}{kind}" % value
-
-    return _FIELD.sub(field, template)
+from aicore_sim.lowering.printing import format_as_c
 
 
 def _printf(_link: CoreLink, template: str, *values: Any) -> None:

@@ -54,6 +54,7 @@ ROWS: list[Row] = [
         for name in ("ReduceMax", "ReduceMin")
         for parameters in (f"{_WHOLE}, int32_t count", _WHOLE_REPEATS)
     ),
+    Call("GetAccVal", "int64_t ()", lambda: asc.get_acc_val(asc.uint32)),  # the old form gives the bits
     Call("GetAccVal GetReduceRepeatSumSpr", "<class T> T (Type<T>)", "get_acc_val"),
     *(
         Call("GetReduceMaxMinCount GetReduceRepeatMaxMinSpr", f"<class T> (Type<T>, {outputs})", _value_and_index)

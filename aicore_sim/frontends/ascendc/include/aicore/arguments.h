@@ -81,6 +81,12 @@ AICORE_API List<T> list(const T* items, size_t count) {
     return {items, count};
 }
 
+// A reference may be to device memory, so this one function is compiled with the hooks.
+template <class T>
+T watched(const T& value) {
+    return value;
+}
+
 template <class... A>
 AICORE_API void write(const char* key, const A&... arguments) {
     [[maybe_unused]] Message& m = begin(key);
