@@ -13,7 +13,7 @@ import numpy as np
 
 from aicore_sim.checks.footprints import describe
 from aicore_sim.chips import Chip
-from aicore_sim.isa.reg.function import NO_VALUE, RESULT_SLOTS, FunctionBody
+from aicore_sim.isa.reg.function import NO_VALUE, RESULT_SLOTS, FunctionBody, Step
 from aicore_sim.isa.reg.overlaps import Overlaps
 from aicore_sim.record.finding import FindingLog, Severity
 
@@ -133,14 +133,23 @@ def _stores_the_same(body: FunctionBody, earlier: int, later: int) -> bool:
     return body.steps[body.order[later]].unit == "store" and all(same)
 
 
+def _severity(hazard: Hazard, first: Step, window: int) -> tuple[Severity, str]:
+    if hazard.earlier == hazard.later:
+        return "note", "the vendor says that stores from one register keep their order, and its samples rely on that"
+    if hazard.distance > window:
+        return "warning", f"that is beyond the issue window of {window}, so it works until the loops get shorter"
+    if first.unit == "scalar_load":
+        return "warning", "this is safe if the stored value is computed from the scalar, which the simulator cannot see"
+    return "error", ""
+
+
 def report_hazard(
     findings: FindingLog, core: int, chip: Chip, body: FunctionBody, bases: Sequence[int], hazard: Hazard
 ) -> None:
     first, second = body.steps[hazard.earlier], body.steps[hazard.later]
     window = int(chip["vf.compute_queue"] + chip["vf.memory_queue"])
-    # We cannot see whether a scalar that was read goes on to feed the store.
-    certain = hazard.distance <= window and first.unit != "scalar_load"
-    key = ("race", first.site, second.site, first.unit, second.unit, certain)
+    severity, doubt = _severity(hazard, first, window)
+    key = ("race", first.site, second.site, first.unit, second.unit, severity)
     if findings.repeat(key, core):
         return
     shared = describe(bases[hazard.later] + hazard.start, bases[hazard.later] + hazard.stop, hazard.stop - hazard.start)
@@ -158,11 +167,9 @@ def report_hazard(
     carried = hazard.later <= hazard.earlier
     where = "between one trip and the next" if carried else "between these lines"
     detail = f"the hardware orders registers, not addresses; these are {hazard.distance} instructions apart"
-    if hazard.distance > window:
-        detail += f"\nnote: that is beyond the issue window of {window}, so it works until the loops get shorter"
+    detail += f"\nnote: {doubt}" * bool(doubt)
     lines = [
         (step.site, f"V     {'writes' if is_store else 'reads':6} {shared}")
         for step, is_store in ((first, wrote), (second, writes))
     ]
-    severity: Severity = "error" if certain else "warning"
     findings.add("race", severity, headline, lines, core=core, fix=f"put {barrier} {where}", detail=detail, key=key)

@@ -66,6 +66,14 @@ def test_a_sum_kept_in_memory_races_from_trip_to_trip():
     assert any("between one trip and the next" in finding.fix for finding in races(function))
 
 
+def test_one_store_that_overlaps_its_own_next_trip_is_only_noted():
+    def function(p):
+        for row in reg.loop(3):
+            reg.store_align(p + 1024 + row * 32, loaded(p + row * 64), reg.create_mask(asc.int32))
+
+    assert [finding.severity for finding in races(function)] == ["note"]
+
+
 def has_unordered_conflict(program):
     """The definition, by brute force: the transitive closure of register and barrier order."""
     count = len(program)

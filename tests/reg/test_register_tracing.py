@@ -1,5 +1,8 @@
 """Loops traced once, and what calls of one function share."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from register_bench import loaded, reg, run_on
@@ -149,3 +152,10 @@ def test_overflow_is_reported_only_in_lanes_that_are_stored(stored, expected):
     findings = run_on(function, data).findings
     assert [finding.code for finding in findings] == expected
     assert all("reg.exp(x" in finding.message for finding in findings)
+
+
+def test_the_example_in_the_manual_runs(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "registers.md").read_text(encoding="utf-8")
+    script = tmp_path / "example.py"
+    script.write_text(page.split("```python\n")[1].split("```")[0])
+    assert np.array_equal(runpy.run_path(str(script))["data"], np.arange(200) ** 2)

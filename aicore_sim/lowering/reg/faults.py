@@ -130,8 +130,10 @@ def bounds_faults(
             _buffer_limit(core, spans[number].shifted(bases[number]), start, stop) if limits is None else limits[number]
         )
         if stop > limit:
-            # Whether a loaded lane matters is judged without the data, so a load is only suspect.
-            severity: Severity = "error" if step.unit.endswith("store") else "warning"
+            # Whether a loaded lane matters is judged without the data, so a load is only suspect. So is a raw
+            # pointer's store into bytes that no buffer holds: the kernel may keep scratch there.
+            harms = step.unit.endswith("store") and (limits is not None or _is_claimed(core, limit, stop))
+            severity: Severity = "error" if harms else "warning"
             headline = f"{_action(step)} {stop - limit} bytes past the end of its tensor"
             faults.append(Fault("bounds", severity, headline, step.site, _bounds_fix(step), _remark(start, stop)))
     return faults
@@ -155,6 +157,10 @@ def _buffer_end(core: Core, address: int) -> int:
         if buffer.start <= address < buffer.start + buffer.size * buffer.count
     ]
     return -(-max(ends, default=core.chip.ub_size) // BLOCK) * BLOCK
+
+
+def _is_claimed(core: Core, start: int, stop: int) -> bool:
+    return any(first < stop and start < first + size for first, size in core.buffers)
 
 
 def _action(step: Step) -> str:

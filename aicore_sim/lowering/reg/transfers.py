@@ -144,9 +144,9 @@ def store_unalign_post(dst: Address, stream: UnalignReg, post_update: Number | N
 def store(dst: Address, src: RegTensor, count: Number | None = None) -> None:
     """The first `count` elements, or all, to any element's address."""
     stream, dtype = UnalignReg(), type_of("store", src)
-    size = (lanes(dtype) if count is None else offset_value(count)) * dtype.size
-    _transfer(("store_unalign", dtype), (stream,), (src, stream), dst, count=size)
-    store_unalign_post(dst, stream)
+    count = lanes(dtype) if count is None else offset_value(count)
+    _transfer(("store_unalign", dtype), (stream,), (src, stream), dst, count=count * dtype.size)
+    store_unalign_post(dst if isinstance(dst, Cursor) else pointer(dst) + count, stream)
 
 
 def gather(dst: RegTensor, src: Address | RegTensor, index: RegTensor, mask: MaskReg | None = None) -> None:

@@ -128,8 +128,9 @@ def _declaration(kind: type[IntEnum]) -> str:
 
 _ALGORITHMS = "INTRINSIC PRECISION_1ULP_FTZ_TRUE PRECISION_1ULP_FTZ_FALSE PRECISION_0ULP_FTZ_FALSE"
 _DUMP_REGISTER = (
-    "template <class T = void, class U, class Own = typename U::ActualT> void {name}(U& from, uint32_t label, uint32_t count)"
-    " {{ aicore::vf::dump(nullptr, from.reg, aicore::dtype_name<std::conditional_t<std::is_void_v<T>, Own, T>>, label, count); }}"
+    "template <class T = void, class U, class As = std::conditional_t<std::is_void_v<T>, typename U::ActualT, T>>"
+    " void {name}(U& from, uint32_t label, uint32_t count) {{"
+    " aicore::vf::dump(nullptr, from.reg, aicore::dtype_name<As>, label, count); }}"
 )
 
 ROWS: list[Row] = [

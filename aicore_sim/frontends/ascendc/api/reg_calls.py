@@ -326,7 +326,8 @@ def _others() -> Iterator[Overload]:
     indexed = ".from(indices<R>(index)).from(operand(mask)).mode(index_type<R, S>).at(p);"
     yield Overload(
         "Gather DataCopyGather",
-        f"<class T0 = DefaultType, class T, class T2 = DefaultType, class R, class S> (R& dst, T* p, const S& index, {_MASK})",
+        "<class To = DefaultType, class T, class By = DefaultType, class R, class S>"
+        f" (R& dst, T* p, const S& index, {_MASK})",
         f"gather<R, T>: dst <- {indexed}",
     )
     yield Overload(
