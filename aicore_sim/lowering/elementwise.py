@@ -16,6 +16,7 @@ from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.forms import Form, count_form, either_form, repeat_form
 from aicore_sim.lowering.overlap import check_overlap
 from aicore_sim.lowering.params import RepeatParams
+from aicore_sim.lowering.row_copy import copy_rows
 from aicore_sim.lowering.templates import Builder, Operand, Template, issue, width_of
 from aicore_sim.lowering.tensors import LocalTensor
 
@@ -261,6 +262,9 @@ def copy(
     count: int | None = None,
 ) -> None:
     core = current()
+    if core.counter_mode and repeat_params is not None:
+        copy_rows(core, repeat_form(core, mask, 1, repeat_params.strides(), is_set_mask), repeat_time or 0, dst, src)
+        return
     form = either_form(core, mask if count is None else count, None, repeat_time, repeat_params, is_set_mask)
     apply(core, ops.COPY, form, dst, (src,))
 

@@ -136,7 +136,8 @@ def get_ctrl_spr(start_bit: int, end_bit: int) -> int:
 
 
 def reset_ctrl_spr(start_bit: int, end_bit: int) -> None:
-    set_ctrl_spr(start_bit, end_bit, DEFAULT_CTRL >> start_bit)
+    """The reset value of bit 48 is 0, which saturates, although a kernel starts with it set."""
+    set_ctrl_spr(start_bit, end_bit, (DEFAULT_CTRL & ~KEEP_INF) >> start_bit)
 
 
 def set_saturation(enabled: bool) -> None:
