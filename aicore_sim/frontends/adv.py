@@ -7,12 +7,11 @@ from typing import Any, NoReturn
 from aicore_sim import asc
 from aicore_sim.programs import tiles
 from aicore_sim.programs.library import broadcast as broadcasting
-from aicore_sim.programs.library import integers, quantization, reductions
+from aicore_sim.programs.library import integers, normalization, quantization
 from aicore_sim.programs.library import softmax as softmaxes
 from aicore_sim.programs.library.catalogue import ELEMENTWISE
 from aicore_sim.programs.library.elementwise import evaluate
 from aicore_sim.programs.tiles import SoftMaxShapeInfo
-from aicore_sim.programs.vector.shapes import RowTile
 
 Tensor = asc.LocalTensor
 
@@ -26,7 +25,7 @@ def _struct(name: str, members: dict[str, asc.DataType]) -> Any:
 SoftmaxTiling = _struct("SoftmaxTiling", {field.name: asc.int32 for field in fields(tiles.LogSoftMaxTiling)})
 RmsNormTiling = _struct(
     "RmsNormTiling",
-    {field.name: asc.float32 if field.type is float else asc.int32 for field in fields(reductions.RmsNormTiling)},
+    {field.name: asc.float32 if field.type is float else asc.int32 for field in fields(normalization.RmsNormTiling)},
 )
 
 
@@ -148,8 +147,7 @@ def rmsnorm(
     temp_buffer: Tensor | None = None,
     basic_block: bool = False,
 ) -> None:
-    matrix = RowTile(int(tiling.b_length * tiling.s_length), int(tiling.h_length), int(tiling.original_h_length))
-    reductions.rms_norm(dst, src, gamma, epsilon, matrix, temp_buffer)
+    normalization.rms_norm(dst, src, gamma, epsilon, tiling, temp_buffer)
 
 
 def quant(

@@ -1,11 +1,13 @@
-"""AscendQuant: dst = round(src * scale + offset) as int8, with ties to even and saturation."""
+"""AscendQuant and AscendDequant."""
 
 from aicore_sim import asc
+from aicore_sim.programs.library.matrices import matrix_tmp_size, row_chunks
 from aicore_sim.programs.library.space import working_space
 from aicore_sim.programs.vector import operands
-from aicore_sim.programs.vector.convert import convert
-from aicore_sim.programs.vector.strided import step
-from aicore_sim.programs.vector.units import BLOCK_BYTES, runs
+from aicore_sim.programs.vector.convert import convert, widen
+from aicore_sim.programs.vector.shapes import RowTile
+from aicore_sim.programs.vector.strided import Rows, combine, step
+from aicore_sim.programs.vector.units import BLOCK, BLOCK_BYTES, round_up, runs
 
 Factor = asc.LocalTensor | float
 
@@ -24,7 +26,9 @@ def quant(
     tmp: asc.LocalTensor | None = None,
     channels: int | None = None,
 ) -> None:
-    """A `scale` or `offset` that is a tensor has a value for each of the `channels` in a row.
+    """dst = round(src * scale + offset) as int8, with ties to even and saturation.
+
+    A `scale` or `offset` that is a tensor has a value for each of the `channels` in a row.
 
     As on the device, arch 2201 computes in half whatever the source, and 3510 in the source's type.
     """
@@ -59,3 +63,30 @@ def quant(
             if work is not halves:
                 step(convert, halves, work, size)
             step(asc.cast, dst[first + column :], halves, asc.RoundMode.CAST_RINT, size)
+
+
+def dequant_tmp_size(matrix: RowTile) -> tuple[int, int]:
+    return matrix_tmp_size(matrix, 1, [matrix.pitch])
+
+
+def dequant(
+    dst: asc.LocalTensor, src: asc.LocalTensor, scale: Factor, matrix: RowTile, tmp: asc.LocalTensor | None = None
+) -> None:
+    """dst = src * scale, from int32. A tensor has a scale for each column. dst's rows are padded to whole blocks."""
+    operands.check_dtype("AscendDequant", (*operands.FLOATS, asc.bfloat16), dst=dst)
+    if isinstance(scale, asc.LocalTensor):
+        operands.check_dtype("AscendDequant", (asc.float32, asc.bfloat16), scale=scale)
+    if matrix.pitch % BLOCK:
+        asc.fail("alignment", f"AscendDequant: rows of {matrix.pitch} elements must be padded to a multiple of 8")
+    pitch, out_pitch = matrix.pitch, round_up(matrix.pitch, BLOCK_BYTES // dst.dtype.sizeof())
+    for first, tile, (wide_scale, _, _, work) in row_chunks("AscendDequant", tmp, matrix, 1, [pitch]):
+        y = dst[first * pitch :] if dst.dtype == asc.float32 else work
+        step(asc.cast, y, src[first * pitch :], asc.RoundMode.CAST_RINT, tile.size)
+        if isinstance(scale, asc.LocalTensor):
+            scale = widen(wide_scale, scale, tile.columns)
+            combine(asc.mul, Rows(y, pitch), Rows(y, pitch), Rows(scale, 0), tile.rows, tile.columns)
+        else:
+            step(asc.muls, y, y, float(scale), tile.size)
+        if y is work:
+            for row, rows in runs(tile.rows, tile.rows if out_pitch == pitch else 1):
+                step(convert, dst[(first + row) * out_pitch :], work[row * pitch :], rows * pitch)

@@ -85,7 +85,7 @@ class ArgMax:
             step(asc.data_copy, self._digit, src, count)
             src = self._digit
         if not self._dtype.is_int():
-            yield widen(self._digit, src, count, self._digit)
+            yield widen(self._digit, src, count)
             return
         parts = _digit_count(self._dtype)
         first_pattern = 1 if parts == 2 else 3  # the built-in patterns that pick one in two, and one in four

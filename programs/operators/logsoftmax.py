@@ -26,7 +26,7 @@ from aicore_sim.programs.vector.row_softmax import (
 )
 from aicore_sim.programs.vector.shapes import RowTile
 from aicore_sim.programs.vector.strided import step
-from aicore_sim.programs.vector.units import BLOCK_BYTES, FRACTAL
+from aicore_sim.programs.vector.units import BLOCK_BYTES, FRACTAL, round_up
 from aicore_sim.record.run import Run
 
 DTYPES = ("float32", "float16")
@@ -70,12 +70,10 @@ def _layout(tiling: AxisTiling, item_bytes: int, registers: bool) -> Layout:
     tile, is_nz = tiling.largest, isinstance(tiling, FractalTiling)
     if tiling.streamed:
         space = operands.space_for(streamed_space(tile, item_bytes))
-    elif is_nz:
-        space = 4 * tile.lines * floats_per_row(tile.size // tile.lines, item_bytes, True)
-    elif registers and isinstance(tile, RowTile) and suits_registers(tile):
+    elif registers and not is_nz and isinstance(tile, RowTile) and suits_registers(tile):
         space = operands.space_for(register_space(tile))
     else:
-        space = 4 * tile.lines * floats_per_row(tile.size // tile.lines, item_bytes, False)
+        space = 4 * tile.lines * floats_per_row(round_up(tiling.length, tiling.granule), item_bytes, is_nz)
     return Layout(tile.size * item_bytes, tile.size * item_bytes + 2 * tile.lines * BLOCK_BYTES, space)
 
 

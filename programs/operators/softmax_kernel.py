@@ -78,7 +78,7 @@ def _run_in_memory(
 ) -> None:
     is_half = src.dtype == asc.float16
     values, scratch, spare, work = operands.carve(workspace, _memory_space(formula, tile, is_half))
-    x = widen(work, src, tile.size, work)
+    x = widen(work, src, tile.size)
     formula.run(tile, work if is_half else dst, x, values, scratch, spare if formula.needs_shifted else None)
     if is_half:
         step(asc.cast, dst, work, asc.RoundMode.CAST_RINT, tile.size)

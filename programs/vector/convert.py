@@ -26,11 +26,13 @@ def convert(
         asc.cast(dst, src, rounding if src.dtype == asc.float32 else asc.RoundMode.CAST_NONE, count)
 
 
-def widen(work: asc.LocalTensor, src: asc.LocalTensor, count: int, staging: asc.LocalTensor) -> asc.LocalTensor:
+def widen(
+    work: asc.LocalTensor, src: asc.LocalTensor, count: int, staging: asc.LocalTensor | None = None
+) -> asc.LocalTensor:
     """`src` as float32: itself, or else `work`. Bytes have no direct cast, so they pass through halves in `staging`."""
     if src.dtype == asc.float32:
         return src
-    if src.dtype.sizeof() == 1:
+    if staging is not None and src.dtype.sizeof() == 1:
         halves = staging.reinterpret_cast(asc.float16)
         step(asc.cast, halves, src, asc.RoundMode.CAST_NONE, count)
         src = halves
