@@ -9,7 +9,7 @@ from aicore_sim.record.run import Run
 __all__ = ["assert_clean"]
 
 _CODES = {"race", "deadlock", "flag", "bounds", "alignment", "capacity", "overlap", "undefined", "truncated-copy"}
-_CODES |= {"mask", "queue", "overflow", "unsupported", "needless-sync"}
+_CODES |= {"mask", "queue", "overflow", "unsupported", "needless-sync", "crash"}
 
 
 def assert_clean(run: Run, *, allow: str | Collection[str] = ()) -> Run:

@@ -12,16 +12,15 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from aicore_sim.checks.flow import SOUND, Flow, Region, Trials
+from aicore_sim.checks.flow import SOUND, Flow, Trials
 from aicore_sim.checks.footprints import describe
 from aicore_sim.checks.shadow import Shadow
-from aicore_sim.checks.wording import noun
-from aicore_sim.isa.dtypes import Array, DataType, as_dtype, float16
-from aicore_sim.isa.instruction import PIPE_NAMES
+from aicore_sim.isa.dtypes import Array, as_dtype, float16
 from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.reg.effect import FunctionEffect, Overflowed
 from aicore_sim.record.finding import FindingLog
 
-_POLES = ("div", "divs", "reciprocal", "rsqrt", "ln", "log")
+_POLES = ("div", "divs", "reciprocal", "rsqrt", "ln", "log", "log2", "log10")
 
 
 @dataclass
@@ -29,7 +28,6 @@ class _Suspect:
     """A line that has overflowed, but not yet in a way that matters."""
 
     shadow: Shadow
-    flow: Flow
     addresses: Array
     saturated: bool
     count: int = 0
@@ -44,77 +42,82 @@ class Overflow:
         self._memory = memory
         self._trials = trials
         self._findings = findings
-        self.suspects: dict[int, _Suspect] = {}
+        self.suspects: dict[Overflowed, _Suspect] = {}
 
     def raised(self, flow: Flow, site: int, defined: Array) -> None:
         """NumPy signalled an overflow or a pole in the instruction that has just taken effect."""
-        dtype = as_dtype(flow.instruction.dtype or "uint8")
-        if not dtype.is_float() or flow.moving:
+        instruction = flow.instruction
+        function = instruction.effect if isinstance(instruction.effect, FunctionEffect) else None
+        causes = function.overflows() if function else [Overflowed(site, instruction.op, instruction.dtype)]
+        if not causes or flow.moving:
             return
-        for saturated in (False, True):
-            found = [self._extremes(region, dtype, saturated, defined) for region in flow.writes]
-            if any(map(len, found)):
-                break
-        else:
+        addresses, saturated = self._extremes(flow, may_saturate=function is None)
+        vanished = function is not None and not len(addresses)  # in a register, and what was stored is finite
+        addresses = addresses[defined[addresses] == SOUND]
+        if not (vanished or len(addresses)):
             return
-        if self._findings.repeat(("overflow", site), self._core):
-            return
-        addresses = np.concatenate(found)
-        if site not in self.suspects:
-            self.suspects[site] = _Suspect(Shadow(self._memory, self._trials, sound=True), flow, addresses, saturated)
-        suspect = self.suspects[site]
-        suspect.flow, suspect.addresses, suspect.count = flow, addresses, suspect.count + 1
-        suspect.shadow.doubt(addresses)
+        for cause in causes:
+            if self._findings.repeat(cause, self._core):
+                continue
+            if cause not in self.suspects:
+                self.suspects[cause] = _Suspect(Shadow(self._memory, self._trials, sound=True), addresses, saturated)
+            suspect = self.suspects[cause]
+            suspect.addresses, suspect.count = addresses, suspect.count + 1
+            suspect.shadow.doubt(addresses)
+            if vanished:
+                self._report(cause)
 
     def step(self, flow: Flow, address: int, value: Any) -> None:
         shift = address if flow.moving else 0
-        for site, suspect in list(self.suspects.items()):
+        for cause, suspect in list(self.suspects.items()):
             if suspect.shadow.source(flow, shift) is None:
                 suspect.passed_over |= flow.escapes and bool(flow.reads)
                 suspect.shadow.write(flow, flow.sound, shift)
             elif flow.escapes:
-                self._report(site, self.suspects.pop(site))
+                self._report(cause)
             else:
                 suspect.shadow.spread(flow, address, value)
 
     def finish(self) -> None:
         """With nothing stored after an overflow, nothing shows that it was in padding."""
-        for site, suspect in self.suspects.items():
-            if not suspect.passed_over:
-                self._report(site, suspect)
-        self.suspects.clear()
+        for cause in [cause for cause, suspect in self.suspects.items() if not suspect.passed_over]:
+            self._report(cause)
 
-    def _extremes(self, region: Region, dtype: DataType, saturated: bool, defined: Array) -> Array:
-        """The bytes of the defined elements that hold infinity, or the largest number."""
-        count = (region.stop - region.start) // dtype.size
-        part = slice(region.start, region.start + count * dtype.size)
-        values = self._memory.ub[part].view(dtype.dtype)
+    def _extremes(self, flow: Flow, may_saturate: bool) -> tuple[Array, bool]:
+        """The written bytes that hold infinity; or, if none does, the largest number, and then True."""
+        dtype = as_dtype(flow.instruction.dtype or "uint8")
+        if not dtype.is_float() or not flow.writes:
+            return np.empty(0, np.int64), False
+        addresses = np.concatenate([region.access.byte_addresses() for region in flow.writes])
+        elements = addresses[: len(addresses) // dtype.size * dtype.size].reshape(-1, dtype.size)
+        values = self._memory.ub[elements].view(dtype.dtype).ravel()
         with np.errstate(all="ignore"):
-            extreme = np.abs(values) == ml_dtypes.finfo(dtype.dtype).max if saturated else np.isinf(values)
-        marks = np.repeat(extreme, dtype.size) & (defined[part] == SOUND)
-        return region.start + np.flatnonzero(marks if region.gaps is None else marks & (region.gaps[: len(marks)] == 0))
+            extreme = np.isinf(values)
+            saturated = may_saturate and dtype.size < 4 and not extreme.any()
+            if saturated:
+                extreme = np.abs(values) == ml_dtypes.finfo(dtype.dtype).max
+        return elements[extreme].ravel(), saturated
 
-    def _report(self, site: int, suspect: _Suspect) -> None:
-        instruction, addresses = suspect.flow.instruction, suspect.addresses
-        dtype = as_dtype(instruction.dtype)
-        largest = f"{float(ml_dtypes.finfo(dtype.dtype).max):g}"
-        where = describe(int(addresses[0]), int(addresses[-1]) + 1, len(addresses))
+    def _report(self, cause: Overflowed) -> None:
+        suspect, dtype = self.suspects.pop(cause), as_dtype(cause.dtype)
+        largest, addresses = f"{float(ml_dtypes.finfo(dtype.dtype).max):g}", suspect.addresses
         result = f"±{largest}" if suspect.saturated else "inf"
-        if instruction.op in _POLES:
+        where = describe(int(addresses.min()), int(addresses.max()) + 1, len(addresses)) if len(addresses) else ""
+        if cause.op in _POLES:
             fix = "keep the operand away from zero"
         elif dtype is float16:
-            fix = "cast to float32 for this step, or scale the values down first"
+            fix = "keep this step in float32, or scale the values down first"
         else:
             fix = "scale or clamp the values first"
+        mode = "saturating" if suspect.saturated else "inf/NaN, not saturating"
         self._findings.add(
             "overflow",
             "warning",
-            f"the {noun(instruction)} overflows {dtype.name}: finite values become {result}",
-            [(site, f"{PIPE_NAMES[instruction.pipe]:4}  writes {result} to {where}")],
+            f"the {cause.op} overflows {dtype.name}: finite values become {result}",
+            [(cause.site, f"V     gives {result} in {where or 'a register'}")],
             core=self._core,
             fix=fix,
-            detail=f"the mode is {'saturating' if suspect.saturated else 'inf/NaN, not saturating'}; "
-            f"the largest {dtype.name} is {largest}",
-            key=("overflow", site),
+            detail=f"the mode is {mode}; the largest {dtype.name} is {largest}",
+            key=cause,
             count=suspect.count,
         )

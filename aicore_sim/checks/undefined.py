@@ -14,7 +14,7 @@ from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import GM, PIPE_NAMES, Instruction
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.work import BLOCK
-from aicore_sim.record.finding import FindingLog
+from aicore_sim.record.finding import FindingLog, Severity
 
 _NEVER_WRITTEN = 0
 
@@ -76,10 +76,12 @@ class Undefined:
 
     def _report(self, flow: Flow, source: Region, shift: int, address: int, site: int) -> None:
         origin = self._origins[self._origin_of_block[self.shadow.first_doubtful(source, shift) // BLOCK]]
-        key = ("undefined", site, origin and origin.site)
+        instruction, bad = flow.instruction, self.shadow.doubtful_bytes(source, shift)
+        # DataCopy cannot move less than a block, so kernels store a short result along with the rest of its block.
+        rounding = origin is None and instruction.op == "data_copy" and _only_tails(bad)
+        key = ("undefined", site, origin and origin.site, rounding)
         if self._findings.repeat(key, self._core):
             return
-        instruction, bad = flow.instruction, self.shadow.doubtful_bytes(source, shift)
         remark = f"{PIPE_NAMES[instruction.pipe]:4}  reads  {_describe(bad)}"
         headline = f"the {noun(instruction)} reads {len(bad)} undefined bytes"
         if flow.stores:
@@ -87,7 +89,10 @@ class Undefined:
             remark += f", storing to {self._memory.gm.describe(target.start, target.stop)}"
             headline = f"the {noun(instruction)} sends {len(bad)} undefined bytes to global memory"
         narrow = "store only the valid elements (DataCopyPad takes any length)" if flow.stores else "do not read them"
-        if origin is None:
+        if rounding:
+            lines, headline = [(site, remark)], f"{headline}: the unwritten rest of a 32-byte block"
+            fix = f"nothing, if they land in padding; otherwise {narrow}"
+        elif origin is None:
             lines, headline = [(site, remark)], f"{headline}: they were never written"
             fix = f"write those bytes first, or {narrow}"
         elif origin.filler:
@@ -98,7 +103,14 @@ class Undefined:
             lines = [(origin.site, f"{_pipe(origin):4}  reads  {origin.where}, never written"), (site, remark)]
             headline += ": they were computed from bytes that were never written"
             fix = f"write {origin.where} first (Duplicate fills a buffer), mask it out of the arithmetic, or {narrow}"
-        self._findings.add("undefined", "error", headline, lines, core=self._core, fix=fix, key=key)
+        severity: Severity = "note" if rounding else "error"
+        self._findings.add("undefined", severity, headline, lines, core=self._core, fix=fix, key=key)
+
+
+def _only_tails(addresses: Array) -> bool:
+    """Whether each run of these bytes starts inside a block and ends with it."""
+    ends = addresses[np.diff(addresses, append=-1) != 1] + 1
+    return bool((addresses % BLOCK).all() and not (ends % BLOCK).any())
 
 
 def _pipe(origin: Origin) -> str:
