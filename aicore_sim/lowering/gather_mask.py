@@ -134,10 +134,11 @@ def _build(core: Core, dst: LocalTensor, src: LocalTensor, pattern: Any, shape: 
     # A long repeat passes through the unit 256 bytes at a time.
     passes, full = -(-shape.width // width_of(dtype)), width_of(dtype)
     lanes = Lanes(shape.repeats * passes, full, (1 << full) - 1, total)
-    advance = shape.repeat_stride if passes == 1 else 8 * shape.block_stride
-    blocks = min(-(-shape.width * size // BLOCK), 8)
     packed = -(-kept * size // (lanes.repeats * BLOCK))
-    builder.streams.append(Stream("src0", False, src.address, shape.block_stride, advance, blocks))
+    source = Stream(
+        "src0", False, src.address, shape.block_stride, shape.repeat_stride, -(-shape.width * size // BLOCK)
+    )
+    builder.streams.append(moves.in_passes(source))
     builder.streams.append(Stream("dst", True, dst.address, BLOCK, min(packed * BLOCK, REPEAT), max(packed, 1)))
     uses_reserved = core.arch == "3510" and pattern_address < 0
     return builder.vector(Form("count", total), lanes, dtype, dtype, effect, bitwise=True, uses_reserved=uses_reserved)

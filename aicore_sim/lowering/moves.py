@@ -45,6 +45,13 @@ def dense_stream(builder: Builder, role: str, tensor: LocalTensor, size: int, wr
     builder.streams.append(Stream(role, write, tensor.address))
 
 
+def in_passes(stream: Stream) -> Stream:
+    """A repeat of more than eight blocks goes through the unit eight at a time."""
+    if stream.blocks <= 8:
+        return stream
+    return Stream(stream.role, stream.write, stream.address, stream.block_stride, 8 * stream.block_stride)
+
+
 def forbid_overlap(builder: Builder) -> None:
     """Report any byte that the call both reads and writes."""
     writes, reads = ([access for access in builder.accesses if access.write == write] for write in (True, False))

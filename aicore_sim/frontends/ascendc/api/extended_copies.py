@@ -93,7 +93,8 @@ ROWS: list[Row] = [
     ),
     Call(
         "DataCopy",
-        f"<class T, uint8_t _dim, const NdDmaConfig& config = kDefaultNdDmaConfig> ({_LOAD}, NdDmaParams<T, _dim> params)",
+        f"<class T, uint8_t _dim, const NdDmaConfig& config = kDefaultNdDmaConfig>"
+        f"({_LOAD}, NdDmaParams<T, _dim> params)",
         _nd_dma,
     ),
     Call("NdDmaDci", "()", "nd_dma_dci"),

@@ -12,7 +12,7 @@ from aicore_sim.frontends.ascendc.rows import Call, Code, Enum, Hook, Row, Struc
 _WORKSPACES = "Global<int32_t> gm, Local<int32_t> ub"
 _FIELD = "int8_t startBit, int8_t endBit"
 # The CTRL bit behind each SaturationMode, and its value when saturation is on.
-_SATURATION = {"FLOAT": (48, 0), "INT": (53, 1), "CAST": (59, 0)}
+_SATURATION = {"FLOAT": (48, 0), "FLOAT8": (50, 0), "INT": (53, 1), "CAST": (59, 0)}
 
 
 def _enum(source: type[IntEnum]) -> Enum:

@@ -100,7 +100,7 @@ ROWS: list[Row] = [
     ),
     Struct(
         "MrgSort4Info",
-        "uint16_t elementLengths[4]; bool ifExhaustedSuspension = false; uint16_t validBit = 0; uint8_t repeatTimes = 1",
+        "uint16_t elementLengths[4]; bool ifExhaustedSuspension = false; uint16_t validBit = 0;uint8_t repeatTimes = 1",
         "MrgSort4Info",
         members="""MrgSort4Info() = default;
         MrgSort4Info(const uint16_t* n, bool stops, uint16_t valid, uint16_t repeats)
@@ -147,7 +147,7 @@ ROWS: list[Row] = [
     ),
     Call(
         "AddDeqRelu",
-        f"<bool isSetMask> (Local<half> dst, Local<int32_t> a, Local<int32_t> b, {_REPEATS}, BinaryRepeatParams params)",
+        f"<bool isSetMask> (Local<half> dst, Local<int32_t> a, Local<int32_t> b, {_REPEATS},BinaryRepeatParams params)",
         "add_deq_relu",
     ),
     Struct(
