@@ -8,7 +8,7 @@ import importlib.util
 import os
 import sys
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 
 from aicore_sim.record.sites import Sites
 
@@ -30,28 +30,32 @@ class Callers:
     def __init__(self, sites: Sites) -> None:
         self._sites = sites
         self._hidden_prefixes: tuple[str, ...] = ()
-        self._hidden: dict[str, bool] = {}
-        self._latest = -1
+        # By the id of a code object, which is slow to hash: its sites by bytecode offset, or None if it is hidden.
+        self._by_code: dict[int, dict[int, int] | None] = {}
+        self._codes: list[CodeType] = []  # kept alive, so that no id is reused
 
     def site(self) -> int:
-        frame: FrameType | None = sys._getframe(2)
-        hidden = self._hidden
+        """The innermost line that is not hidden. The two innermost callers are taken to be ours."""
+        frame: FrameType | None = sys._getframe(3)
         while frame is not None:
-            file = frame.f_code.co_filename
-            skip = hidden.get(file)
-            if skip is None:
-                skip = hidden[file] = self._is_hidden(file, frame)
-            if not skip:
-                site = self._sites.numbers.get((file, frame.f_lineno))
-                self._latest = self._sites.intern(file, frame.f_lineno) if site is None else site
-                return self._latest
+            try:
+                sites = self._by_code[id(frame.f_code)]
+            except KeyError:
+                self._codes.append(frame.f_code)
+                sites = self._by_code[id(frame.f_code)] = None if self._is_hidden(frame) else {}
+            if sites is not None:
+                site = sites.get(frame.f_lasti)
+                if site is None:
+                    site = sites[frame.f_lasti] = self._sites.intern(frame.f_code.co_filename, frame.f_lineno)
+                return site
             frame = frame.f_back
-        return self._latest if self._latest >= 0 else self._sites.intern("<kernel>", 0)
+        return len(self._sites.locations) - 1 if self._sites.locations else self._sites.intern("<kernel>", 0)
 
-    def _is_hidden(self, file: str, frame: FrameType | None) -> bool:
+    def _is_hidden(self, frame: FrameType) -> bool:
         if not self._hidden_prefixes:
             internal, programs = _folders()
-            while frame is not None and frame.f_code.co_filename.startswith((*internal, programs)):
-                frame = frame.f_back
-            self._hidden_prefixes = internal if frame is None else (*internal, programs)
-        return file.startswith(self._hidden_prefixes)
+            outer: FrameType | None = frame
+            while outer is not None and outer.f_code.co_filename.startswith((*internal, programs)):
+                outer = outer.f_back
+            self._hidden_prefixes = internal if outer is None else (*internal, programs)
+        return frame.f_code.co_filename.startswith(self._hidden_prefixes)

@@ -51,16 +51,16 @@ def event_ids(core: Core) -> EventIds:
 class Slot:
     """One buffer of a queue."""
 
-    __slots__ = ("address", "flag", "queue", "site", "size", "state")
+    __slots__ = ("address", "flag", "ids", "queue", "site", "size", "state")
 
-    def __init__(self, queue: TQueBind, address: int, size: int) -> None:
-        self.queue, self.address, self.size = queue, address, size
+    def __init__(self, queue: TQueBind, ids: EventIds, address: int, size: int) -> None:
+        self.queue, self.ids, self.address, self.size = queue, ids, address, size
         self.state = _FREE
         self.site = -1  # of the latest call on it
         self.flag: tuple[HardEvent, int] | None = None  # set, and not yet waited for
 
     def signal(self, core: Core, event: HardEvent, origin: str) -> None:
-        self.flag = event, event_ids(core).take(event)
+        self.flag = event, self.ids.take(event)
         flags.raise_flag(core, event, self.flag[1], origin, self.site)
 
     def settle(self, core: Core, origin: str, site: int) -> None:
@@ -68,7 +68,7 @@ class Slot:
             event, event_id = self.flag
             self.flag = None
             flags.await_flag(core, event, event_id, origin, site)
-            event_ids(core).release(event, event_id)
+            self.ids.release(event, event_id)
 
     def release(self, core: Core) -> None:
         """Its pipe or pool is done with it."""
@@ -108,7 +108,7 @@ class TQueBind:
 
     def attach(self, core: Core, start: int, size: int, count: int) -> None:
         self._filled, self._freed = _events(core, self.src, self.dst)
-        self.slots = [Slot(self, start + i * size, size) for i in range(count)]
+        self.slots = [Slot(self, event_ids(core), start + i * size, size) for i in range(count)]
         self._waiting.clear()
         self._cursor = 0
 
@@ -195,11 +195,13 @@ class TQueBind:
         return any(slot.state is _FREE for slot in self.slots)
 
     def _tensor(self, slot: Slot, wanted: Any) -> LocalTensor:
-        if isinstance(wanted, LocalTensor):
-            return wanted.point(wanted.dtype, slot.address, slot.size, slot.address + slot.size, self.position, slot)
         if wanted is None:
             raise TypeError("give the element type, such as asc.float32")
-        return local_tensor(as_dtype(wanted), slot.address, slot.size, self.position, slot)
+        if type(wanted) is LocalTensor:
+            tensor, dtype = wanted, wanted.dtype
+        else:
+            tensor, dtype = object.__new__(LocalTensor), as_dtype(wanted)
+        return tensor.point(dtype, slot.address, slot.size, slot.address + slot.size, self.position, slot)
 
     def _slot(self, core: Core, tensor: LocalTensor, call: str) -> Slot:
         slot: Slot | None = tensor.slot

@@ -71,7 +71,7 @@ def _build(
     builder.dense("dst", dst, dtype.size * (1 + indexed), write=True, alignment=dtype.size)
     effect = _effect(core, kind, source, dst.address, form, indexed)
     if core.arch == "3510" or kind != ReduceType.SUM or form.kind != "count":
-        builder.streams.append(Stream("dst", True, dst.address, BLOCK, 0, 1))
+        builder.streams.append(Stream("index" if indexed else "dst", True, dst.address, BLOCK, 0, 1))
         return builder.vector(form, lanes, dtype, dtype, effect), None
     # V only fills its accumulator. The scalar unit stores it, so that store carries the arithmetic.
     work = ScalarWork("ub_store", dtype.size)

@@ -131,9 +131,9 @@ class LocalTensor(_Tensor):
 _new = object.__new__
 
 
-def local_tensor(dtype: DataType, address: int, length: int, position: TPosition, slot: Any = None) -> LocalTensor:
+def local_tensor(dtype: DataType, address: int, length: int, position: TPosition) -> LocalTensor:
     """A view of memory that is already claimed."""
-    return _new(LocalTensor).point(dtype, address, length, buffers.round_to_block(address + length), position, slot)
+    return _new(LocalTensor).point(dtype, address, length, buffers.round_to_block(address + length), position, None)
 
 
 class LocalMemAllocator:

@@ -42,3 +42,4 @@ class Cost(msgspec.Struct, frozen=True):
     assumed: bool = False  # no published figure stands behind it
     schedule: Schedule | None = None
     issue: int = 0  # time that the scalar unit spends issuing it
+    assumed_steps: tuple[str, ...] = ()  # in a register function, the calls that make it assumed
