@@ -125,9 +125,10 @@ def test_loops_are_entered_no_faster_than_their_set_up():
     assert starts(nodes, ideal=["loop-overhead"]) == [0, 0, 1]
 
 
-def test_too_few_physical_registers_are_refused():
-    with pytest.raises(ValueError, match="physical_registers"):
-        vector_unit(CHIP.replace({"vf.physical_registers": 32}))
+@pytest.mark.parametrize(("name", "value"), [("vf.physical_registers", 32), ("vf_interval.gather", 1e9)])
+def test_a_chip_that_could_not_be_scheduled_is_refused(name, value):
+    with pytest.raises(ValueError, match=name):
+        vector_unit(CHIP.replace({name: value}))
 
 
 @st.composite

@@ -36,11 +36,11 @@ class _Run(NamedTuple):
     unroll: int
 
 
-def compile_function(work: FunctionWork, unit: VectorUnit) -> tuple[list[Node], bool]:
-    """The instructions before spilling, and whether any of their timings is assumed."""
+def compile_function(work: FunctionWork, unit: VectorUnit) -> tuple[list[Node], tuple[str, ...]]:
+    """The instructions before spilling, and the calls whose timing is assumed."""
     body = work.body
     expansions = [_expand(step, unit) for step in body.steps]
-    assumed = any(expansion.recipe.assumed for expansion in expansions)
+    assumed = tuple(sorted({step.op for step, each in zip(body.steps, expansions, strict=True) if each.recipe.assumed}))
     runs = _runs(body)
     entries = {run.first for run in runs if run.trips > run.unroll}  # a single trip, after unrolling, is no loop
     width = min(max((min(run.unroll, run.trips) for run in runs), default=1), unit.registers)
@@ -95,7 +95,7 @@ def _emit(
                 sources.add(made[(value % RESULT_SLOTS + copy) % len(made)])
             use = None
             if addressed:
-                size = min(step.size, REGISTER_BYTES) * active[executed] // REGISTER_BYTES
+                size = -(-min(step.size, REGISTER_BYTES) * active[executed] // REGISTER_BYTES)
                 use = bank_use(unit, addresses[executed] + copy * REGISTER_BYTES, size, block_stride)
             enters = not copy and executed in entries
             nodes.append(Node(chain[0], tuple(sources), register, use, fence, enters, number, step.site))

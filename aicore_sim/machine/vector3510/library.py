@@ -62,11 +62,11 @@ class _Function:
         return len(self.nodes) - 1
 
 
-def expand_call(work: VectorWork, unit: VectorUnit) -> tuple[list[Node], bool]:
-    """The instructions of the library's function, and whether any of their timings is assumed."""
+def expand_call(work: VectorWork, unit: VectorUnit) -> tuple[list[Node], tuple[str, ...]]:
+    """The instructions of the library's function, and the call's name if its timing is assumed."""
     function = _Function(work, unit)
     _SHAPES.get(work.op, _each_repeat)(function)
-    return function.nodes, function.assumed
+    return function.nodes, (work.op,) if function.assumed else ()
 
 
 def _each_repeat(function: _Function) -> None:

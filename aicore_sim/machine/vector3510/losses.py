@@ -16,12 +16,19 @@ from aicore_sim.machine.vector3510.unit import CROSS_LANE, LOAD, STORE, VectorUn
 from aicore_sim.record.cost import BANK_CONFLICT, DEPENDENCE, LOOP_OVERHEAD, MEMORY_BARRIER, PORTS, REGISTERS, Loss
 
 _ADVICE = {
-    MEMORY_BARRIER: "accesses wait at a memory barrier; keep the values in registers, or put the barrier between whole "
-    "loops. The mask-and-repeat form of a memory-based call has one in every repeat, and its count form has none",
+    MEMORY_BARRIER: "accesses wait at a memory barrier; keep the values in registers, or put it between whole loops",
     REGISTERS: "the vector registers run out; split the loop, or unroll it so that values die sooner",
     LOOP_OVERHEAD: "entering this short loop takes longer than running it; write its trips out, or do more rows a trip",
     DEPENDENCE: "instructions wait for earlier results; unroll or split a long chain, and give a short call more data",
     PORTS: "this instruction holds its unit for several cycles, or only one port takes it",
+}
+# A memory-based call's loop is the library's, so the user cannot change it.
+_FUSE = "the library's loop waits for its own results; give the call more data, or join calls in one register function"
+_CALL_ADVICE = _ADVICE | {
+    MEMORY_BARRIER: "the library waits at a memory barrier, in the mask-and-repeat form once per repeat; "
+    "use the count form, or a register function",
+    REGISTERS: _FUSE,
+    DEPENDENCE: _FUSE,
 }
 
 
@@ -85,7 +92,7 @@ def _by_site(cause: str, cycles: int, blame: dict[int, int], nodes: Sequence[Nod
     weights = {site: sum(blame[number] for number in numbers) for site, numbers in sites.items()}
     for site, share in _shares(cycles, weights):
         if cause != BANK_CONFLICT:
-            yield Loss(cause, share, site, _ADVICE[cause])
+            yield Loss(cause, share, site, (_ADVICE if site >= 0 else _CALL_ADVICE)[cause])
             continue
         uses: Counter[BankUse] = Counter()
         for number in sites[site]:

@@ -52,11 +52,14 @@ def _in_first_rows(work: Call, unit: VectorUnit) -> Call:
 def _cost(work: Call, unit: VectorUnit, ideal: frozenset[str]) -> Cost:
     nodes, assumed = compile_function(work, unit) if isinstance(work, FunctionWork) else expand_call(work, unit)
     emitted = nodes if REGISTERS in ideal else _allocated(nodes, unit)
+    if emitted is not nodes:
+        assumed += ("register spills",)
     timeline = schedule(emitted, unit, ideal)
     return Cost(
         *_occupancy_and_latency(timeline.cycles, unit),
         losses=explain(nodes, emitted, timeline, unit, ideal),
-        assumed=assumed or emitted is not nodes,
+        assumed=bool(assumed),
+        assumed_steps=assumed,
         schedule=_lanes(emitted, timeline, unit) if isinstance(work, FunctionWork) else None,
     )
 

@@ -9,7 +9,7 @@ from aicore_sim.machine.vector3510.unit import Operation, VectorUnit
 
 # Calls by timing class. A class's "_half" or "_integer" variant is used where the chip has one.
 _CLASSES = {
-    "add": "add adds sub subs abs_sub arange create_vec_index add_c sub_c add_carry sub_carry",
+    "add": "add adds sub subs abs_sub arange create_vec_index add_c sub_c",
     "mul": "mul muls mull prelu",
     "mul_add": "axpy mul_add_dst mul_dst_add muls_cast",
     "select": "max maxs min mins and ands or ors xor not select move duplicate "
@@ -31,7 +31,7 @@ _CLASSES = {
     "permute": "gather_reg unsqueeze mask_gen_with_reg_tensor",
     "squeeze": "squeeze gather_mask",
     "histogram": "histograms",
-    "mask": "create_mask update_mask move_mask mask_move mask_select",
+    "mask": "create_mask update_mask move_mask mask_move mask_select clear_spr",
     "mask_logic": "mask_and mask_or mask_xor mask_not",
     "mask_shuffle": "mask_pack mask_unpack mask_interleave mask_de_interleave",
     "gather": "gather gather_b gatherb",
@@ -85,7 +85,7 @@ def _class(op: str, dtype: str, source_dtype: str, mode: tuple[str, ...]) -> str
         return "cast_float"
     if op in ("abs", "neg") and "int" in dtype:
         return "add"
-    return _CLASS_OF.get(op.rstrip("_"), "")
+    return _CLASS_OF.get(op, "")
 
 
 def _variant(unit: VectorUnit, name: str, dtype: str) -> Operation:

@@ -24,6 +24,8 @@ _UNITS = {
 }
 _UNIT_OF = {name: unit for unit, names in _UNITS.items() for name in names.split()}
 _BYPASSED = ("add", "mul", "select")
+# Far above any real part. The scheduler's own time and memory grow with these.
+_LIMITS = {"vf.compute_ports": 64, "banks.": 64, "vf_latency.": 1000, "vf_interval.": 1000, "vf_emulation.": 1000}
 
 
 class Operation(NamedTuple):
@@ -61,8 +63,10 @@ class VectorUnit:
                 f"vf.registers ({self.registers}) must be at least 8, "
                 f"and below vf.physical_registers ({self.physical_registers})"
             )
-        if self.ports > 64 or self.banks > 1024:
-            raise ValueError("the limits are 64 for vf.compute_ports, and 1024 banks")
+        for prefix, limit in _LIMITS.items():
+            for name, parameter in chip.parameters.items():
+                if name.startswith(prefix) and parameter.value > limit:
+                    raise ValueError(f"{name} is {parameter.value:g}; the limit is {limit}")
         names = [name.removeprefix("vf_latency.") for name in chip.parameters if name.startswith("vf_latency.")]
         self.operations = {name: self._operation(name) for name in names}
         # A barrier is complete when the accesses behind it, with their usual lead, may issue.
