@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import sys
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from aicore_sim.isa.dtypes import Array, as_dtype
 from aicore_sim.isa.memory import ALLOCATION_SHIFT
 from aicore_sim.launcher import Setup
+from aicore_sim.lowering.host_data import AddressList
 from aicore_sim.lowering.tensors import GlobalAddress
 
 
@@ -29,9 +31,13 @@ class Arguments:
         if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
             return self._map_array(name, _torch_memory(name, value))
         if type(value) in (tuple, list):
-            return type(value)(self.map(f"{name}[{place}]", item) for place, item in enumerate(value))
+            items = [self.map(f"{name}[{place}]", item) for place, item in enumerate(value)]
+            if items and all(isinstance(item, GlobalAddress) for item in items):
+                return AddressList(items, (item.shape for item in value))
+            return type(value)(items) if any(map(operator.is_not, items, value)) else value
         if type(value) is dict:
-            return {key: self.map(str(key), item) for key, item in value.items()}
+            entries = {key: self.map(str(key), item) for key, item in value.items()}
+            return entries if any(entries[key] is not value[key] for key in value) else value
         return value
 
     def copy_back(self) -> None:

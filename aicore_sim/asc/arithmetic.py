@@ -83,6 +83,11 @@ def ceildiv(x: int, y: int) -> int:
     return _widened(quotient) if typed else quotient
 
 
+def align_up(x: int, multiple: int) -> int:
+    aligned = ceildiv(x, multiple) * multiple
+    return _widened(aligned) if isinstance(x, Integer) else aligned
+
+
 def run_time(value: Any) -> Any:
     """Give a number its default run-time type. Anything else passes through."""
     kind = type(value)

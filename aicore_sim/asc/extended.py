@@ -2,7 +2,7 @@
 
 from builtins import range  # noqa: UP029 (it is exported)
 
-from aicore_sim.asc.arithmetic import ceildiv, number
+from aicore_sim.asc.arithmetic import align_up, ceildiv, number
 from aicore_sim.asc.language import (
     DEFAULT_C0_SIZE,
     ONE_BLK_SIZE,
@@ -36,6 +36,13 @@ from aicore_sim.lowering.fused_casts import (
 )
 from aicore_sim.lowering.gather_mask import GatherMaskMode, GatherMaskParams, gather_mask, get_gather_mask_remain_count
 from aicore_sim.lowering.gathers import GatherRepeatParams, bilinear_interpolation, gather, gatherb, scatter
+from aicore_sim.lowering.host_data import (
+    ListTensorDesc,
+    TensorDesc,
+    get_sys_workspace,
+    get_user_workspace,
+    set_sys_workspace,
+)
 from aicore_sim.lowering.indices import create_vec_index
 from aicore_sim.lowering.layout_copies import (
     Nd2NzParams,
@@ -116,6 +123,7 @@ __all__ = [
     "GatherMaskParams",
     "GatherRepeatParams",
     "GroupBarrier",
+    "ListTensorDesc",
     "LocalTensorAuto",
     "MemDsbT",
     "MrgSort4Info",
@@ -129,12 +137,14 @@ __all__ = [
     "SliceInfo",
     "Struct",
     "StructField",
+    "TensorDesc",
     "TransDataTo5HDParams",
     "TransposeParamsExt",
     "TransposeType",
     "VdeqInfo",
     "add_deq_relu",
     "add_relu_cast",
+    "align_up",
     "array",
     "ascend_is_aic",
     "ascend_is_aiv",
@@ -169,7 +179,9 @@ __all__ = [
     "get_sort_offset",
     "get_sub_block_idx",
     "get_sub_block_num",
+    "get_sys_workspace",
     "get_task_ratio",
+    "get_user_workspace",
     "ib_set",
     "ib_wait",
     "icache_preload",
@@ -196,6 +208,7 @@ __all__ = [
     "scatter",
     "set_deq_scale",
     "set_next_task_start",
+    "set_sys_workspace",
     "sort",
     "sort32",
     "static_assert",

@@ -210,3 +210,17 @@ def test_a_struct_packs_as_c_does():
 def test_mistakes_are_named(action, error, words):
     with pytest.raises(error, match=words):
         action()
+
+
+def test_a_list_of_arrays_and_a_workspace_reach_the_kernel():
+    @asc.jit
+    def kernel(arrays, workspace):
+        tensors, described = asc.ListTensorDesc(arrays), asc.TensorDesc(asc.int32)
+        for index in range(tensors.get_size()):
+            tensors.get_desc(described, index)
+            described.get_data_obj().set_value(0, asc.align_up(described.get_shape(described.get_dim() - 1), 4))
+        global_tensor(asc.get_user_workspace(workspace)).set_value(0, 1)
+
+    arrays, workspace = [np.zeros((2, 3), np.int32), np.zeros(5, np.int32)], np.zeros((16 << 20) + 8, np.uint8)
+    sim.launch(kernel, arrays, workspace)
+    assert ([array.flat[0] for array in arrays], np.flatnonzero(workspace).tolist()) == ([4, 8], [16 << 20])

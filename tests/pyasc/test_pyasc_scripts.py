@@ -5,6 +5,7 @@ import importlib
 import json
 import sys
 import types
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -151,3 +152,9 @@ def test_the_command_runs_a_script(command, tmp_path):
     done = command("run", "fill.py", "--json")
     assert done.returncode == 0
     assert "approximate" in json.dumps(json.loads(done.stdout))
+
+
+def test_the_manuals_example_runs_clean(script):
+    manual = (Path(__file__).parents[2] / "docs" / "pyasc.md").read_text(encoding="utf-8")
+    status, (run,) = script(manual.split("```python\n")[1].split("```")[0])
+    assert (status, run.cores, run.findings) == (0, 8, [])

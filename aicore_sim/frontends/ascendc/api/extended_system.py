@@ -71,11 +71,11 @@ ROWS: list[Row] = [
         public:
             GroupBarrier(uint8_t* workspace, uint32_t arrivers, uint32_t waiters)
                 : workspace_(workspace), arrivers_(arrivers), waiters_(waiters) {}
-            void Arrive(uint32_t index) { Send(false, index); }
-            void Wait(uint32_t index) { Send(true, index); }
+            void Arrive(uint32_t index) { send_(false, index); }
+            void Wait(uint32_t index) { send_(true, index); }
             uint64_t GetWorkspaceLen() { return 512 * uint64_t(arrivers_ > waiters_ ? arrivers_ : waiters_); }
         private:
-            void Send(bool waits, uint32_t index) {
+            void send_(bool waits, uint32_t index) {
                 aicore::send("group_barrier", workspace_, arrivers_, waiters_, waits, index);
             }
             uint8_t* workspace_;
