@@ -66,6 +66,8 @@ def convert(x: Array, to: DataType, mode: RoundMode, *, wrap: bool = False, keep
     if to.is_int():
         return _to_integer(x, to, mode, wrap)
     result = _to_float(x, to, mode)
+    if to.dtype.kind != "f" and (np.isinf(result) & np.isfinite(x)).any():
+        np.multiply(np.finfo(np.float32).max, 2)  # ml_dtypes overflows silently, and the checker listens for the flag
     return result if keep_inf or to.size >= 4 else saturate(result)
 
 

@@ -11,6 +11,7 @@ from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple
 
 import simpy
+from simpy.events import NORMAL, EventPriority
 
 from aicore_sim.isa.instruction import (
     ARRIVE,
@@ -42,6 +43,14 @@ class Blocked(NamedTuple):
     pipe: int
     row: int
     missing: tuple[int, ...] = ()  # the cores that an await has not heard from
+
+
+class _Turn(simpy.Event):
+    """A timeout for using the memory system. Ties go by core and pipe, not by how far each process had run ahead."""
+
+    def __init__(self, env: simpy.Environment, time: int, core: int, pipe: int) -> None:
+        self.env, self.callbacks, self._ok, self._value = env, [], True, None
+        env.schedule(self, EventPriority(NORMAL + 1 + 4 * core + pipe), time - env.now)
 
 
 class _Pipe:
@@ -130,6 +139,7 @@ class _Core:
                 if kind == COMPUTE:
                     time += latency
                     if work.action in _GLOBAL_ACTIONS:
+                        yield _Turn(env, time, self.index, S)
                         time += self.engine.memory.scalar_access(self.physical, work, stream.address[row])
                     stream.end[row] = time
                 elif kind == BARRIER_ALL:
@@ -177,8 +187,7 @@ class _Core:
             if kind == COMPUTE:
                 finish, time = time + latency, time + occupancy
             elif kind == TRANSFER:
-                if time > env.now:  # the memory system serves transfers in the order in which they start
-                    yield env.timeout(time - env.now)
+                yield _Turn(env, time, self.index, number)
                 time, finish, stream.shared[row] = transfer(self.physical, work, stream.address[row], time)
             elif kind == SET:
                 finish = self._raise(pipe, row, time)
