@@ -55,6 +55,9 @@ def find_hazards(body: FunctionBody, bases: Sequence[int], overlaps: Overlaps) -
             and not any(first < limit for first, limit in zip(dependent[pair[0]], finished[pair[1]], strict=True))
             and not _stores_the_same(body, *pair[:2])
         ]
+    # Once a load waits for a store, a later store to those bytes usually does too. One fix gets one finding.
+    read_early = {earlier for earlier, later, _, _ in pairs if _KINDS[kinds[order[later]]].endswith("load")}
+    pairs = [pair for pair in pairs if pair[0] not in read_early or _KINDS[kinds[order[pair[1]]]].endswith("load")]
     closest: dict[tuple[int, int], Hazard] = {}
     for earlier, later, start, stop in sorted(pairs, key=lambda pair: pair[1] - pair[0]):
         steps, base = (order[earlier], order[later]), bases[order[later]]

@@ -13,7 +13,18 @@ from aicore_sim.isa.reg.table import INSTRUCTIONS
 reg = asc.reg
 SOURCE = Path(__file__).parent / "kernels" / "registers.cpp"
 SEEDS = Path(__file__).parents[3] / "shared" / "seeds"
-CASES = ["assorted", "old names", "pairs", "scalars", "unfenced scalars", "compact", "the rest", "overrun", "outside"]
+CASES = [
+    "assorted",
+    "old names",
+    "pairs",
+    "scalars",
+    "unfenced scalars",
+    "compact",
+    "the rest",
+    "overrun",
+    "outside",
+    "pairs moved",
+]
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
@@ -97,6 +108,15 @@ def test_register_pairs_hold_64_bit_lanes():
     assert np.array_equal(out[:64], np.maximum(x[:64] * 3, x[64:128].astype(np.int32)) * (np.arange(64) < 50))
     assert np.array_equal(out[64:96].view(np.int32), x[:64] >> 32)
     assert out[96] == x[:64].sum()
+
+
+def test_register_pairs_gather_scatter_and_interleave_whole_elements():
+    x = np.random.default_rng(3).integers(-(2**50), 2**50, 256)
+    run, out = probe("pairs moved", x)
+    assert run.findings == []
+    assert np.array_equal(out[:64], x[63::-1] >> 3)
+    assert np.array_equal(out[64:128], np.stack([x[:32], np.full(32, 7)], axis=1).ravel())
+    assert np.array_equal(out[128:160].view(np.float32), x[:64].astype(np.float32))
 
 
 def test_scalar_accesses_inside_a_function_see_its_own_stores(capsys):

@@ -122,6 +122,17 @@ def test_a_trait_decides_saturation_only_once_bit_60_is_clear():
     assert apply(wrapping, np.uint8, x, before=lambda: asc.set_ctrl_spr(60, 60, 0))[0] == 1
 
 
+@pytest.mark.parametrize(("bit_50", "for_nan"), [(0, 0), (1, np.nan)])
+def test_a_saturating_cast_to_e4m3_clamps_at_448(bit_50, for_nan):
+    def controls():
+        asc.set_ctrl_spr(60, 60, 0)
+        asc.set_ctrl_spr(50, 50, bit_50)
+
+    x = np.resize(np.array([1000, -np.inf, np.nan, 3], np.float32), 64)
+    result = apply(cast(sat=reg.SatMode.SAT), ml_dtypes.float8_e4m3fn, x, before=controls)
+    assert np.array_equal(result[:16:4].astype("f"), [448, -448, for_nan, 3], equal_nan=True)
+
+
 def cast_as(source, target, **trait):
     return lambda d, s, m: cast(**trait)(d.reinterpret_cast(target), s.reinterpret_cast(source), m)
 
@@ -263,3 +274,5 @@ def test_a_type_that_the_instruction_lacks_is_refused_by_name():
         apply(reg.exp, np.int32, I)
     with pytest.raises(sim.KernelError, match="no register cast from float32 to int8"):
         apply(reg.cast, np.int8, A)
+    with pytest.raises(sim.KernelError, match="no form that takes float32 and gives int32"):
+        apply(reg.reduce, np.int32, A)

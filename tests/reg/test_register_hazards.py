@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from register_bench import loaded, reg, run_on
 
+import aicore_sim as sim
 from aicore_sim import asc
 
 STORE, LOAD, ALL = reg.MemType.VEC_STORE, reg.MemType.VEC_LOAD, reg.MemType.VEC_ALL
@@ -63,7 +64,13 @@ def test_a_sum_kept_in_memory_races_from_trip_to_trip():
             reg.adds(x, x, 1, reg.create_mask(asc.int32))
             reg.store_align(p, x, reg.create_mask(asc.int32))
 
-    assert any("between one trip and the next" in finding.fix for finding in races(function))
+    (finding,) = races(function)
+    assert "MemType.VEC_LOAD) between one trip and the next" in finding.fix
+
+
+def test_a_barrier_that_the_hardware_lacks_is_refused():
+    with pytest.raises(sim.KernelError, match="no LocalMemBar from VEC_LOAD to VEC_LOAD"):
+        races(lambda p: reg.local_mem_bar(LOAD, LOAD))
 
 
 def test_one_store_that_overlaps_its_own_next_trip_is_only_noted():

@@ -201,6 +201,17 @@ def test_a_store_past_its_tensor_names_its_own_line():
     assert "reg.store_align(dst, x" in finding.message
 
 
+def test_an_unaligned_store_cannot_exceed_its_register():
+    run = run_on(reg.vf(lambda dst, src: reg.store(dst, loaded(src), 65)), WORDS.copy(), WORDS.copy())
+    assert codes(run) == [("bounds", "error")]
+
+
+def test_indices_of_the_wrong_width_are_refused():
+    index = np.zeros(128, np.uint16)
+    with pytest.raises(sim.KernelError, match="gather of uint32 takes uint32 indices"):
+        run_on(permute, WORDS.copy(), WORDS.copy(), index, index.copy())
+
+
 def test_a_misaligned_trip_stops_the_kernel():
     @reg.vf
     def function(data):

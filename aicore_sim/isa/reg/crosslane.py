@@ -125,7 +125,7 @@ class Reduction(Operation):
 
     def demand(self, wanted: Sequence[Array], known: Sequence[Array]) -> Sequence[Array]:
         if self._group == self._width:
-            groups = wanted[0].any(axis=1, keepdims=True)
+            groups = any_in_lanes(wanted[0], self._width)
         else:
             groups = any_in_lanes(wanted[0], self._dtype.size)[:, : self._width // self._group]
         needed = spread(groups, self._width)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from aicore_sim.isa import elementwise
@@ -22,6 +23,7 @@ from aicore_sim.isa.rounding import (
     to_integral,
 )
 
+_KEEP_FP8_NAN = 1 << 50  # of CTRL
 _LAYOUTS = {"ZERO": 0, "ONE": 1, "TWO": 2, "THREE": 3}
 _ACCUMULATORS = {"add": np.add, "max": np.maximum, "min": np.minimum}
 _COMPARISONS = {
@@ -195,6 +197,8 @@ def cast(step: Step, dtype: DataType, ctrl: int) -> Operation:
         function = narrow.decoder(source, dtype)
     elif dtype in narrow.FORMATS:
         function = narrow.encoder(dtype, mode, saturates)
+    elif saturates and dtype.is_float() and dtype.size == 1:
+        function = _saturating_fp8(dtype, mode, keeps_nan=bool(ctrl & _KEEP_FP8_NAN))
     else:
 
         def function(x: Array) -> Array:
@@ -205,6 +209,17 @@ def cast(step: Step, dtype: DataType, ctrl: int) -> Operation:
     if dtype.bits == 4:
         return _resized(step, lambda x: function(x.view(source.dtype)), narrow.element_type("uint32"), 1)
     return _resized(step, function, source, dtype.size)
+
+
+def _saturating_fp8(dtype: DataType, mode: RoundMode, keeps_nan: bool) -> Callable[[Array], Array]:
+    """Clamps first: e4m3 has no infinity, so after the cast an overflow would look like a NaN."""
+    largest = float(ml_dtypes.finfo(dtype.dtype).max)
+
+    def function(x: Array) -> Array:
+        clamped = np.clip(x, -largest, largest)
+        return convert(clamped if keeps_nan else np.nan_to_num(clamped), dtype, mode)
+
+    return function
 
 
 def exp_sub(step: Step, dtype: DataType, ctrl: int) -> Operation:
@@ -233,7 +248,8 @@ def _resized(
         return Lanewise(step, function, source, lane_bytes=size, part=part, scalar=scalar)
 
     def narrowed(*sources: Array) -> Array:
-        return function(*sources).view(f"u{size}").astype(source.unsigned) << 8 * size * part
+        lanes: Array = function(*sources).view(f"u{size}").astype(source.unsigned) << 8 * size * part
+        return lanes
 
     return Lanewise(step, narrowed, source, scalar=scalar)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from aicore_sim.isa.dtypes import Array, DataType
 from aicore_sim.isa.reg.function import REGISTER_BYTES, Step
-from aicore_sim.isa.reg.operation import MAYBE, ON, Context, Operation
+from aicore_sim.isa.reg.operation import MAYBE, ON, Context, NotModelled, Operation
 
 _BITS = np.arange(REGISTER_BYTES)
 
@@ -93,6 +93,8 @@ class FromRegister(Operation):
 
     def __init__(self, step: Step, dtype: DataType, ctrl: int) -> None:
         length = REGISTER_BYTES // 8 // dtype.size
+        if not 0 <= int(step.mode[0]) < 8 * dtype.size:
+            raise NotModelled(f"{step.op} of {step.dtype} takes an offset from 0 to {8 * dtype.size - 1}")
         self._piece = slice(int(step.mode[0]) * length, (int(step.mode[0]) + 1) * length)
         self._size = dtype.size
 

@@ -97,11 +97,11 @@ class Routing:
         low, high = (_joined(move(*plane.astype(np.uint8))) for plane in (labels & 0xFF, labels >> 8))
         origins = (low | high << 8) - 1
         self._inputs = inputs
-        self._unmoved = np.array_equal(origins, labels.ravel() - 1)
-        self._matrix = (origins[:, None] == np.arange(inputs * width)).astype(np.float32)
+        unmoved = np.array_equal(origins, labels.ravel() - 1)
+        self._matrix = None if unmoved else (origins[:, None] == np.arange(inputs * width)).astype(np.float32)
 
     def back(self, wanted: Sequence[Array]) -> list[Array]:
-        if self._unmoved:
+        if self._matrix is None:
             return list(wanted)
         flags = np.concatenate(wanted, axis=1)
         # A loop's trips mostly want the same bytes, so work out each run of equal rows once.

@@ -33,7 +33,7 @@ def find_overlaps(spans: Spans, writes: Array) -> Overlaps:
         )
 
     contested = (depth(slice(None)) > 1) & (depth(writes) > 0)
-    before = np.cumsum(contested) - contested
+    before: Array = np.cumsum(contested) - contested
     first, end = before[first], before[end]
     chosen = np.flatnonzero(end > first)
     chosen = chosen[np.argsort(spans.executed[chosen], kind="stable")]

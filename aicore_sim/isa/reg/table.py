@@ -40,6 +40,12 @@ def _arithmetic(row: ew.Operation, dtypes: frozenset[DataType]) -> tuple[Builder
 class _Barrier(Operation):
     unit = "barrier"
 
+    def __init__(self, step: Step, dtype: DataType, ctrl: int) -> None:
+        sides, kinds = zip(*(name.split("_") for name in step.mode), strict=True)
+        if "VEC" not in sides or (set(kinds) != {"ALL"} and ("ALL" in kinds or "STORE" not in kinds)):
+            pair = " to ".join(step.mode)
+            raise NotModelled(f"there is no LocalMemBar from {pair}: it takes a vector side, and a store or two ALLs")
+
     def run(self, values: Sequence[Array], on: Array | None, context: Context) -> Sequence[Array]:
         return []
 
@@ -123,7 +129,7 @@ INSTRUCTIONS: dict[str, tuple[Builder, frozenset[DataType] | None]] = {
     "scatter": (transfers.Scatter, _ANY),
     "scalar_load": (transfers.Touch, _ANY),
     "scalar_store": (transfers.ScalarStore, _ANY),
-    "local_mem_bar": (lambda *_: _Barrier(), _ANY),
+    "local_mem_bar": (_Barrier, _ANY),
 }
 
 # Source: destinations.
@@ -148,11 +154,27 @@ _CASTS = {
 }
 
 
+# For the other instructions with two types: how many times wider than the source the result may be.
+_SIZE_RATIOS = {
+    "reduce": (1, 2),
+    "reduce_data_block": (1, 2),
+    "pair_reduce_elem": (1,),
+    "exp_sub": (1, 2),
+    "muls_cast": (0.5,),
+    "pack": (0.5,),
+    "unpack": (2,),
+    "gather_reg": (1,),
+    "histograms": (2,),
+}
 _OVERFLOWING = frozenset(
     {"add", "sub", "mul", "div", "adds", "muls", "exp", "ln", "log", "log2", "log10", "prelu", "leaky_relu", "cast"}
     | {"abs_sub", "exp_sub", "axpy", "mul_add_dst", "mul_dst_add", "muls_cast"}
     | {"reduce", "reduce_data_block", "pair_reduce_elem"}
 )
+
+
+def _converts(dtype: DataType, source: DataType, op: str, ratios: Sequence[float]) -> bool:
+    return dtype.size / source.size in ratios and (op == "gather_reg" or dtype.is_float() == source.is_float())
 
 
 def can_overflow(step: Step) -> bool:
@@ -217,4 +239,7 @@ def define(step: Step, ctrl: int) -> Definition:
     if step.op == "cast" and step.dtype not in _CASTS.get(source, "").split():
         targets = ", ".join(_CASTS.get(source, "nothing").split())
         raise NotModelled(f"there is no register cast from {source} to {step.dtype}; {source} casts to {targets}")
+    ratios = _SIZE_RATIOS.get(step.op)
+    if ratios is not None and source and not _converts(dtype, narrow.element_type(source), step.op, ratios):
+        raise NotModelled(f"the register instruction {step.op} has no form that takes {source} and gives {step.dtype}")
     return Definition(step, build(step, dtype, ctrl))

@@ -9,7 +9,7 @@ import numpy as np
 from aicore_sim.isa.dtypes import Array, DataType
 from aicore_sim.isa.reg.buffer import Cover, read
 from aicore_sim.isa.reg.crosslane import Move, deinterleaved, interleaved, low_parts, zero_extended
-from aicore_sim.isa.reg.function import REGISTER_BYTES, Step
+from aicore_sim.isa.reg.function import REGISTER_BYTES, Step, Unit
 from aicore_sim.isa.reg.masks import from_bits
 from aicore_sim.isa.reg.narrow import element_type
 from aicore_sim.isa.reg.operation import OFF, Context, NotModelled, Operation, Routing, any_in_lanes, spread
@@ -70,7 +70,7 @@ class BlockLoad(Load):
 
     @staticmethod
     def _blocks(on: Array) -> Array:
-        return spread(on.reshape(len(on), REGISTER_BYTES // BLOCK, -1).any(axis=2))
+        return spread(any_in_lanes(spread(on), BLOCK))
 
 
 class MaskLoad(Transfer):
@@ -91,7 +91,7 @@ class MaskLoad(Transfer):
 class Gather(Transfer):
     """Gather and GatherB. Each piece has an index; a byte source is zero-extended into a 16-bit lane."""
 
-    unit = "load"
+    unit: Unit = "load"
     indexed = True
 
     def __init__(self, step: Step, dtype: DataType, ctrl: int) -> None:
@@ -101,9 +101,13 @@ class Gather(Transfer):
         self._count = self._width // self._lane_bytes
         piece = BLOCK if by_block else element_type(step.source_dtype or step.dtype).size
         super().__init__(self._count * piece, BLOCK)
+        if piece not in (self._lane_bytes, self._lane_bytes // 2 if self._lane_bytes == 2 else 0):
+            raise NotModelled(f"{step.op} does not convert {step.source_dtype} to {step.dtype}")
         self.piece = piece
-        self.index_unit = 1 if by_block else piece
+        self._index_unit = 1 if by_block else piece
         self._index = element_type("uint32" if by_block else step.mode[0]).unsigned
+        if not by_block and self._index.itemsize not in (self._lane_bytes, min(self._lane_bytes, 4)):
+            raise NotModelled(f"{step.op} of {step.dtype} takes uint{8 * min(self._lane_bytes, 4)} indices")
         self._index = np.dtype("u8") if step.paired and dtype.size == 8 else self._index
         self.lanes = slice(0, BLOCK, 4) if by_block else slice(0, None, self._lane_bytes)
 
@@ -125,7 +129,7 @@ class Gather(Transfer):
 
     def _locate(self, index_rows: Array, on: Array | None, context: Context) -> Array:
         index = np.minimum(index_rows.view(self._index)[:, : self._count].astype(np.uint64), 1 << 32)
-        addresses: Array = (context.addresses[:, None] + index.astype(np.int64) * self.index_unit).ravel()
+        addresses: Array = (context.addresses[:, None] + index.astype(np.int64) * self._index_unit).ravel()
         lanes = np.ones(index.shape, bool) if on is None else on
         context.touched = addresses, np.broadcast_to(lanes.reshape(-1, 1), (len(addresses), self.piece))
         return addresses
@@ -158,7 +162,7 @@ def _write_touched(context: Context, pieces: Array) -> None:
 class Store(Transfer):
     """`lane_bytes` is the width at which the mask is read. Without it, the mask is ignored."""
 
-    unit = "store"
+    unit: Unit = "store"
     writes = True
 
     def __init__(

@@ -245,7 +245,7 @@ def move(dst: Register, src: Register, mask: MaskReg | None = None) -> None:
 def duplicate(dst: RegTensor, value: Any, mask: MaskReg | None = None, mode: MaskMergeMode = ZEROING) -> None:
     """Fills the lanes with a number, or with the first element of another register."""
     if isinstance(value, Register):
-        _lanewise("duplicate", dst, (value,), *masks("duplicate", mask), mode, ("BROADCAST",))
+        _lanewise("duplicate", dst, (value,), masks("duplicate", mask)[0], mode, ("BROADCAST",))
     elif mask is None:
         dtype = type_of("duplicate", dst)
         active().record(("duplicate", dtype), (dst,), (), scalar=(value, dtype))

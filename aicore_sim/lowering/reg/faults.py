@@ -7,6 +7,7 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
+from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import UB, pieces
 from aicore_sim.isa.reg.function import NO_VALUE, RESULT_SLOTS, Step
 from aicore_sim.isa.reg.routine import Routine, Spans
@@ -53,6 +54,11 @@ def register_faults(core: Core, routine: Routine) -> list[Fault]:
         if step.op == "load_unalign" and (routine.sources[executed, 0] == NO_VALUE).any():
             headline = "load_unalign takes its first bytes from an unaligned-access register that holds none"
             faults.append(Fault("undefined", "error", headline, step.site, "call LoadUnAlignPre at this address first"))
+        if step.op == "store_unalign" and not 0 <= min(sizes := routine.counts[executed]) <= max(sizes) <= step.size:
+            headline = (
+                f"store_unalign is given a count outside 0 to {step.size} bytes, which is what its register holds"
+            )
+            faults.append(Fault("bounds", "error", headline, step.site, "store at most one register at a time"))
     for kind, name, limit in (("v", "vector", int(core.chip["vf.registers"])), ("m", "mask", _MASK_REGISTERS)):
         if (live := routine.most_live(kind)) > limit:
             headline = f"this register function keeps {live} {name} registers alive, of {limit}: the rest spill to UB"
@@ -85,6 +91,12 @@ class Alignment:
                     remark=f"UB {int(addresses[trip]):#x}, on trip {trip}",
                     fix=f"align the address to {alignment} bytes" + (f", or use {other}" if other else ""),
                 )
+
+
+def check_block_indices(core: Core, step: Step, addresses: Array, enabled: Array) -> None:
+    if step.op == "gather_b" and len(odd := addresses[enabled[:, 0] & (addresses % BLOCK != 0)]):
+        headline, fix = "gather_b has an index that is no multiple of 32", "give the byte offsets of whole blocks"
+        fail_at(core, step.site, "alignment", headline, remark=f"UB {int(odd[0]):#x}", fix=fix)
 
 
 def lost_tails(routine: Routine, bases: Sequence[int]) -> list[Fault]:

@@ -22,7 +22,7 @@ from aicore_sim.isa.work import ScalarWork
 from aicore_sim.lowering import scalars as scalar_unit
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.reg import faults
-from aicore_sim.lowering.reg.layout import Clusters, Layout, cluster, extents
+from aicore_sim.lowering.reg.layout import Clusters, Layout, cluster, extents, overlaps_within
 
 
 class _Call(NamedTuple):
@@ -101,13 +101,8 @@ class Function:
         spans = self._touched_spans(bases, log)
         reach = extents(spans)
         found = faults.bounds_faults(core, self.routine, spans, reach, bases, limits)
-        for step, each in spans.items():
-            if self.routine.steps[step].op == "gather_b" and any(_misaligned(self.routine, log, step)):
-                site = self.routine.steps[step].site
-                remark = f"UB {int(each.start[0]) + bases[step]:#x} onwards"
-                faults.fail_at(
-                    core, site, "alignment", "gather_b has an index that is no multiple of 32", remark=remark
-                )
+        for executed, addresses, enabled in log:
+            faults.check_block_indices(core, self.routine.steps[self.routine.order[executed[0]]], addresses, enabled)
         layout = Layout(self.routine, spans, cluster(reach, bases), bases)
         return self._finish(core, bases, layout, self._layout(bases).plan if batched else None, found)
 
@@ -140,17 +135,13 @@ class Function:
     def _indexed_steps_are_alone(self, bases: Sequence[int], log: Sequence[Touched]) -> bool:
         """The plan could not order a gather or scatter against other accesses. Was there any need?"""
         routine = self.routine
-        if not any(routine.transfers[step].indexed for step in routine.steered):
+        indexed = [step for step in routine.steered if routine.transfers[step].indexed]
+        if not indexed:
             return True
         spans = self._touched_spans(bases, log)
-        for members in cluster(extents(spans), bases):
-            transfers = [routine.transfers[step] for step, _ in members]
-            if any(each.indexed for each in transfers) and any(each.writes for each in transfers):
-                overlaps = Layout(routine, {step: spans[step] for step, _ in members}, (), bases).overlaps
-                steps = np.unique(routine.order[np.concatenate(overlaps[:2])])
-                if any(routine.transfers[step].indexed for step in steps.tolist()):
-                    return False
-        return True
+        clusters = tuple(each for each in cluster(extents(spans), bases) if any(step in indexed for step, _ in each))
+        overlaps = overlaps_within(routine, spans, clusters, bases)
+        return not np.isin(routine.order[np.concatenate(overlaps[:2])], indexed).any()
 
     def _touched_spans(self, bases: Sequence[int], log: Sequence[Touched]) -> Mapping[int, Spans]:
         routine = self.routine
@@ -162,15 +153,11 @@ class Function:
         return routine.spans | {step: Spans.join(each) for step, each in parts.items()}
 
 
-def _misaligned(routine: Routine, log: Sequence[Touched], step: int) -> list[bool]:
-    return [bool((at[on[:, 0]] % on.shape[1]).any()) for executed, at, on in log if routine.order[executed[0]] == step]
-
-
 def _digest(log: Sequence[Touched]) -> bytes:
     digest = hashlib.sha256()
     for _, addresses, enabled in log:
-        digest.update(np.where(enabled.any(axis=1), addresses, -1))
-        digest.update(np.packbits(enabled))
+        digest.update(np.where(enabled.any(axis=1), addresses, -1).data)
+        digest.update(np.packbits(enabled).data)
     return digest.digest()
 
 

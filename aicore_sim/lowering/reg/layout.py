@@ -14,7 +14,7 @@ import numpy as np
 from aicore_sim.checks.function_hazards import Hazard, find_hazards
 from aicore_sim.isa.instruction import UB, Access, pieces
 from aicore_sim.isa.reg.execute import Plan
-from aicore_sim.isa.reg.overlaps import find_overlaps
+from aicore_sim.isa.reg.overlaps import Overlaps, find_overlaps
 from aicore_sim.isa.reg.routine import Routine, Spans
 
 Extents = dict[int, tuple[int, int]]
@@ -41,6 +41,13 @@ def cluster(reach: Extents, bases: Sequence[int]) -> Clusters:
     )
 
 
+def overlaps_within(routine: Routine, spans: Mapping[int, Spans], clusters: Clusters, bases: Sequence[int]) -> Overlaps:
+    stores = np.array([step.unit.endswith("store") for step in routine.steps])
+    written = [members for members in clusters if any(stores[step] for step, _ in members)]
+    every = Spans.join([spans[step].shifted(bases[step]) for members in written for step, _ in members])
+    return find_overlaps(every, stores[routine.order[every.executed]])
+
+
 class Layout:
     def __init__(self, routine: Routine, spans: Mapping[int, Spans], clusters: Clusters, bases: Sequence[int]) -> None:
         self._routine, self._bases = routine, bases
@@ -52,9 +59,7 @@ class Layout:
                     _, start, stop = Spans.join(chosen)
                     role = "dst" if writes else "src"
                     self._accesses.append((members[0][0], pieces(UB, writes, start, stop - start, role)))
-        every = Spans.join([each.shifted(bases[step]) for step, each in spans.items()])
-        stores = np.array([step.unit.endswith("store") for step in routine.steps])
-        self.overlaps = find_overlaps(every, stores[routine.order[every.executed]])
+        self.overlaps = overlaps_within(routine, spans, clusters, bases)
 
     def accesses(self, bases: Sequence[int]) -> tuple[Access, ...]:
         return tuple(

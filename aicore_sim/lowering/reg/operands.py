@@ -105,11 +105,11 @@ class Pointer:
     __radd__ = __add__
 
     def __sub__(self, elements: Number) -> Pointer:
-        return self + -elements
+        return self.__add__(-elements)
 
     def __getitem__(self, start: Number) -> Pointer:
         if type(start) is not slice:
-            return self + start
+            return self.__add__(start)
         if start.stop is not None or start.step is not None:
             raise TypeError("a pointer takes only a start: write p[k:], and limit the lanes with a mask")
         return self if start.start is None else self + start.start

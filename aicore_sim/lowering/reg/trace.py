@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aicore_sim.isa.dtypes import DataType
+from aicore_sim.isa.dtypes import Array, DataType
 from aicore_sim.isa.reg.function import Step
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.reg.expand import Begin, Entry, Executed, Restart, Varying, expand
@@ -154,7 +154,7 @@ class Trace:
         self._require_in_loop(value)
         return Varying(value.shape, value.astype(np.int64, copy=False).tobytes())
 
-    def _require_in_loop(self, value: Index) -> None:
+    def _require_in_loop(self, value: Array) -> None:
         if value.ndim > self._depth:
             raise TypeError("the index of a reg.loop has no value once the loop has ended")
 

@@ -93,6 +93,25 @@ __simd_vf__ inline void Pairs(__ubuf__ int64_t* out, __ubuf__ int64_t* in) {
     Store(out + 96, c, 1);
 }
 
+// out[0:64] = in[63 - i] >> 3, out[64:128] = in[i] and 7 in turn, and out[128:160] holds 64 floats of in[i].
+__simd_vf__ inline void PairsMoved(__ubuf__ int64_t* out, __ubuf__ int64_t* in) {
+    RegTensor<int64_t, RegTraitNumTwo> a, b, index;
+    RegTensor<int32_t> straight;
+    RegTensor<float> narrow;
+    MaskReg all = CreateMask<int32_t>();
+    Arange<int64_t, IndexOrder::DECREASE_ORDER>(index, 0);
+    Gather(a, in, (RegTensor<uint64_t, RegTraitNumTwo>&)index, all);
+    ShiftRights(a, a, 3, all);
+    Arange(straight, 0);
+    Scatter(out, a, (RegTensor<uint32_t>&)straight, all);
+    LoadAlign(a, in);
+    Cast<float, int64_t, layoutZMrgZRndR>(narrow, a, all);
+    StoreAlign((__ubuf__ float*)(out + 128), narrow, all);
+    Duplicate(b, 7);
+    Interleave(a, b, a, b);
+    StoreAlign(out + 64, a, all);
+}
+
 // A scalar read of what the function itself has just stored, and a scalar store that a vector load then sees.
 template <bool fenced>
 __simd_vf__ inline void Scalars(__ubuf__ int32_t* out, __ubuf__ int32_t* in) {
@@ -191,6 +210,7 @@ __global__ __aicore__ void probe(GM_ADDR data, int which) {
     if (which == 6) TheRest((__ubuf__ float*)to, (__ubuf__ float*)from);
     if (which == 7) Overrun((__ubuf__ float*)to, (__ubuf__ float*)from);
     if (which == 8) CreateMask<float>();
+    if (which == 9) PairsMoved((__ubuf__ int64_t*)to, (__ubuf__ int64_t*)from);
     PipeBarrier<PIPE_ALL>();
     DataCopy(stored[512], out, 512);
 }

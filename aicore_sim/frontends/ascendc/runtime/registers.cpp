@@ -212,7 +212,7 @@ Step& Step::at(const volatile void* pointer, int64_t bytes) {
 }
 
 Step& Step::bytes(int64_t count) {
-    recorder.call.bytes = count < 512 ? count : 512;
+    recorder.call.bytes = count < FAR_AWAY ? count : FAR_AWAY;
     return *this;
 }
 
