@@ -148,6 +148,24 @@ def test_calls_can_be_passed_as_pointers_and_take_arguments_from_global_memory(k
     assert y[1] == 20
 
 
+def test_what_the_vendors_compiler_takes_and_gcc_alone_does_not(kernel):
+    before = """
+        struct StepConfig { int step; };
+        template <const StepConfig& config> int Step() { return config.step; }
+        namespace far { struct Tag {}; template <int n> int Times(Tag) { return n; } }
+        template <class T> struct Walker {
+            static constexpr StepConfig shared = {100};
+            int Walk() {
+                static constexpr StepConfig own = {sizeof(T)};
+                return Step<own>() + Step<shared>() + Times<10>(far::Tag{});
+            }
+        };
+    """
+    y = np.zeros(1, np.int32)
+    sim.launch(kernel("__gm__ int* y", "y[0] = Walker<half>().Walk() + 1000 * ge::DT_INT8;", before), y)
+    assert y[0] == 2112
+
+
 def test_without_values_a_scalar_read_is_refused(kernel):
     body = "LocalTensor<int32_t> tile(TPosition::VECOUT, 0, 8);\nDuplicate(tile, 1, 8);\ntile.GetValue(0);"
     with pytest.raises(sim.KernelError, match="values=False"):

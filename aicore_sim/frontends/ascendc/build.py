@@ -12,6 +12,7 @@ from pathlib import Path
 
 from aicore_sim.frontends.ascendc import cache, tiling
 from aicore_sim.frontends.ascendc.diagnostics import explain
+from aicore_sim.frontends.ascendc.errors import BuildError
 from aicore_sim.frontends.ascendc.rewrite import rewrite
 from aicore_sim.frontends.ascendc.sources import Sources, digest
 from aicore_sim.frontends.ascendc.text import GENERATED, INCLUDE, PACKAGE, Unit, qualified
@@ -102,7 +103,14 @@ def _compile(recipe: Recipe, text: str, stem: Path) -> str:
     source, output = stem.with_suffix(".ii"), stem.with_suffix(".o")
     source.write_bytes(os.fsencode(text))
     detail = "-g2" if recipe.layouts else "-g1"
-    _run(["-c", *_LANGUAGE, *_CODE, *_USER_CODE, detail, str(source), "-o", str(output)], recipe, stem.parent)
+    command = ["-c", *_LANGUAGE, *_CODE, *_USER_CODE, detail, str(source), "-o", str(output)]
+    try:
+        _run(command, recipe, stem.parent)
+    except BuildError as error:
+        try:  # the vendor's compiler takes some C++20 as an extension, but g++ is slower and stricter in that mode
+            _run([*command, "-std=gnu++20"], recipe, stem.parent)
+        except BuildError:
+            raise error from None
     return str(output)
 
 

@@ -65,7 +65,7 @@ def _errors(errors: str, sources: Sources) -> list[tuple[Location, str]]:
         if place := _PLACE.match(line):
             here = (place[1], int(place[2]))
             is_user = Path(here[0]).resolve() in {path.resolve() for path in sources.contents}
-            if error := re.match(r"(?:fatal )?error: (.*)", place[3]):
+            if error := re.match(r"(?:fatal |internal compiler )?error: (.*)", place[3]):
                 found.append((here if is_user or not trail else trail[0], error[1]))
                 trail = []
             elif is_user and place[3].startswith(("required", "in '")):

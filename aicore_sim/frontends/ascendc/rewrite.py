@@ -7,13 +7,17 @@ from collections.abc import Iterator, Mapping
 
 from aicore_sim.frontends.ascendc.api import reg_calls
 from aicore_sim.frontends.ascendc.table import generate
-from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER, Unit, closing
+from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER, Unit, closing, in_function
 
 Edit = tuple[int, int, str]  # replace start:stop by the text
 
 _LONGEST_NAME = 2000
 _UNROLL = re.compile(r"#pragma\s+(?:clang loop\s+)?(no)?unroll(?:_count)?\b([^\n]*)\s*(?=\bfor\b)")
 _KEYWORDS = re.compile(r"\b(?:__global__|__simd_vf__|__simd_callee__|__ubuf__|__mix__\s*\(\s*0\s*,\s*1\s*\))")
+_CONFIG = re.compile(
+    r"\b(?P<storage>static\s+const(?:expr)?|const(?:expr)?\s+static)\s+(?:const\s+)?[\w:]*(?:Trait|Config|SpecificMode)\s+"
+    r"(?P<name>\w+)\s*(?:[={][^;]*)?;"
+)
 _UB_ARRAY = re.compile(r"\b(?:(extern|static)\s+)?__ubuf__\s+([\w:<> ]+?)\s+(\w+)\s*((?:\[[^;\]]*\]\s*)+);")
 
 
@@ -24,6 +28,10 @@ def rewrite(unit: Unit, macros: Mapping[str, str], declarations: str, extra: lis
     """
     code = unit.code
     edits = [*extra, *_launches(code, has_host), *_register_functions(code, macros), *_arrays(code)]
+    edits += _local_constants(code)
+    edits += [
+        (*scope.span(), "") for scope in re.finditer(r"\b(?:\w+::)+(?=\s*\d)", code)
+    ]  # ge::DT_FLOAT, a macro here
     # With C linkage, a kernel named abs or select would clash with the C library's function.
     edits += [(*linkage.span(), "") for linkage in re.finditer(r"\bextern {5,}(?=__global__)", code)]
     if not has_host:
@@ -131,6 +139,19 @@ def _body_after(code: str, position: int) -> int | None:
             return found.start() if found[0] == "{" else None
         position = closing(code, found.start()) + 1
     return None
+
+
+def _local_constants(code: str) -> Iterator[Edit]:
+    """g++ 12 crashes when a function template passes its own static constant as a template argument.
+
+    That is how traits and configs are written, so each one becomes a reference to a constant outside the function.
+    """
+    for match in _CONFIG.finditer(code):
+        if in_function(code, match.start()):
+            holder, name = f"aicore_constant_{match.start()}", match["name"]
+            yield *match.span("storage"), f"struct {holder} {{ static constexpr auto get() {{ constexpr "
+            reference = f"static constexpr const auto& {name} = ::aicore::constant<{holder}>;"
+            yield match.end(), match.end(), f" return {name}; }} }}; {reference}"
 
 
 def _arrays(code: str) -> Iterator[Edit]:

@@ -26,12 +26,12 @@ _ALIAS_DEPTH = "a/b/c/d/e/f"  # so that a path that starts with ../ stays inside
 
 # The toolkit's headers, by the path that sources give them, and the header of ours that stands in.
 _TOOLKIT = {
-    r"acl/.*|acl(_\w+)?\.h|aclrtlaunch_\w+\.h": "acl/acl.h",
+    r"securec\.h|acl/.*|acl(_\w+)?\.h|aclrtlaunch_\w+\.h": "acl/acl.h",
     r"(.*/)?platform_ascendc\.h|(.*/)?tiling_api\.h": "aicore/platform.h",
     r"(\.\./)+(common/(common|check)\.h|(impl|basic_api|include)/.*)": "aicore/internal.h",
     r"(op_common/)?op_kernel/(math|platform)_util\.h": "aicore/operator_utilities.h",
     r"(impl|lib|adv_api|basic_api|interface|kernel_tiling|reg_compute|micro_api|simt_api|ascendc|highlevel_api)/.*"
-    r"|utils/(std|debug|base)/.*|(tiling/)?template_argument\.h|register/tilingdata_base\.h"
+    r"|utils/(std|debug|base)/.*|(tiling/)?template_argument\.h|register/tilingdata_base\.h|graph/(c_)?types\.h"
     r"|kernel_(operator\w*|\w+_intf|struct_\w+|tensor|tpipe|type|common|utils|log|macros|event|tiling|api)\.h"
     r"|cpu_debug_launch\.h": "kernel_operator.h",
 }
@@ -40,6 +40,7 @@ _TOOLKIT = {
 _IMPLICIT = {
     "math.h": r"\b(INFINITY|NAN|M_PI|M_E|(sqrt|fabs|exp|log|log2|pow|floor|ceil|round|isnan|isinf|fmax|fmin)f?\s*\()",
     "float.h": r"\b(FLT|DBL)_(MAX|MIN|EPSILON)\b",
+    "limits.h": r"\b(U?(INT|LONG|LLONG|SHRT|CHAR)_(MAX|MIN)|CHAR_BIT)\b",
     "limits": r"\bnumeric_limits\b",
     "tuple": r"\b(tuple|make_tuple|tie)\b",
     "vector": r"\bstd::vector\b",
@@ -135,8 +136,14 @@ class Sources:
             Path(f"{prefix}{folder}").mkdir(parents=True, exist_ok=True)
         options += ["-isystem", str(INCLUDE), "-idirafter", str(stand_ins)]
         for header, pattern in _IMPLICIT.items():
-            options += ["-include", header] if re.search(pattern, self.code) else []
+            used = {match[0] for match in re.finditer(pattern, self.code)}
+            options += ["-include", header] if used and not any(_declares(self.code, name) for name in used) else []
         return options, prefix
+
+
+def _declares(code: str, name: str) -> bool:
+    """A constant of the source's own, which a header's macro of that name would break."""
+    return name.isupper() and bool(re.search(rf"\w\s+{re.escape(name)}\s*=[^=]", code))
 
 
 def _absolute(path: StrPath) -> Path:

@@ -6,6 +6,7 @@ from aicore_sim import asc
 from aicore_sim.frontends.ascendc.rows import Call, Row, Struct
 
 _ROUTES = ("Local<T> dst, Global<T> src", "Global<T> dst, Local<T> src", "Local<T> dst, Local<T> src")
+_POINTERS = "<class T> (T* dst, T* src"
 _PAD = "<class T, PaddingMode mode = PaddingMode::Normal>"
 _PADDING = "bool isPad = false; uint8_t leftPadding = 0; uint8_t rightPadding = 0"
 
@@ -40,4 +41,12 @@ ROWS: list[Row] = [
     ),
     Call("DataCopyPad", f"{_PAD} ({_ROUTES[1]}, DataCopyParams params)", "data_copy_pad"),
     Call("DataCopyPad", f"{_PAD} ({_ROUTES[1]}, DataCopyExtParams params)", "data_copy_pad"),
+    # The pointer forms behind those calls. They are not documented, but the vendor's own operators use them.
+    Call("DataCopyGM2UBImpl DataCopyUB2GMImpl", f"{_POINTERS}, DataCopyParams params)", "data_copy"),
+    Call("DataCopyPadGm2UBImpl", f"{_POINTERS}, DataCopyParams params, DataCopyPadParams pad)", "data_copy_pad"),
+    Call(
+        "DataCopyPadGm2UBImpl", f"{_POINTERS}, DataCopyExtParams params, DataCopyPadExtParams<T> pad)", "data_copy_pad"
+    ),
+    Call("DataCopyPadUB2GMImpl", f"{_POINTERS}, DataCopyParams params)", "data_copy_pad"),
+    Call("DataCopyPadUB2GMImpl", f"{_POINTERS}, DataCopyExtParams params)", "data_copy_pad"),
 ]

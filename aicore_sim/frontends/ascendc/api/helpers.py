@@ -13,6 +13,13 @@ _FLOAT_LIMITS = {
     "SignalingNaN": (0x7D00, 0x7FA0, 0x7FA00000),
     "DeNormMin": (1, 1, 1),
 }
+_BIT_COUNTS = {
+    "clz": "bits ? __builtin_clzll(bits) : 64",
+    "sff1": "__builtin_ffsll(bits) - 1",
+    "sff0": "__builtin_ffsll(~bits) - 1",
+    "bcnt1": "__builtin_popcountll(bits)",
+    "bcnt0": "__builtin_popcountll(~bits)",
+}
 _LARGEST = "T(~uint64_t{0} >> (64 - 8 * sizeof(T) + std::is_signed_v<T>))"
 
 
@@ -46,6 +53,10 @@ ROWS: list[Row] = [
         template <class T, class U, class... Unused, class = decltype(true ? T() : U())>
         constexpr auto max(T a, U b, Unused...) { return a < b ? b : a; }""",
         namespace="",
+    ),
+    *(
+        Code(name, f"inline int64_t {name}(uint64_t bits) {{ return {expression}; }}", namespace="")
+        for name, expression in _BIT_COUNTS.items()
     ),
     Code(
         "GetScalarBitcodeValue",

@@ -21,6 +21,7 @@ _CONSTANTS = {
     },
     "uint32_t": {
         **{"ONE_BLOCK_SIZE": 32, "VECTOR_REG_WIDTH": 256, "VECTOR_REG_WIDTH_2XVL": 512, "B64_DATA_NUM_PER_REPEAT": 32},
+        **{"ONE_BLK_FLOAT_NUM": 8, "ONE_BLK_HALF_NUM": 16, "BRCB_BROADCAST_NUMBER": 8},
         **{"F32_INF": 0x7F800000, "F32_NEG_INF": 0xFF800000, "F32_NAN": 0x7FC00000},
     },
     "uint8_t": {

@@ -1,8 +1,6 @@
 // Ascend C for aicore-sim. Every call is forwarded to Python, which holds the queues, the lowering and the arithmetic.
 // Each `#pragma aicore` line is replaced by those rows of api/*.py that the source mentions.
 #pragma once
-#include <limits.h>
-
 #include "aicore/driver.h"
 #include "aicore/launch.h"
 #include "aicore/macros.h"

@@ -134,5 +134,13 @@ inline aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t si
     return aclrtMemset(to, room, value, size);
 }
 
+#define EOK 0
+inline int memcpy_s(void* to, size_t room, const void* from, size_t size) {
+    return size > room ? ACL_ERROR_INVALID_PARAM : (memcpy(to, from, size), EOK);
+}
+inline int memset_s(void* to, size_t room, int value, size_t size) {
+    return size > room ? ACL_ERROR_INVALID_PARAM : (memset(to, value, size), EOK);
+}
+
 inline float aclFloat16ToFloat(aclFloat16 bits) { return __builtin_bit_cast(half, bits); }
 inline aclFloat16 aclFloatToFloat16(float value) { return __builtin_bit_cast(aclFloat16, static_cast<half>(value)); }

@@ -1,10 +1,13 @@
-// What `kernel<<<cores, ...>>>(arguments)` is rewritten to.
+// What rewrite.py turns launches, `kernel<<<cores, ...>>>(arguments)`, and local constants into.
 #pragma once
 #include <type_traits>
 
 #include "bridge.h"
 
 namespace aicore {
+
+template <class Holder>
+inline constexpr auto constant = Holder::get();
 
 template <class Kernel>
 struct Launcher {

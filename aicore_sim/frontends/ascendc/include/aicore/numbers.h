@@ -64,12 +64,19 @@ using float8_e5m2_t = fp8_e5m2_t;
 using float8_e8m0_t = fp8_e8m0_t;
 using float4_e2m1x2_t = fp4x2_e2m1_t;
 using float4_e1m2x2_t = fp4x2_e1m2_t;
+#define __bf16 bfloat16_t
+
+#if __NPU_ARCH__ == 3510  // kernels for other chips define these names themselves
 using complex32 = aicore::Complex<half>;
 using complex64 = aicore::Complex<float>;
+namespace AscendC {
+using ::complex32, ::complex64;
+}
+#endif
 
 namespace AscendC {
 using int4b_t = aicore::Stored<7>;
-using ::bfloat16_t, ::half, ::complex32, ::complex64, ::int4x2_t;
+using ::bfloat16_t, ::half, ::int4x2_t;
 using ::fp4x2_e1m2_t, ::fp4x2_e2m1_t, ::fp8_e4m3fn_t, ::fp8_e5m2_t, ::fp8_e8m0_t, ::hifloat8_t;
 template <class T>
 using Complex = aicore::Complex<T>;
@@ -107,8 +114,8 @@ template <> inline constexpr int code_of<bfloat16_t> = 9;
 template <> inline constexpr int code_of<float> = 10;
 template <> inline constexpr int code_of<double> = 11;
 template <> inline constexpr int code_of<bool> = 12;
-template <> inline constexpr int code_of<complex32> = 13;
-template <> inline constexpr int code_of<complex64> = 14;
+template <> inline constexpr int code_of<Complex<half>> = 13;
+template <> inline constexpr int code_of<Complex<float>> = 14;
 template <int n> constexpr int code_of<Stored<n>> = 15 + n;
 
 template <class T>
