@@ -100,6 +100,14 @@ def run_time(value: Any) -> Any:
     return value
 
 
+def _loaded(source: Any, *args: Any, **kwargs: Any) -> Any:
+    """``source.get_value(...)``, in the tensor's own type. Narrow floats are computed with as float32."""
+    value, dtype = source.get_value(*args, **kwargs), getattr(source, "dtype", None)
+    if type(value) in (int, float) and type(dtype) is DataType and (dtype.is_int() or dtype is dtypes.float64):
+        return number(value, dtype)
+    return run_time(value)
+
+
 def _widened(value: int) -> int:
     for kind in _WIDER_AND_WIDER:
         if kind.low <= value <= kind.high:
@@ -194,6 +202,7 @@ _OPERATORS: dict[str, tuple[Operator, Operator, Operator, Operator | None]] = {
 HELPERS: dict[str, Callable[..., Any]] = {
     "run_time": run_time,
     "counter": _counter,
+    "loaded": _loaded,
     "negate": _negate,
     **{name: _operator(row[0], *row[2:]) for name, row in _OPERATORS.items()},
     **{"InPlace" + name: _operator(*row[1:]) for name, row in _OPERATORS.items()},

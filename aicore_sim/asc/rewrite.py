@@ -31,7 +31,6 @@ _RUN_TIME_CALLS = frozenset(
         "get_sub_block_num",
         "get_task_ratio",
         "get_user_tag",
-        "get_value",
     }
 )
 
@@ -157,6 +156,9 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
+        if isinstance(node.func, ast.Attribute) and node.func.attr == "get_value":
+            loader = ast.copy_location(ast.Name(_PREFIX + "loaded", ast.Load()), node)
+            return ast.copy_location(ast.Call(loader, [node.func.value, *node.args], node.keywords), node)
         return _call("run_time", node) if _callee(node) in _RUN_TIME_CALLS else node
 
     def visit_For(self, node: ast.For) -> ast.stmt:

@@ -86,7 +86,8 @@ class Struct:
 def _c_layout(fields: dict[str, Field | StructField], pack: int) -> np.dtype[Any]:
     offsets, end, widest = [], 0, 1
     for field in fields.values():
-        alignment = min(pack, (field.layout.metadata or {}).get("alignment", field.layout.itemsize))
+        nested = field.layout.metadata
+        alignment = min(pack, nested["alignment"] if nested else field.layout.itemsize)
         offsets.append(end + -end % alignment)
         end, widest = offsets[-1] + field.layout.itemsize, max(widest, alignment)
     formats = [field.layout for field in fields.values()]

@@ -151,9 +151,9 @@ def cast_deq(
     ``dst``: the upper half with ``half_block``."""
     core = current()
     if len(more) >= 2 and not isinstance(more[1], int):
-        repeat_times, repeat_params, is_set_mask = (*more, is_set_mask)[:3]
-        more = more[3:]
-    is_vec_deq, half_block = (*more, *(is_vec_deq, half_block)[len(more) :])
+        repeat_times, repeat_params = more[:2]
+        is_set_mask, more = more[2] if more[2:] else is_set_mask, more[3:]
+    is_vec_deq, half_block = more[0] if more else is_vec_deq, more[1] if more[1:] else half_block
     if src.dtype is dt.int32:
         cast(dst, src, RoundMode.CAST_RINT, count, repeat_times, repeat_params, is_set_mask, mask=mask)
         return

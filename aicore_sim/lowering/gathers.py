@@ -52,7 +52,11 @@ class _Table:
             return
         builder.touch(self.offsets, path.access(self.offsets.address, False, "offsets"))
         if known is None:
-            builder.dense(role, self.target, moves.usable_bytes(core, self.target), write)
+            # A tensor often reaches to the end of a larger buffer, so claiming all of it would raise false races.
+            # Only a scatter that does compute values must, or what it writes would count as undefined.
+            builder.dense(
+                role, self.target, moves.usable_bytes(core, self.target) if write and core.values else size, write
+            )
             return
         for code, bad, fault, fix in (
             ("bounds", known + size > core.chip.ub_size, "outside the unified buffer", "write every offset in use"),

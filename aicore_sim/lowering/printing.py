@@ -27,7 +27,7 @@ def format_as_c(template: str, values: tuple[Any, ...]) -> str:
             return "%" if kind == "%" else match[0]
         value = rest.pop(0)
         if kind == "s" or isinstance(value, str | Unknown):
-            return f"%{options}s" % value
+            return f"%{options}s" % str(value)
         if isinstance(value, np.integer):
             value = int(value)
         if kind in "fFeEgG" or not isinstance(value, int):

@@ -151,7 +151,8 @@ def _list_operand(
         builder.touch(tensor, pieces(UB, role == "dst", starts[:, entries], part.stop - part.start, role))
     spacing = max(places[1][0] - places[0][0], 0)
     builder.streams.append(Stream(role, role == "dst", places[0][0], spacing, stride * BLOCK))
-    return starts[..., None] + np.arange(part.stop - part.start)
+    addresses: Array = starts[..., None] + np.arange(part.stop - part.start)
+    return addresses
 
 
 def _build_5hd(

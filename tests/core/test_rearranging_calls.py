@@ -110,6 +110,7 @@ def test_a_gather_races_only_on_the_bytes_that_its_offsets_name(offset, expected
         asc.gather(dst, src, offsets, 0, 8)
 
     assert codes(launch(body, np.ones(32, np.float32))) == expected
+    assert not launch(body, np.ones(32, np.float32), values=False).findings
 
 
 @pytest.mark.parametrize(("offset", "code"), [(2, "alignment"), (1 << 20, "bounds")])

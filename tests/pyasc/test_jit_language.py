@@ -64,6 +64,18 @@ def test_a_pyasc_launch_keeps_the_first_run_time_type_and_launch_promotes():
     assert seen == [(0, 0, *shared), (2**32, 0.25, *shared)]
 
 
+def test_a_loaded_value_has_its_tensors_type():
+    seen = []
+
+    @asc.jit
+    def kernel(x):
+        seen.append((global_tensor(x).get_value(0) - 2) * 2**31)
+
+    for dtype in (np.int64, np.uint32):
+        kernel[1](np.ones(1, dtype))
+    assert seen == [-(2**31), 2**31]
+
+
 def test_recompiling_keeps_closures_defaults_recursion_and_lines():
     log = []
 
