@@ -24,9 +24,9 @@ _TOTALS = ["calls", *_SPREAD, "issue_cycles", "stall_cycles", "bytes"]
 def lines(run: Run) -> pd.DataFrame:
     """A row per source line, the costliest on the critical path first.
 
-    ``critical_cycles`` are the line's part of the critical path. The rest are sums over all cores: ``busy_cycles`` of its
-    own pipe, the ``lost_cycles`` among them, the scalar unit's ``issue_cycles``, and ``stall_cycles`` in which it holds
-    a pipe. A register function's time is spread over the lines inside it.
+    ``critical_cycles`` are the line's part of the critical path. The rest are sums over all cores: ``busy_cycles`` of
+    its own pipe, the ``lost_cycles`` among them, the scalar unit's ``issue_cycles``, and ``stall_cycles`` in which it
+    holds a pipe. A register function's time is spread over the lines inside it.
     """
     parts = parts_of(run)
     table = parts.groupby("site")[_TOTALS].sum()
@@ -124,7 +124,8 @@ def _with_steps(run: Run, calls: pd.DataFrame) -> pd.DataFrame:
 def _steps(body: FunctionBody, schedule: Schedule | None) -> pd.DataFrame:
     """Per static step: how often it runs, its lanes, and the cycles in which it is the oldest one unfinished."""
     count = len(body.steps)
-    runs, owned = np.bincount(body.order, minlength=count), np.zeros(count)
+    runs = np.bincount(body.order, minlength=count)
+    owned: Array = np.zeros(count)
     if schedule is not None and schedule.step:
         step, start, end = (np.frombuffer(column, "<i4") for column in (schedule.step, schedule.start, schedule.end))
         cycles = np.diff(np.maximum.accumulate(end), prepend=start.min())

@@ -13,7 +13,7 @@ from aicore_sim.analysis.exports.vendor_columns import PIPE_WORDS
 from aicore_sim.analysis.exports.vendor_csv import pipe_counters
 from aicore_sim.analysis.measured import TIMES, TOTAL, read_pipe_times
 from aicore_sim.analysis.path import path_shares
-from aicore_sim.analysis.pipes import stalls
+from aicore_sim.analysis.pipes import stalls, telling_stalls
 from aicore_sim.analysis.rows import label, rows_of
 from aicore_sim.analysis.wording import count_of, listed, size_of
 from aicore_sim.isa.instruction import PIPE_NAMES
@@ -125,7 +125,7 @@ def _between_runs(a: Run, b: Run, pipes: pd.DataFrame) -> Difference:
     reasons = _settings(a, b)
     if parts := [f"{row['part']} {row['change']:+,}" for _, row in path.iterrows() if abs(row["change"]) >= notable]:
         reasons.append(f"The critical path changes by {listed(parts, 7)} cycles.")
-    causes = waits[(waits["change"].abs() >= notable) & ~waits["cause"].isin(["finished", "queue-full"])]
+    causes = waits[waits["change"].abs() >= notable]
     for _, row in causes.drop_duplicates("cause").head(3).iterrows():
         worse = stalls(b if row["change"] > 0 else a)
         worse = worse[(worse["pipe"] == row["pipe"]) & (worse["cause"] == row["cause"])]
@@ -142,7 +142,7 @@ def _between_runs(a: Run, b: Run, pipes: pd.DataFrame) -> Difference:
 
 
 def _stall_cycles(run: Run) -> pd.DataFrame:
-    table = stalls(run)
+    table = telling_stalls(run)
     return table.assign(value=table["cycles"] / run.cores)
 
 

@@ -55,7 +55,7 @@ def check_causes(causes: Iterable[str]) -> None:
 
 
 def overlapped(run: Run) -> Run:
-    """The run if no pipe ever waited for another pipe or core. Barriers inside one pipe stay: its own work needs them."""
+    """The run if no pipe ever waited for another pipe or core. Barriers inside one pipe stay."""
     kind = rows_of(run).kind
     free = with_columns(run, address=np.where(kind == WAIT, PASS_AT_ONCE, run.events.address))
     return retime(free, events=free.events.take((kind != BARRIER_ALL) & (kind != AWAIT)))

@@ -30,6 +30,23 @@ _BOUNDS = {
     "memory": "the memory bandwidth that the cores share",
     "start-up": "the cores' start-up",
 }
+_BOTTLENECKS = {
+    "single-buffer": "a single buffer",
+    "few-buffers": "too few buffers",
+    "barrier": "a barrier",
+    "flag": "a needless flag",
+    "scalar-read": "the scalar unit's wait for data",
+    "scalar-loop": "a scalar loop",
+    "small-transfers": "small transfers",
+    "misaligned-transfers": "misaligned transfers",
+    "l2-cache": "an overflowing L2 cache, filled",
+    "short-calls": "short vector calls",
+    "bank-conflict": "a bank conflict",
+    "memory-barrier": "a memory barrier",
+    "loop-overhead": "a short register loop",
+    "dependence": "a chain of dependent instructions",
+    "uneven-cores": "work spread unevenly over the cores,",
+}
 _WAITING = {
     "flag": "waits on a flag",
     "barrier": "is held up by the barrier",
@@ -94,8 +111,8 @@ def _last_resort(verdict: Verdict) -> str:
 
 
 def verdict(run: Run, progress: Progress = lambda _: None) -> Verdict:
-    """Judge a run. Every gain is found by simulating the changed stream, so this takes a few times as long as timing the
-    run once. ``progress`` is told what is being tried."""
+    """Judge a run. Every gain is found by simulating the changed stream, so this takes a few times as long as timing
+    the run once. ``progress`` is told what is being tried."""
     caveats = list(run.notes)
     if not len(rows_of(run).pipe) or not run.complete:
         headline = "The kernel issued no instructions."
@@ -114,17 +131,23 @@ def verdict(run: Run, progress: Progress = lambda _: None) -> Verdict:
     bound, sites = _bound(best)
     floor = min(best.cycles, run.cycles)
     pipes_wait = floor < run.cycles * (1 - WORTHWHILE)
-    headline = f"Bound by {_BOUNDS[bound]}{f', mostly at {at(run, sites)}' if sites else ''}. "
-    if pipes_wait:
-        headline += (
-            f"The run takes {run.cycles / floor:.2f} times that bound: {run.cycles:,} cycles, against {floor:,} "
-            "if no pipe waited for another."
-        )
-    else:
-        headline += f"The run is at that bound: {run.cycles:,} cycles, against {floor:,} if no pipe waited for another."
     changes, together = ([], None) if bound == "AICPU" else best_changes(run, pipes_wait, progress)
+    headline = (
+        f"{_bottleneck(changes)}The bound is {_BOUNDS[bound]}{f', mostly at {at(run, sites)}' if sites else ''}: "
+    )
+    headline += (
+        f"{floor:,} cycles for these instructions, if no pipe waited for another. The run takes {run.cycles:,}, "
+    )
+    headline += f"{run.cycles / floor:.2f} times that." if pipes_wait else "so it is at that bound."
     evidence = [_path_in_words(run), *_stalls_in_words(run, bound, pipes_wait), *_traffic_in_words(run)]
     return Verdict(bound, run.cycles, floor, headline, tuple(evidence), tuple(changes), together, tuple(caveats))
+
+
+def _bottleneck(changes: list[Change]) -> str:
+    """The cause behind the best change, if that matters much."""
+    if not changes or not changes[0].locations or changes[0].gain < _NOTABLE:
+        return ""
+    return f"The main bottleneck is {_BOTTLENECKS[changes[0].cause]} at {label(*changes[0].locations[0])}. "
 
 
 def _bound(best: Run) -> tuple[str, list[int]]:
@@ -163,9 +186,7 @@ def _stalls_in_words(run: Run, bound: str, pipes_wait: bool) -> list[str]:
             continue
         place = label(worst["file"], worst["line"])
         if busy:
-            facts.append(
-                f"{pipe}{where} loses {share:.0%} of the run to {cause} while it is busy, most of all at {place}."
-            )
+            facts.append(f"While busy, {pipe}{where} loses {share:.0%} of the run to {cause}, most of all at {place}.")
             continue
         awaited = label(worst["waits_for_file"], worst["waits_for_line"])
         until = f", until {worst['waits_for']} has done {awaited}" if awaited and awaited != place else ""
@@ -174,11 +195,12 @@ def _stalls_in_words(run: Run, bound: str, pipes_wait: bool) -> list[str]:
 
 
 def _traffic_in_words(run: Run) -> list[str]:
-    size = rows_of(run).bytes
-    if not size.any():
+    rows, hbm = rows_of(run), run.chip["hbm.bandwidth"]
+    total = int(rows.bytes.sum())
+    if not total:
         return []
-    rate = gigabytes_per_second(run, int(size.sum()), run.cycles)
+    rate, mean = gigabytes_per_second(run, total, run.cycles), total / np.count_nonzero(rows.bytes)
     return [
-        f"It moves {size_of(int(size.sum()))} in copies of {size_of(float(np.mean(size[size > 0])))} on average, at "
-        f"{rate:,.{1 if rate < 10 else 0}f} GB/s. All cores together can draw {run.chip['hbm.bandwidth']:,.0f} GB/s from HBM."
+        f"It moves {size_of(total)} in copies of {size_of(mean)} on average, at {rate:,.{1 if rate < 10 else 0}f} GB/s. "
+        f"HBM gives all cores together {hbm:,.0f} GB/s{'; the rest stays in L2' * (rate > hbm)}."
     ]

@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def read_pipe_times(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """The ``TIMES`` columns, a row for each vector core. Columns are found by name, as their order varies by release."""
+    """The ``TIMES`` columns, a row for each vector core. They are found by name, as their order varies."""
     path = _file_in(Path(path))
     if path.stat().st_size > _MAX_BYTES:
         raise ValueError(f"{path} is over the limit of {_MAX_BYTES >> 20} MiB")

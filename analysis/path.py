@@ -120,7 +120,7 @@ def _predecessors(run: Run) -> Array:
 
 
 def _walk_back(predecessors: Array, node: int) -> Array:
-    links, nodes = memoryview(predecessors), []
+    links, nodes = predecessors.data, []
     while node >= 0:
         nodes.append(node)
         # A deadlocked run's waits can form a ring, so each link is cut once it is used.

@@ -45,8 +45,8 @@ def utilisation(run: Run) -> pd.DataFrame:
 def stalls(run: Run) -> pd.DataFrame:
     """``core, pipe, cause, file, line, cycles, busy``, then the pipe and line that a wait was for.
 
-    For each core and pipe, the rows with ``busy`` false and the busy cycles add up to ``run.cycles``. Rows with ``busy``
-    true are the part of the busy cycles that was lost.
+    For each core and pipe, the rows with ``busy`` false and the busy cycles add up to ``run.cycles``. Rows with
+    ``busy`` true are the part of the busy cycles that was lost.
     """
     segments = segments_of(run)
     idle = segments.where(segments.state != BUSY)
@@ -71,6 +71,12 @@ def stalls(run: Run) -> pd.DataFrame:
             **locations(run, table["for_site"].to_numpy(np.int64), "waits_for_"),
         }
     )
+
+
+def telling_stalls(run: Run) -> pd.DataFrame:
+    """Without those that explain nothing: a pipe that has finished, or a scalar unit that is merely ahead."""
+    table = stalls(run)
+    return table[(table["cause"] != "finished") & ((table["cause"] != "queue-full") | (table["pipe"] != "S"))]
 
 
 def balance(run: Run) -> pd.DataFrame:

@@ -72,7 +72,7 @@ def segments_of(run: Run) -> Segments:
 def _claims(run: Run) -> Segments:
     """The intervals in which rows use or hold a pipe, in each lane's order. They may overlap."""
     events, rows = run.events, rows_of(run)
-    state = per_row(run, state_of, np.int8)
+    state = np.where(_winding_down(run), FINISHED, per_row(run, state_of, np.int8)).astype(np.int8)
     number = np.arange(len(events), dtype=np.int32)
     scalar_lane = rows.lane - rows.pipe
     ready = events.issue - events.queued
@@ -85,6 +85,16 @@ def _claims(run: Run) -> Segments:
     phases = [p._replace(start=p.start.clip(0, run.cycles), end=p.end.clip(0, run.cycles)) for p in phases]
     claims = _joined([phase.where(phase.end > phase.start) for phase in phases])
     return claims.where(np.argsort(claims.lane.astype(np.int64) * len(events) + claims.row, kind="stable"))
+
+
+def _winding_down(run: Run) -> Array:
+    """The waits with which a TPipe closes a kernel. They delay nothing, so to call them stalls would mislead."""
+    events, row = run.events, np.arange(len(run.events))
+    own = ~per_row(run, lambda template: origin_of(template) == "destroy", bool)
+    last_own = np.full(run.cores, -1)
+    last_own[events.core[own]] = row[own]
+    closing: Array = (row > last_own[events.core]) & run.complete
+    return closing
 
 
 def _oldest_first(claims: Segments, span: int) -> Segments:
@@ -114,7 +124,7 @@ def _unclaimed(run: Run, claims: Segments) -> tuple[Segments, Segments]:
 
 def _blame_scalar_stalls(gaps: Segments, claims: Segments, span: int) -> list[Segments]:
     """A pipe that starves while the scalar unit is stalled takes that stall's cause and row, which is the real one."""
-    stalls = claims.where((claims.pipe == S) & (claims.state != BUSY))
+    stalls = claims.where((claims.pipe == S) & (claims.state != BUSY) & (claims.state != FINISHED))
     if not len(stalls.lane):
         return [gaps]
     stall_offset, gap_offset = stalls.core.astype(np.int64) * span, gaps.core.astype(np.int64) * span
@@ -192,4 +202,5 @@ def cycles_between(segments: Segments, lanes: Array, edges: Array) -> Array:
     times = edges[None, :] + np.asarray(lanes)[:, None] * span
     last = (np.searchsorted(starts, times, "right") - 1).clip(0)
     so_far = (np.cumsum(lengths) - lengths)[last] + (times - starts[last]).clip(0, lengths[last])
-    return np.diff(so_far, axis=1)
+    cycles: Array = np.diff(so_far, axis=1)
+    return cycles

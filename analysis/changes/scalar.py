@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 
 import numpy as np
+import pandas as pd
 
-from aicore_sim.analysis.changes.proposal import WORTHWHILE, Proposal, at, heaviest_sites, without_rows
+from aicore_sim.analysis.changes.proposal import WORTHWHILE, Proposal, at, heaviest_sites, with_columns, without_rows
 from aicore_sim.analysis.rows import per_row, rows_of
 from aicore_sim.analysis.segments import AUTO_SYNC, FLAG, busy_cycles, segments_of
 from aicore_sim.isa.dtypes import Array
-from aicore_sim.isa.instruction import WAIT, Instruction, S
-from aicore_sim.isa.work import ScalarWork
+from aicore_sim.isa.instruction import MTE2, MTE3, TRANSFER, WAIT, Instruction, S
+from aicore_sim.isa.work import ScalarWork, Transfer
 from aicore_sim.record.run import Run
 
 _ACCESSES = ("ub_load", "ub_store", "gm_load", "gm_store")
@@ -30,8 +32,8 @@ def propose_reads(run: Run) -> Proposal | None:
     needed = (accesses >= 0) & (accesses - held.row <= 4) & np.isin(events.site[held.row], waits)
     sites = list(dict.fromkeys([*heaviest_sites(events.site[accesses[needed]], held.cycles[needed]), *waits]))
     advice = (
-        f"The scalar unit waits for data at {at(run, sites)} on every trip, and no pipe gets new work meanwhile. Keep the "
-        "value in the vector unit (Brcb, or a source with stride 0), or read all the values once, outside the loop."
+        f"The scalar unit waits for data at {at(run, sites)} on every trip, and no pipe gets new work meanwhile. "
+        "Keep the value in the vector unit (Brcb, or a source with stride 0), or read all values outside the loop."
     )
     return Proposal("scalar-read", advice, sites, "upper bound", functools.partial(_without_waits, waits))
 
@@ -44,10 +46,10 @@ def propose_loops(run: Run) -> Proposal | None:
         return None
     sites = heaviest_sites(run.events.site, busy)
     advice = (
-        f"The scalar unit moves data one element at a time at {at(run, sites)}. Copy the data in tiles and use vector calls "
-        "on them; their own time is not in this figure."
+        f"The scalar unit moves data one element at a time at {at(run, sites)}. Copy the data in tiles and use "
+        "vector calls on them; this figure counts the copies, but not the vector calls."
     )
-    return Proposal("scalar-loop", advice, sites, "upper bound", functools.partial(_without_accesses, sites))
+    return Proposal("scalar-loop", advice, sites, "upper bound", functools.partial(_vectorised, sites))
 
 
 def _is_access(template: Instruction) -> bool:
@@ -71,5 +73,19 @@ def _without_waits(sites: list[int], run: Run) -> Run:
     return without_rows(run, _scalar_waits(run) & np.isin(run.events.site, sites))
 
 
-def _without_accesses(sites: list[int], run: Run) -> Run:
-    return without_rows(run, per_row(run, _is_access, bool) & np.isin(run.events.site, sites))
+def _vectorised(sites: list[int], run: Run) -> Run:
+    """Each line's accesses to global memory become one copy of as many bytes, and its other accesses one access."""
+    events = run.events
+    accesses = per_row(run, _is_access, bool) & np.isin(events.site, sites)
+    table = pd.DataFrame({name: getattr(events, name)[accesses] for name in ("core", "site", "instruction")})
+    groups = table.assign(row=np.flatnonzero(accesses)).groupby(list(table))["row"].agg(["first", "size"])
+    templates, instruction = list(run.templates), events.instruction.copy()
+    for row, count in groups.to_numpy().tolist():
+        work, accesses[row] = templates[instruction[row]].work, False
+        if isinstance(work, ScalarWork) and work.action.startswith("gm"):
+            store, size = work.action == "gm_store", work.size * count
+            instruction[row] = len(templates)
+            templates.append(
+                Instruction("data_copy", MTE3 if store else MTE2, TRANSFER, Transfer(store, 1, size, size))
+            )
+    return without_rows(dataclasses.replace(with_columns(run, instruction=instruction), templates=templates), accesses)

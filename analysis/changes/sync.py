@@ -27,10 +27,14 @@ def propose(run: Run) -> list[Proposal]:
 def _proposal(run: Run, cause: str, group: list[Weakening]) -> Proposal:
     calls = np.bincount(run.events.site, minlength=len(run.sites))
     group = sorted(group, key=lambda weakening: -calls[weakening.sites[0]])
-    alike: dict[tuple[str, str], list[int]] = {}
+    alike: dict[str, list[int]] = {}
     for weakening in group:
-        alike.setdefault((weakening.headline, weakening.fix), []).extend(weakening.sites)
-    advice = " ".join(f"At {at(run, sites)}, {headline}; {fix}." for (headline, fix), sites in alike.items())
+        alike.setdefault(weakening.fix, []).extend(weakening.sites)
+    steps = " ".join(f"At {at(run, sites)}: {fix}." for fix, sites in alike.items())
+    if any(weakening.calls[0][1] == BARRIER_ALL for weakening in group):
+        advice = f"A PIPE_ALL barrier stops every pipe, and the race checker finds that less is enough. {steps}"
+    else:
+        advice = f"The race checker finds that no data needs this {cause}. {steps}"
     sites = [site for weakening in group for site in weakening.sites]
     return Proposal(cause, advice, sites, "estimate", functools.partial(_weakened, group))
 

@@ -60,8 +60,8 @@ def propose_calls(run: Run) -> Proposal | None:
         return None
     sites = [merge.anchor.site for merge in merges]
     advice = (
-        f"The loop at {at(run, sites)} makes vector calls on {size_of(merges[0].size)} each, and every call pays its fixed "
-        f"cost. Cover {merges[0].factor} trips with one call, by a larger count or by repeats with strides."
+        f"The loop at {at(run, sites)} makes vector calls on {size_of(merges[0].size)} each, and every call pays "
+        f"its fixed cost. Cover {merges[0].factor} trips with one call, by a larger count or by repeats with strides."
     )
     return Proposal("short-calls", advice, sites, "upper bound", functools.partial(_merged, merges))
 

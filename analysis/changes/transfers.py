@@ -26,8 +26,8 @@ def propose_alignment(run: Run) -> Proposal | None:
         return None
     sites = heaviest_sites(run.events.site, size * crooked)
     advice = (
-        f"The copies at {at(run, sites)} do not start on multiples of {line} bytes in global memory. Choose tile sizes, "
-        f"core boundaries and row pitches that are multiples of {line} bytes."
+        f"The copies at {at(run, sites)} do not start on multiples of {line} bytes in global memory. Choose tile "
+        f"sizes, core boundaries and row pitches that are multiples of {line} bytes."
     )
     return Proposal("misaligned-transfers", advice, sites, "upper bound", functools.partial(_aligned, line))
 

@@ -25,7 +25,7 @@ def plot_banks(run: Run, path: style.Destination = None) -> Figure:
         if not len(worst):
             style.say_nothing_to_show(figure.add_subplot(), "No vector instruction loses a cycle to a bank conflict.")
             return figure
-        upper, lower = figure.subfigures(2, height_ratios=[2.4, 0.9 + 0.28 * len(worst)])
+        upper, lower = figure.subfigures(2, height_ratios=[2.4, 0.9 + 0.28 * len(worst)], squeeze=False).ravel()
         grid, axes = _by_bank(run) / run.cores, upper.add_subplot()
         picture = axes.pcolormesh(grid, cmap=style.shades(V), vmin=0, edgecolors="#DDDDDD", linewidth=0.5)
         upper.colorbar(picture, label="cycles per core", format="{x:,.0f}", aspect=10, pad=0.015)

@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from aicore_sim.analysis.charts import lanes, style
 from aicore_sim.analysis.losses import losses_of
-from aicore_sim.analysis.pipes import stalls
+from aicore_sim.analysis.pipes import telling_stalls
 from aicore_sim.analysis.rows import PIPES, label, rows_of
 from aicore_sim.isa.instruction import PIPE_NAMES
 from aicore_sim.record.run import Run
@@ -24,7 +24,7 @@ def plot_stalls(run: Run, path: style.Destination = None) -> Figure:
     worst = _largest(run)
     heights = [0.36 * len(rows_of(run).pipes), 0.26 * max(len(worst), 2)]
     with style.chart(style.heading(run), sum(heights) + 2.4, path) as figure:
-        upper, lower = figure.subfigures(2, height_ratios=[height + 0.8 for height in heights])
+        upper, lower = figure.subfigures(2, height_ratios=[height + 0.8 for height in heights], squeeze=False).ravel()
         paints, lost = _draw_shares(upper.add_subplot(), run)
         _draw_largest(lower.add_subplot(), worst)
         hatched = [style.swatch(style.FAINT, "busy, but lost", _LOST)] * lost
@@ -56,8 +56,7 @@ def _draw_shares(axes: Axes, run: Run) -> tuple[set[int], bool]:
 
 
 def _largest(run: Run) -> pd.DataFrame:
-    table = stalls(run)
-    table = table[table["cause"] != "finished"]
+    table = telling_stalls(run)
     keys = ["pipe", "cause", "busy", "waits_for", "file", "line"]
     table = table.groupby(keys, as_index=False)[["cycles"]].sum().nlargest(_SHOWN, "cycles")
     return table.assign(cycles=table["cycles"] / run.cores)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -22,7 +23,7 @@ from aicore_sim.analysis.segments import (
     segments_of,
 )
 from aicore_sim.isa.dtypes import Array
-from aicore_sim.isa.instruction import PIPE_NAMES, S
+from aicore_sim.isa.instruction import PIPE_NAMES, TRANSFER, S
 from aicore_sim.record.run import Run
 
 # A paint is a state as charts tell them apart: busy by pipe, then flags by the pipe waited for, then the other causes.
@@ -34,6 +35,7 @@ PAINTS = (
 )
 MAX_BARS = 250  # pieces of work in one lane; beyond that each would be under a few pixels wide
 _BUSY_HEIGHT, _STALL_HEIGHT = 0.8, 0.44
+_COLUMNS, _COLUMNS_A_TILE = 500, 6
 _LETTERS_ACROSS = 150  # of a bar's label, in the chart's full width
 
 
@@ -60,7 +62,7 @@ def visible(run: Run, lane: int, window: tuple[int, int]) -> Segments:
 
 
 def stretches(run: Run, core: int, window: tuple[int, int]) -> int:
-    """The most pieces of work that one of a core's pipes shows. Issuing is too fine to count, but scalar work is not."""
+    """The most pieces of work that one of a core's pipes shows. Issuing is too fine to count."""
     rows, events = rows_of(run), run.events
     inside = rows.is_work & (events.core == core) & (events.end > window[0]) & (events.start < window[1])
     return int(np.bincount(rows.pipe[inside], minlength=1).max())
@@ -78,7 +80,7 @@ def draw_lanes(axes: Axes, run: Run, cores: Sequence[int], window: tuple[int, in
             segments = visible(run, core * PIPES + pipe, window)
             used.update(np.unique(segments.state).tolist())
             if work > MAX_BARS:
-                _draw_shares(axes, segments, y, window, _column_count(run, core, window))
+                _draw_shares(axes, segments, y, window, tile_count(run, core, window))
             else:
                 _draw_bars(axes, segments, y)
                 _name_bars(axes, run, segments, y, window)
@@ -92,15 +94,31 @@ def draw_lanes(axes: Axes, run: Run, cores: Sequence[int], window: tuple[int, in
     return used
 
 
-def _column_count(run: Run, core: int, window: tuple[int, int]) -> int:
-    """Columns wide enough to hold several tiles each: narrower ones would beat against the loop's period."""
-    events = run.events
-    inside = (events.core == core) & (events.end > window[0]) & (events.start < window[1]) & rows_of(run).is_work
-    repeats = np.bincount(events.site[inside])
-    return int(np.clip(np.median(repeats[repeats > 0]) // 8, 24, 240))
+def tile_count(run: Run, core: int, window: tuple[int, int]) -> int:
+    """About how often a core's main loop repeats: as often as its typical copy, or failing that, its typical line."""
+    events, rows = run.events, rows_of(run)
+    inside = (events.core == core) & (events.end > window[0]) & (events.start < window[1]) & rows.is_work
+    copies = inside & (rows.kind == TRANSFER)
+    repeats = np.bincount(events.site[copies if copies.any() else inside])
+    return int(np.median(repeats[repeats > 0])) if repeats.any() else 1
+
+
+def shares(segments: Segments, lanes: Array, edges: Array, tiles: int) -> Array:
+    """The share of each column's time that these segments take, for each lane. Tiles of only a few columns would beat
+    against them and draw patterns that are not there, so those are averaged over a few tiles."""
+    share: Array = cycles_between(segments, lanes, edges) / np.diff(edges)
+    period = share.shape[1] / tiles
+    if period >= _COLUMNS_A_TILE:
+        return share
+    weights = np.hanning(2 * max(math.ceil(2 * period), 4) + 3)
+    whole = np.convolve(np.ones(share.shape[1]), weights, "same")
+    return np.array([np.convolve(lane, weights, "same") / whole for lane in share])
 
 
 def _draw_bars(axes: Axes, segments: Segments, y: float) -> None:
+    # Neighbours of one paint become one bar, or a seam would show between them.
+    begins = (np.diff(segments.state, prepend=-1) != 0) | (segments.start != np.roll(segments.end, 1))
+    segments = segments.where(begins)._replace(end=segments.end[np.roll(begins, -1)])
     busy = segments.state < PIPES
     half = np.where(busy, _BUSY_HEIGHT, _STALL_HEIGHT) / 2
     x = np.stack([segments.start, segments.start, segments.end, segments.end], axis=1)
@@ -124,12 +142,11 @@ def _name_bars(axes: Axes, run: Run, segments: Segments, y: float, window: tuple
             axes.text((start + end) / 2, y, text, ha="center", va="center_baseline", fontsize=7, color=colour)
 
 
-def _draw_shares(axes: Axes, segments: Segments, y: float, window: tuple[int, int], columns: int) -> None:
+def _draw_shares(axes: Axes, segments: Segments, y: float, window: tuple[int, int], tiles: int) -> None:
     """Each column stacks the share of its time that went to each paint, busy at the bottom."""
-    edges = np.linspace(*window, columns + 1)
-    floor = np.full(columns, y + _BUSY_HEIGHT / 2)
+    edges = np.linspace(*window, _COLUMNS + 1)
+    floor = np.full(_COLUMNS, y + _BUSY_HEIGHT / 2)
     for paint in np.unique(segments.state):
-        cycles = cycles_between(segments.where(segments.state == paint), segments.lane[:1], edges)[0]
-        top = floor - cycles / np.diff(edges) * _BUSY_HEIGHT
+        top = floor - shares(segments.where(segments.state == paint), segments.lane[:1], edges, tiles)[0] * _BUSY_HEIGHT
         axes.stairs(top, edges, baseline=floor, fill=True, color=PAINTS[paint][0], linewidth=0)
         floor = top

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from aicore_sim.analysis import costs
 from aicore_sim.analysis.charts import style
@@ -57,6 +57,8 @@ def _draw(axes: Axes, run: Run, intensity: float, achieved: float, lanes_per_cyc
     axes.set(xscale="log", yscale="log", xlim=(left, right), ylim=(min(achieved / 4, left * slowest), peak * 2))
     axes.set(xlabel="vector operations per byte copied (op/B)", ylabel="vector operations (Gop/s)", title="Roofline")
     for axis in (axes.xaxis, axes.yaxis):
+        low, high = axis.get_view_interval()
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 2000 else (1,)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: np.format_float_positional(value, 6, trim="-")))
         axis.set_minor_formatter(NullFormatter())
     axes.grid()

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from aicore_sim.analysis.charts import lanes, style
 from aicore_sim.analysis.rows import PIPES, rows_of
-from aicore_sim.analysis.segments import BUSY, cycles_between, segments_of, slowest_core
+from aicore_sim.analysis.segments import BUSY, segments_of, slowest_core
 from aicore_sim.isa.instruction import PIPE_NAMES, TRANSFER
 from aicore_sim.record.run import Run
 
@@ -51,7 +51,10 @@ def plot_timeline(
         if crowded:
             detail, close = figure.add_subplot(grid[1, :]), close_up(run, shown[0])
             paints |= lanes.draw_lanes(detail, run, shown, close)
-            detail.set(title="Close-up of the marked stretch; a number is a source line", xlabel="time (cycles)")
+            detail.set(
+                title="Close-up of the marked stretch: thick bars are work, and a number is a source line",
+                xlabel="time (cycles)",
+            )
             whole.axvspan(*close, facecolor="none", edgecolor=style.INK, linewidth=0.9)
         if overview:
             _draw_overview([figure.add_subplot(grid[-1, pipe]) for pipe in pipes], run, span)
@@ -63,7 +66,7 @@ def _title(run: Run, cores: list[int], window: tuple[int, int], slowest: bool) -
     title = f"Core {cores[0]}{', the slowest' * slowest}" if len(cores) == 1 else "Chosen cores"
     if any(lanes.stretches(run, core, window) > lanes.MAX_BARS for core in cores):
         return f"{title}: a lane's height is divided by share of time"
-    return f"{title}: thick bars are work, thin bars are stalls"
+    return f"{title}: thick bars are work, thin bars are stalls, and a number is a source line"
 
 
 def _checked_cores(run: Run, cores: Sequence[int]) -> list[int]:
@@ -107,15 +110,16 @@ def _draw_overview(panels: list[Axes], run: Run, window: tuple[int, int]) -> Non
     """A picture per pipe, with a row for each core, darker where the pipe is busier."""
     segments = segments_of(run)
     busy = segments.where(segments.state == BUSY)
-    edges = np.linspace(*window, 241)
+    edges, tiles = np.linspace(*window, 241), lanes.tile_count(run, slowest_core(run), window)
     for pipe, axes in enumerate(panels):
-        share = cycles_between(busy, np.arange(run.cores) * PIPES + pipe, edges) / np.diff(edges)
+        share = lanes.shares(busy, np.arange(run.cores) * PIPES + pipe, edges, tiles)
         extent = (*window, run.cores - 0.5, -0.5)
         axes.imshow(share, style.shades(pipe), vmin=0, vmax=1, aspect="auto", interpolation="nearest", extent=extent)
         axes.set(title=f"{PIPE_NAMES[pipe]}, all cores: {share.mean():.0%} busy", xlabel="time (cycles)")
         axes.title.set_fontsize(9.5)
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 4, 8, 10]))
         axes.tick_params(labelleft=pipe == 0, labelsize=8.5)
+        axes.set_ylim(run.cores * 1.02 - 0.5, -0.5 - run.cores * 0.02)  # the frame must not cover a core's row
         axes.spines[:].set_visible(True)
         style.cycle_axis(axes, *window, ticks=2)
     panels[0].set_ylabel("core")

@@ -8,19 +8,19 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from aicore_sim.analysis.charts import style
+from aicore_sim.analysis.charts import lanes, style
 from aicore_sim.analysis.rows import PIPES, rows_of
-from aicore_sim.analysis.segments import BUSY, core_ends, cycles_between, segments_of, state_cycles
-from aicore_sim.isa.instruction import PIPE_NAMES, V
+from aicore_sim.analysis.segments import BUSY, core_ends, segments_of, slowest_core, state_cycles
+from aicore_sim.isa.instruction import V
 from aicore_sim.record.run import Run
 
-_LINE_STYLES = (":", "-", "--", "-.", "-")  # the pipes stay apart in grey print too
+_STRIP = 0.72
 _MAX_LABELLED_CORES = 24
 
 
 def plot_utilisation(run: Run, path: style.Destination = None) -> Figure:
     """Each pipe's busy share of the run, and how that changes over time. Both are means over the cores."""
-    with style.chart(style.heading(run), 3.3, path) as figure:
+    with style.chart(style.heading(run), 3.6, path) as figure:
         total, course = figure.subplots(1, 2, width_ratios=[1, 2])
         _draw_totals(total, run)
         _draw_course(course, run)
@@ -31,7 +31,7 @@ def _draw_totals(axes: Axes, run: Run) -> None:
     pipes = list(rows_of(run).pipes)
     ratios = state_cycles(run)[:, pipes, BUSY] / max(run.cycles, 1)
     mean, least, most = ratios.mean(axis=0), ratios.min(axis=0), ratios.max(axis=0)
-    axes.barh(pipes, mean, 0.66, color=style.PIPE_COLOURS[: len(pipes)])
+    axes.barh(pipes, mean, _STRIP, color=style.PIPE_COLOURS[: len(pipes)])
     spread = bool((most - least).max() > 0.02)
     if spread:
         axes.errorbar(
@@ -47,18 +47,22 @@ def _draw_totals(axes: Axes, run: Run) -> None:
 
 
 def _draw_course(axes: Axes, run: Run) -> None:
-    segments = segments_of(run)
-    busy = segments.where(segments.state == BUSY)
-    edges = np.linspace(0, max(run.cycles, 1), 61)
-    for pipe in rows_of(run).pipes:
-        share = cycles_between(busy, np.arange(run.cores) * PIPES + pipe, edges).mean(axis=0) / np.diff(edges)
-        look = {"color": style.PIPE_COLOURS[pipe], "linestyle": _LINE_STYLES[pipe], "label": PIPE_NAMES[pipe]}
-        axes.plot((edges[1:] + edges[:-1]) / 2, share, linewidth=1.7, **look)  # type: ignore[arg-type]
-    axes.set(ylim=(-0.02, 1.04), xlabel="time (cycles)", ylabel="busy (% of the time)", title="Over time")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.grid(axis="y")
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    style.cycle_axis(axes, 0, run.cycles, 5)
+    """A strip for each pipe, level with its bar."""
+    segments, window = segments_of(run), (0, max(run.cycles, 1))
+    busy, pipes = segments.where(segments.state == BUSY), rows_of(run).pipes
+    edges, tiles = np.linspace(*window, 321), lanes.tile_count(run, slowest_core(run), window)
+    for pipe in pipes:
+        share = lanes.shares(busy, np.arange(run.cores) * PIPES + pipe, edges, tiles).mean(axis=0)
+        floor = pipe + _STRIP / 2
+        axes.axhspan(floor - _STRIP, floor, color="#F3F3F3", linewidth=0)
+        axes.stairs(
+            floor - share * _STRIP, edges, baseline=floor, fill=True, color=style.PIPE_COLOURS[pipe], linewidth=0
+        )
+    axes.set_yticks([pipe + side * _STRIP / 2 for pipe in pipes for side in (-1, 1)], ["100%", "0%"] * len(pipes))
+    axes.tick_params(axis="y", labelsize=7.5, length=2)
+    axes.spines["left"].set_visible(False)
+    axes.set(ylim=(len(pipes) - 0.4, -0.6), xlabel="time (cycles)", title="Busy share over time, mean over cores")
+    style.cycle_axis(axes, *window, 5)
 
 
 def plot_heatmap(run: Run, path: style.Destination = None) -> Figure:

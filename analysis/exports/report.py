@@ -69,7 +69,7 @@ def _picture(run: Run, name: str) -> str:
 def _listing(run: Run, file: str, lines: pd.DataFrame, verdict: Verdict) -> Iterator[dict[str, Any]]:
     figures = {row["line"]: row for row in lines[lines["file"] == file].to_dict("records")}
     marks: dict[int, list[tuple[str, str]]] = {}
-    remarks = [(f.severity, f"{f.severity}[{f.code}]", f.locations) for f in run.findings]
+    remarks = [(str(f.severity), f"{f.severity}[{f.code}]", f.locations) for f in run.findings]
     remarks += [("change", f"change {n}: {c.cause}", c.locations) for n, c in enumerate(verdict.changes, 1)]
     for kind, words, places in remarks:
         for line in (line for name, line in places if name == file):

@@ -66,9 +66,8 @@ def _omissions(run: Run, shown: Array, opened: int, functions: int) -> str:
     notes = []
     if len(shown) < run.instructions:
         cores = len(np.unique(run.events.core[shown]))
-        notes.append(
-            f"{len(shown):,} of {run.instructions:,} instructions, from the slowest {cores} of {run.cores} cores"
-        )
+        cut = f"{len(shown):,} of {run.instructions:,} instructions"
+        notes.append(f"{cut}, from the slowest {cores} of {run.cores} cores")
     if opened < functions:
         notes.append(f"register lanes for the first {opened:,} of {functions:,} calls")
     return f"To stay small enough to open, the trace holds {', and '.join(notes)}." if notes else ""
@@ -158,8 +157,8 @@ class _Writer:
                 yield event | {"cat": "register", "args": {"code": self._codes[line]}}
 
     def names(self) -> Iterator[Event]:
-        def meta(name: str, core: int, thread: int, **args: Any) -> Event:
-            return {"ph": "M", "name": name, "pid": core + 1, "tid": thread, "args": args}
+        def meta(kind: str, core: int, thread: int, **args: Any) -> Event:
+            return {"ph": "M", "name": kind, "pid": core + 1, "tid": thread, "args": args}
 
         for core in sorted({core for core, _ in self._ends}):
             yield meta("process_name", core, 0, name=core_name(core))

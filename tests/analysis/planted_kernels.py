@@ -1,6 +1,5 @@
 """Kernels with one known bottleneck each. A marker comment names the line that is to blame."""
 
-import inspect
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ f32 = asc.float32
 
 def line_of(marker):
     """The place, in this file, of the line that ends in ``# <marker>``."""
-    path = Path(inspect.getfile(line_of))
+    path = Path(__file__)
     (number,) = [n for n, text in enumerate(path.read_text().split("\n"), 1) if text.endswith(f"  # {marker}")]
     return str(path), number
 
@@ -88,6 +87,15 @@ def chain(b, a, n):
         for _ in range(4):
             reg.div(total, x, total, mask)  # chain
         reg.store_align(b + i * 64, total, mask)
+
+
+@reg.vf
+def doubled(b, a, n):
+    x, mask = reg.RegTensor(f32), reg.create_mask(f32, reg.MaskPattern.ALL)
+    for i in reg.loop(n // 64):
+        reg.load_align(x, a + i * 64)
+        reg.muls(x, x, 2.0, mask)
+        reg.store_align(b + i * 64, x, mask)
 
 
 def run_tiled(compute=exps, *, tile=4096, tiles=32, first_extra=0, buffers=2, barrier=False, cores=1, **options):
@@ -203,8 +211,8 @@ def nothing(x, y):
     pass
 
 
-def run_plain(kernel, **options):
+def run_plain(kernel, *arguments, **options):
     try:
-        return sim.launch(kernel, np.ones(64, np.float32), np.zeros(64, np.float32), **options)
+        return sim.launch(kernel, np.ones(64, np.float32), np.zeros(64, np.float32), *arguments, **options)
     except sim.KernelError as error:
         return error.run

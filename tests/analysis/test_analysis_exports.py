@@ -1,0 +1,132 @@
+import dataclasses
+import html
+import itertools
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+from planted_kernels import line_of
+
+from aicore_sim import analysis
+from aicore_sim.record.finding import Finding
+
+# As the vendor's profiler writes them for the 910B.
+VECTOR_COLUMNS = (
+    "aiv_time(us),aiv_total_cycles,aiv_vec_time(us),aiv_vec_ratio,aiv_mte2_time(us),aiv_mte2_ratio,"
+    "aiv_mte2_active_bw(GB/s),aiv_mte3_time(us),aiv_mte3_ratio,aiv_mte3_active_bw(GB/s),aiv_icache_miss_rate,"
+    "aiv_scalar_time(us),aiv_scalar_ratio,aiv_scalar_single_time(us),aiv_scalar_dual_time(us),"
+    "aiv_scalar_mte2_stall_time(us),aiv_scalar_mte3_stall_time(us),aiv_scalar_stall_by_ub_time(us),"
+    "aiv_scalar_vector_stall_time(us),aiv_scalar_wait_ib_time(us),aiv_scalar_wait_time(us)"
+)
+HEADER_ENDS = {
+    "OpBasicInfo.csv": "Op Name,Op Type,Task Duration(us),Block Dim,Mix Block Dim,"
+    "Device Id,Pid,Current Freq,Rated Freq",
+    "PipeUtilization.csv": VECTOR_COLUMNS,
+    "ResourceConflictRatio.csv": "aiv_time(us),aiv_total_cycles,aiv_vec_total_cflt_ratio,aiv_vec_bankgroup_cflt_ratio,"
+    "aiv_vec_bank_cflt_ratio,aiv_vec_resc_cflt_ratio,aiv_vec_mte_cflt_ratio,aiv_vec_wait_ratio,aiv_mte2_wait_ratio,"
+    "aiv_mte3_wait_ratio",
+    "core1.veccore0/core1.veccore0_instr_exe.csv": "instr,addr,pipe,call_count,cycles,running_time(us),detail",
+    "core0.veccore1/core0.veccore1_code_exe.csv": "code,call_count,cycles,running_time(us)",
+}
+
+
+def test_vendor_files(example, tmp_path):
+    run = example("queues")
+    analysis.write_csv(run, tmp_path)
+    for name, ending in HEADER_ENDS.items():
+        assert (tmp_path / name).read_text().split("\n")[0].endswith(ending)
+    table = pd.read_csv(tmp_path / "PipeUtilization.csv", keep_default_na=False)
+    cube = table.filter(regex="^aic_")
+    assert cube.shape == (3, 25) and (cube == "NA").all(axis=None) and (table["aiv_icache_miss_rate"] == "NA").all()
+    cores = analysis.balance(run)
+    assert list(table["aiv_vec_ratio"]) == pytest.approx(list(cores["V"] / cores["cycles"]), abs=1e-6)
+    gibibytes = 5 * 16384 / 2**30
+    assert table["aiv_mte2_active_bw(GB/s)"][0] == pytest.approx(gibibytes / table["aiv_mte2_time(us)"][0] * 1e6)
+    assert (pd.read_csv(tmp_path / "ResourceConflictRatio.csv")["aiv_vec_total_cflt_ratio"] > 0).all()
+    lines = pd.read_csv(tmp_path / "core0.veccore0/core0.veccore0_code_exe.csv", index_col="code")
+    assert lines["call_count"]["{}:{}".format(*line_of("load"))] == 5
+
+
+def test_a_name_is_no_formula(example, tmp_path):
+    analysis.write_csv(dataclasses.replace(example("empty"), name='=SUM(1,"2")'), tmp_path)
+    assert pd.read_csv(tmp_path / "OpBasicInfo.csv")["Op Name"][0] == '\'=SUM(1,"2")'
+
+
+def read_trace(run, path, **options):
+    note = analysis.write_trace(run, path, **options)
+    return note, json.loads(path.read_text())["traceEvents"]
+
+
+def test_every_sort_of_run_exports(any_run, tmp_path):
+    analysis.write_csv(any_run, tmp_path)
+    assert len(pd.read_csv(tmp_path / "PipeUtilization.csv")) == any_run.cores
+    note, events = read_trace(any_run, tmp_path / "trace.json")
+    slices = [event for event in events if event["ph"] == "X"]
+    assert not note and sum(event["cat"] != "register" for event in slices) == any_run.instructions
+    threads = {}
+    for event in slices:
+        threads.setdefault((event["pid"], event["tid"]), []).append((event["ts"], event["ts"] + event["dur"]))
+    assert set(threads) == {(event["pid"], event["tid"]) for event in events if event["name"] == "thread_name"}
+    for spans in threads.values():
+        assert all(end <= start + 1e-6 for (_, end), (start, _) in itertools.pairwise(sorted(spans)))
+    for end in (event for event in events if event["name"] == "flow"):
+        assert any(first - 1e-6 <= end["ts"] <= last + 1e-6 for first, last in threads[end["pid"], end["tid"]])
+
+
+def test_the_trace_has_arrows_and_register_lanes(example, tmp_path):
+    _, events = read_trace(example("registers"), tmp_path / "trace.json")
+    arrows = [event for event in events if event.get("cat") == "MTE2ToVECTOR"]
+    assert [event["ph"] for event in arrows] == ["s", "f"] * 3
+    lanes = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
+    divisions = [event for event in events if event["name"] == "div"]
+    assert len(divisions) == 3 * 8 * 4
+    assert all(lanes[event["tid"]].startswith("RVECEX") for event in divisions)
+    assert {event["args"]["code"] for event in divisions} == {"{}:{}".format(*line_of("chain"))}
+
+
+def test_a_large_trace_keeps_the_slowest_core_and_says_so(example, tmp_path):
+    note, events = read_trace(example("queues"), tmp_path / "trace.json", max_events=180)
+    assert "slowest 1 of 3 cores" in note
+    assert {event["pid"] for event in events} == {1}
+
+
+def test_the_report_of_a_failed_run(example, tmp_path):
+    analysis.write_report(example("deadlock"), tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "error[deadlock]" in page and "# never set" in page
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on PATH")
+def test_the_report_in_a_browser(example, tmp_path):
+    run, markup = example("queues"), "</td><script>document.title='ran'</script><img src=x>{{ 7 * 7 }}"
+    sources = {file: text.replace("# strided", markup) for file, text in run.sources.items()}
+    finding = Finding("race", "warning", markup, (line_of("load"),))
+    analysis.write_report(
+        dataclasses.replace(run, name=markup, sources=sources, findings=[finding]), tmp_path / "r.html"
+    )
+    # The report runs no script, so a second page looks into it.
+    (tmp_path / "probe.html").write_text(
+        """<iframe src="r.html" width="1100"
+        onload="const d = this.contentDocument, all = s => [...d.querySelectorAll(s)];
+        document.body.textContent = JSON.stringify({
+          text: d.body.innerText, scripts: all('script').length, widths: all('img').map(i => i.naturalWidth),
+          outside: all('[src], [href]').map(e => e.getAttribute('src') || e.getAttribute('href'))
+            .filter(u => !u.startsWith('data:') && !d.getElementById(u.slice(1))),
+          overflow: d.documentElement.scrollWidth - d.documentElement.clientWidth})"></iframe>"""
+    )
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags += " disable-sync allow-file-access-from-files dump-dom"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = ["chromium", *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
+    dom = subprocess.run(
+        [*command, (tmp_path / "probe.html").as_uri()], capture_output=True, check=True, timeout=120
+    ).stdout
+    seen = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom.decode(), re.DOTALL)[1]))
+    assert len(seen["widths"]) == 6 and min(seen["widths"]) > 500
+    assert (seen["scripts"], seen["outside"], seen["overflow"]) == (0, [], 0)
+    assert seen["text"].count(markup) == 3  # the heading, the finding and the listing
+    assert "bank-conflict" in seen["text"] and "The bound is" in seen["text"]
