@@ -147,6 +147,29 @@ def test_gather_and_scatter_ignore_the_indices_of_lanes_that_are_off():
     assert np.array_equal(out, expected)
 
 
+@pytest.mark.parametrize("through_memory", [False, True])
+def test_each_call_is_checked_against_its_own_indices(through_memory):
+    @reg.vf
+    def function(dst, index, scratch):
+        every = reg.create_mask(asc.uint32)
+        if through_memory:
+            reg.store_align(scratch, loaded(index), every)
+            reg.local_mem_bar(reg.MemType.VEC_STORE, reg.MemType.VEC_LOAD)
+        places = loaded(scratch if through_memory else index)
+        reg.scatter(dst, places, places, every)
+
+    def kernel(index, scratch, dst, spare):
+        function(dst, index, scratch)
+        function(dst, index, scratch)
+        asc.adds(index.reinterpret_cast(asc.int32), index.reinterpret_cast(asc.int32), 2, 64)
+        function(dst, index, scratch)
+
+    index, zeros = np.arange(64, dtype=np.uint32), np.zeros((3, 64), np.uint32)
+    (finding,) = run_on(kernel, index, *zeros).findings
+    assert (finding.code, finding.count) == ("bounds", 1)
+    assert "8 bytes past the end" in finding.message
+
+
 def test_an_index_outside_the_unified_buffer_stops_the_kernel():
     index = np.arange(64, dtype=np.uint32)
     with pytest.raises(sim.KernelError, match=r"bounds.*gather reads"):

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,22 +12,24 @@ from aicore_sim.isa.dtypes import Array, int64
 from aicore_sim.isa.instruction import COMPUTE, Instruction, S, V
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.reg.effect import AR_REGISTER, FunctionEffect, LatestCall, ar_register
-from aicore_sim.isa.reg.execute import Plan, Touched, run_in_order
+from aicore_sim.isa.reg.execute import Plan, run_in_order
 from aicore_sim.isa.reg.function import FunctionWork
 from aicore_sim.isa.reg.narrow import element_type
 from aicore_sim.isa.reg.operation import Context
-from aicore_sim.isa.reg.routine import MOST_EXECUTED_STEPS, Recording, Routine, Spans, StepError
+from aicore_sim.isa.reg.routine import MOST_EXECUTED_STEPS, Recording, Routine, StepError
 from aicore_sim.isa.work import ScalarWork
 from aicore_sim.lowering import scalars as scalar_unit
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.reg import faults
-from aicore_sim.lowering.reg.layout import Clusters, Layout, cluster, extents, overlaps_within
+from aicore_sim.lowering.reg.layout import Clusters, Layout, cluster, extents
+from aicore_sim.lowering.reg.steering import Probe, Steering
 
 
 class _Call(NamedTuple):
     instruction: Instruction
     faults: list[faults.Fault]
     hazards: list[Hazard]
+    repeats: bool = True  # equal steering inputs lead to this call again
 
 
 class Function:
@@ -42,6 +43,7 @@ class Function:
         self._reach = extents(routine.spans)
         self._alignment = faults.Alignment(routine)
         self._faults = faults.register_faults(core, routine)
+        self._steering = Steering(routine) if routine.steered else None
         self._layouts: dict[Clusters, Layout] = {}
         self._calls: dict[Hashable, _Call] = {}
         stored = {
@@ -51,19 +53,12 @@ class Function:
 
     def call(self, core: Core, starts: tuple[int, ...], limits: tuple[int, ...] | None, scalars: Array) -> None:
         """`starts` holds the address from which each step's offsets were recorded; `limits` the end of its tensor."""
-        key: Hashable = starts, limits
-        log = None
-        if self.routine.steered and (memory := core.peek()) is not None:
-            log, batched = self._probe(core, memory, self.bases(starts), scalars)
-            key = key, batched, _digest(log)
-        call = self._calls.get(key)
-        if call is None:
-            bases = self.bases(starts)
-            if log is None:
-                call = self._prepare(core, bases, limits)
-            else:
-                call = self._prepare_steered(core, bases, limits, log, batched)
-            self._calls[key] = call
+        if self._steering is not None:
+            call = self._steered_call(core, self._steering, self.bases(starts), limits, scalars)
+        elif (starts, limits) in self._calls:
+            call = self._calls[starts, limits]
+        else:
+            call = self._calls[starts, limits] = self._fixed_call(core, self.bases(starts), limits)
         for fault in call.faults:
             fault.report(core)
         for hazard in call.hazards:
@@ -85,26 +80,42 @@ class Function:
             self._layouts[clusters] = Layout(self.routine, self.routine.spans, clusters, bases)
         return self._layouts[clusters]
 
-    def _prepare(self, core: Core, bases: tuple[int, ...], limits: Sequence[int] | None) -> _Call:
-        routine = self.routine
-        if routine.steered:  # and no data to steer it: count only what is certain
-            return self._prepare_steered(core, bases, limits, [], batched=False)
+    def _fixed_call(self, core: Core, bases: tuple[int, ...], limits: Sequence[int] | None) -> _Call:
         self._alignment.check(core, bases)
-        found = faults.bounds_faults(core, routine, routine.spans, self._reach, bases, limits)
-        layout = self._layout(bases)
-        return self._finish(core, bases, layout, layout.plan if core.values and not routine.in_order else None, found)
+        found = faults.bounds_faults(core, self.routine, self.routine.spans, self._reach, bases, limits)
+        return self._finish(core, bases, self._layout(bases), self._plan(core, bases), found)
 
-    def _prepare_steered(
-        self, core: Core, bases: tuple[int, ...], limits: Sequence[int] | None, log: Sequence[Touched], batched: bool
+    def _steered_call(
+        self, core: Core, steering: Steering, bases: tuple[int, ...], limits: tuple[int, ...] | None, scalars: Array
     ) -> _Call:
+        memory = core.peek()
+        inputs = "inputs", bases, limits, None if memory is None else steering.inputs(memory, bases, scalars)
+        if inputs in self._calls:
+            return self._calls[inputs]
         self._alignment.check(core, bases)
-        spans = self._touched_spans(bases, log)
-        reach = extents(spans)
-        found = faults.bounds_faults(core, self.routine, spans, reach, bases, limits)
-        for executed, addresses, enabled in log:
-            faults.check_block_indices(core, self.routine.steps[self.routine.order[executed[0]]], addresses, enabled)
-        layout = Layout(self.routine, spans, cluster(reach, bases), bases)
-        return self._finish(core, bases, layout, self._layout(bases).plan if batched else None, found)
+        fixed = {step: reach for step, reach in self._reach.items() if step not in self.routine.steered}
+        found = faults.bounds_faults(core, self.routine, self.routine.spans, fixed, bases, limits)
+        plan = self._plan(core, bases)
+        # With no data to go by, the steered steps count as touching nothing.
+        probe = Probe([], False) if memory is None else steering.probe(memory, plan, bases, scalars)
+        touched = "touched", bases, limits, probe.digest()
+        if touched not in self._calls:
+            spans = steering.spans(bases, probe.log)
+            reach = extents(spans)
+            steered = {step: reach[step] for step in sorted(reach.keys() - fixed.keys())}
+            found += faults.bounds_faults(core, self.routine, spans, steered, bases, limits)
+            for executed, addresses, enabled in probe.log:
+                step = self.routine.steps[self.routine.order[executed[0]]]
+                faults.check_block_indices(core, step, addresses, enabled)
+            layout = Layout(self.routine, spans, cluster(reach, bases), bases)
+            call = self._finish(core, bases, layout, plan if probe.batched else None, found)
+            self._calls[touched] = call._replace(repeats=steering.inputs_suffice(layout.overlaps))
+        if self._calls[touched].repeats:
+            self._calls[inputs] = self._calls[touched]
+        return self._calls[touched]
+
+    def _plan(self, core: Core, bases: Sequence[int]) -> Plan | None:
+        return self._layout(bases).plan if core.values and not self.routine.in_order else None
 
     def _finish(
         self, core: Core, bases: tuple[int, ...], layout: Layout, plan: Plan | None, found: list[faults.Fault]
@@ -115,50 +126,6 @@ class Function:
         if not core.launch.checks:
             return _Call(instruction, [], [])
         return _Call(instruction, [*self._faults, *found, *faults.lost_tails(self.routine, bases)], layout.hazards)
-
-    def _probe(self, core: Core, memory: Memory, bases: Sequence[int], scalars: Array) -> tuple[list[Touched], bool]:
-        """Runs the call on a copy, to see which bytes its data steers it to, and whether batches may run it."""
-        routine = self.routine
-        self._alignment.check(core, bases)
-        fixed = {step: reach for step, reach in self._reach.items() if step not in routine.steered}
-        faults.bounds_faults(core, routine, routine.spans, fixed, bases, [core.chip.ub_size] * len(bases))
-        log: list[Touched] = []
-        with np.errstate(all="ignore"):
-            if not routine.in_order:
-                self._layout(bases).plan.run(Context(memory.ub.copy()), bases, scalars, log)
-                if self._indexed_steps_are_alone(bases, log):
-                    return log, True
-                log.clear()
-            run_in_order(routine, Context(memory.ub.copy(), int(ar_register(memory)[0])), bases, scalars, log)
-        return log, False
-
-    def _indexed_steps_are_alone(self, bases: Sequence[int], log: Sequence[Touched]) -> bool:
-        """The plan could not order a gather or scatter against other accesses. Was there any need?"""
-        routine = self.routine
-        indexed = [step for step in routine.steered if routine.transfers[step].indexed]
-        if not indexed:
-            return True
-        spans = self._touched_spans(bases, log)
-        clusters = tuple(each for each in cluster(extents(spans), bases) if any(step in indexed for step, _ in each))
-        overlaps = overlaps_within(routine, spans, clusters, bases)
-        return not np.isin(routine.order[np.concatenate(overlaps[:2])], indexed).any()
-
-    def _touched_spans(self, bases: Sequence[int], log: Sequence[Touched]) -> Mapping[int, Spans]:
-        routine = self.routine
-        parts: dict[int, list[Spans]] = {step: [] for step in routine.steered}
-        for executed, addresses, enabled in log:
-            step = int(routine.order[executed[0]])
-            used = routine.used[step][routine.rank[executed]].reshape(enabled.shape)
-            parts[step].append(Spans.of(executed, addresses - bases[step], enabled & used))
-        return routine.spans | {step: Spans.join(each) for step, each in parts.items()}
-
-
-def _digest(log: Sequence[Touched]) -> bytes:
-    digest = hashlib.sha256()
-    for _, addresses, enabled in log:
-        digest.update(np.where(enabled.any(axis=1), addresses, -1).data)
-        digest.update(np.packbits(enabled).data)
-    return digest.digest()
 
 
 def function_for(core: Core, key: Hashable, record: Callable[[], Recording]) -> Function:
