@@ -65,6 +65,9 @@ def convert(x: Array, to: DataType, mode: RoundMode, *, wrap: bool = False, keep
     An int4 result is one value per int8, not yet packed."""
     if to.is_int():
         return _to_integer(x, to, mode, wrap)
+    if not keep_inf and to.size == 1:  # e4m3 has no inf, so it would overflow to NaN, which saturates to 0
+        largest = float(ml_dtypes.finfo(to.dtype).max)
+        x = np.clip(x.astype(np.float32), -largest, largest)
     result = _to_float(x, to, mode)
     if to.dtype.kind != "f" and (np.isinf(result) & np.isfinite(x)).any():
         np.multiply(np.finfo(np.float32).max, 2)  # ml_dtypes overflows silently, and the checker listens for the flag

@@ -77,6 +77,11 @@ def test_wrapping_keeps_the_low_bits_but_not_of_infinity():
     assert convert(values, dt.uint8, RoundMode.CAST_TRUNC, wrap=True).tolist() == [1, 255, 255, 0]
 
 
+def test_saturating_float8_stops_at_its_largest_value():
+    values = np.array([1000, -np.inf], np.float32)
+    assert convert(values, dt.float8_e4m3fn, RoundMode.CAST_RINT, keep_inf=False).tolist() == [448, -448]
+
+
 def test_max_and_min_order_the_zeros_and_pass_nan():
     a, b = np.array([-0.0, 0.0, np.nan], np.float32), np.array([0.0, -0.0, 1], np.float32)
     assert np.signbit(ops.maximum(a, b)[:2]).tolist() == [False, False]
