@@ -89,6 +89,7 @@ class Checker:
         self._gm = GmRaces(memories[0].gm, findings, ordered, int(chip["scalar.cache_line"]))
         self._polling = Polling(len(memories), sites)
         self._alone = len(memories) == 1
+        self._memories = memories
         self._values = values
         self._plans: dict[Instruction, _Plan] = {}
         self._arrivals: dict[tuple[str, int], dict[int, tuple[int, Clock]]] = {}  # by member: core and clock
@@ -124,7 +125,7 @@ class Checker:
             for touch in plan.touches:
                 start = touch.access.start + address if touch.access.moving else touch.access.start
                 if not self._alone:
-                    self._poll(core, lane, touch, start, site)
+                    self._share(core, lane, touch, start, site)
                 self._gm.access(core, clocks[lane], stamp, touch.number, start, site)
             flow = plan.flow
             if flow is not None:
@@ -167,7 +168,8 @@ class Checker:
         plan = self._plans[instruction] = _Plan(instruction, self._gm.touches(instruction), self._values)
         return plan
 
-    def _poll(self, core: int, lane: int, touch: Touch, start: int, site: int) -> None:
+    def _share(self, core: int, lane: int, touch: Touch, start: int, site: int) -> None:
+        """What an access to global memory means for the other cores."""
         clocks, stamp = self._cores[core].clocks, self._stamp
         stop = start + touch.access.stop - touch.access.start
         atomic = touch.mode == ATOMIC
@@ -179,6 +181,8 @@ class Checker:
             # A scalar store follows the scalar work before it. A copy may overtake the copy before it.
             released = advanced(clocks[S], S, stamp) if lane == S else clocks[lane]
             self._polling.write(core, start, stop, stamp, released, atomic)
+            if touch.source is not None and self._values:
+                self._gm.compare(self._memories[core].ub, stamp, touch.source, start)
 
     def _cross(self, core: int, lane: int, instruction: Instruction, turn: int) -> None:
         work, clocks = instruction.work, self._cores[core].clocks

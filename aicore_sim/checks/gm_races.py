@@ -17,13 +17,14 @@ from aicore_sim.checks.footprints import placed
 from aicore_sim.checks.intervals import ATOMIC, READ, WRITE, Accesses, Pairs, Shapes, nearest_conflicts
 from aicore_sim.checks.polling import Polling
 from aicore_sim.isa.dtypes import Array
-from aicore_sim.isa.instruction import GM, Access, Instruction
+from aicore_sim.isa.instruction import GM, UB, Access, Instruction
 from aicore_sim.isa.memory import GlobalMemory
 from aicore_sim.isa.work import ScalarWork, Transfer
 from aicore_sim.record.finding import FindingLog
 
 _STAMP, _CORE, _TOUCH, _START, _SITE, _TABLE, _CLOCK = range(7)
 _COLUMNS = _CLOCK + len(LANES)
+_GLANCE = 64  # bytes that tell most stores from what they replace
 
 
 class Touch(NamedTuple):
@@ -34,6 +35,7 @@ class Touch(NamedTuple):
     access: Access
     mode: int
     cached: bool  # a store that waits in the core's data cache, and is written back as a whole line
+    source: Access | None  # in the unified buffer, for a plain copy out that has no gaps
 
 
 class GmRaces:
@@ -44,6 +46,7 @@ class GmRaces:
         self._line_size = line_size
         self._touches: list[Touch] = []
         self._rows = array("q")
+        self._unchanging = array("q")  # the stamps of stores that found their bytes already in place
         self._tables: list[Array] = []
         self._table_numbers = {id(None): -1}
 
@@ -56,7 +59,9 @@ class GmRaces:
         for access in instruction.accesses:
             if access.space == GM and access.stop > access.start and (access.write or not atomic):
                 mode = ATOMIC if atomic else WRITE if access.write else READ
-                self._touches.append(Touch(len(self._touches), instruction, access, mode, cached))
+                plain = mode == WRITE and all(each.spans is None for each in instruction.accesses)
+                source = next((a for a in instruction.accesses if plain and a.space == UB and not a.write), None)
+                self._touches.append(Touch(len(self._touches), instruction, access, mode, cached, source))
         return self._touches[first:]
 
     def access(self, core: int, clock: Clock, stamp: int, touch: int, start: int, site: int) -> None:
@@ -66,6 +71,12 @@ class GmRaces:
             number = self._table_numbers[id(table)] = len(self._tables)
             self._tables.append(table)
         self._rows.extend((stamp, core, touch, start, site, number, s, v, mte2, mte3))
+
+    def compare(self, ub: Array, stamp: int, source: Access, start: int) -> None:
+        """Note whether a store that is about to take effect will change nothing."""
+        new, old = ub[source.start : source.stop], self._gm.view(start, source.stop - source.start)
+        if new[:_GLANCE].tobytes() == old[:_GLANCE].tobytes() and new.tobytes() == old.tobytes():
+            self._unchanging.append(stamp)
 
     def finish(self, polling: Polling) -> None:
         if not self._rows:
@@ -117,17 +128,20 @@ class GmRaces:
         examples = []
         for earlier, later, byte in found:
             across = rows[earlier, _CORE] != rows[later, _CORE]
-            kind = np.stack([later, rows[earlier, _SITE], across], axis=1)
+            stores = np.array([touch.mode == WRITE for touch in self._touches])[rows[earlier, _TOUCH]]
+            alike = across & stores & np.isin(rows[later, _STAMP], self._unchanging) & (not shared_line)
+            kind = np.stack([later, rows[earlier, _SITE], across, alike], axis=1)
             _, firsts = np.unique(kind, axis=0, return_index=True)
             examples.append(np.column_stack([kind, earlier, byte])[firsts])
         counted = set()
-        for later, site, across, earlier, byte in sorted(row for table in examples for row in table.tolist()):
+        for later, site, across, alike, earlier, byte in sorted(row for table in examples for row in table.tolist()):
             if (later, site, across) in counted:
                 continue
             counted.add((later, site, across))
             sites, core = (site, int(rows[later, _SITE])), int(rows[later, _CORE])
             if across:
-                key = race_report.RaceKey("line" if shared_line else "cores", tuple(sorted(sites)))
+                kind_name = "line" if shared_line else "alike" if alike else "cores"
+                key = race_report.RaceKey(kind_name, tuple(sorted(sites)))
             else:
                 pipes = (LANE_OF_PIPE[self._touches[rows[row, _TOUCH]].instruction.pipe] for row in (earlier, later))
                 key = race_report.RaceKey("GM", sites, tuple(pipes))

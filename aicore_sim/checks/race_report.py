@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from aicore_sim.checks.wording import barrier_call, noun
 from aicore_sim.isa.instruction import PIPE_NAMES, Instruction, S, V
-from aicore_sim.record.finding import FindingLog
+from aicore_sim.record.finding import FindingLog, Severity
 
 
 class RaceKey(NamedTuple):
     """Races that agree in all this are one finding."""
 
-    kind: str  # "UB" or "GM" within a core; "cores" or "line" between cores
+    kind: str  # "UB" or "GM" within a core; between cores, "cores", "line", or "alike" for equal bytes
     sites: tuple[int, ...]
     pipes: tuple[int, ...] = ()  # within a core: the earlier and the later
 
@@ -65,7 +65,13 @@ def report_across_cores(findings: FindingLog, key: RaceKey, first: Party, second
     detail = f"{_hazard(first, second)} on {shared}; nothing orders the two cores"
     headline = _headline(first, second, shared, *names)
     lines = _core_lines(first, second)
-    findings.add("race", "error", headline, lines, core=second.core, fix=fix, detail=detail, key=key, count=0)
+    severity: Severity = "error"
+    if key.kind == "alike":
+        severity, detail = (
+            "warning",
+            f"{detail}\nnote: in this run both store the same bytes, so the order does not show",
+        )
+    findings.add("race", severity, headline, lines, core=second.core, fix=fix, detail=detail, key=key, count=0)
 
 
 def report_shared_line(findings: FindingLog, key: RaceKey, first: Party, second: Party, line: str, size: int) -> None:

@@ -122,6 +122,18 @@ def test_atomics_race_only_with_plain_accesses():
 
 
 @asc.jit
+def all_store_one_place(out, step):
+    asc.duplicate(ub(0), 1.0 + step * asc.get_block_idx(), 64)
+    sync("V_MTE3")
+    asc.data_copy(gm(out), ub(0), 64)
+
+
+@pytest.mark.parametrize(("step", "severity"), [(0, "warning"), (1, "error")])
+def test_cores_that_store_equal_bytes_earn_a_warning(step, severity):
+    assert only(launch(all_store_one_place, zeros(64), step, cores=4), "race").severity == severity
+
+
+@asc.jit
 def columns(out, width):
     asc.duplicate(ub(0), 1.0, 16 * 1000)
     sync("V_MTE3")
