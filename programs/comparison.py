@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from aicore_sim.programs.tiling.arguments import Array
@@ -59,8 +58,8 @@ def _errors(actual: Array, expected: Array, tolerance: Tolerance) -> tuple[Array
     got, wanted = (np.maximum(values.astype(np.float64), tolerance.floor) for values in (actual, expected))
     with np.errstate(all="ignore"):
         same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
-        if actual.dtype.kind not in "iu":  # a value beyond the dtype's range is rightly infinite
-            same |= (np.abs(wanted) > float(ml_dtypes.finfo(actual.dtype).max)) & (got == wanted * np.inf)
+        if actual.dtype.kind == "f":  # a value beyond the dtype's range is rightly infinite
+            same |= (np.abs(wanted) > float(np.finfo(actual.dtype).max)) & (got == wanted * np.inf)
         errors = np.where(same, 0.0, np.nan_to_num(np.abs(got - wanted), nan=np.inf, posinf=np.inf))
         allowed = tolerance.absolute + tolerance.relative * np.abs(wanted)
     return errors, same | (np.isfinite(errors) & (errors <= allowed))

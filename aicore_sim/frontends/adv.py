@@ -13,9 +13,55 @@ from aicore_sim.programs.library.catalogue import ELEMENTWISE
 from aicore_sim.programs.library.elementwise import evaluate
 from aicore_sim.programs.tiles import SoftMaxShapeInfo
 
-Tensor = asc.LocalTensor
+__all__ = [
+    "QuantConfig",
+    "RmsNormTiling",
+    "SoftMaxShapeInfo",
+    "SoftmaxTiling",
+    "acos",
+    "acosh",
+    "asin",
+    "asinh",
+    "atan",
+    "atanh",
+    "axpy",
+    "broadcast",
+    "ceil",
+    "cos",
+    "cosh",
+    "digamma",
+    "erf",
+    "erfc",
+    "exp",
+    "faster_gelu",
+    "faster_gelu_v2",
+    "floor",
+    "fmod",
+    "frac",
+    "geglu",
+    "gelu",
+    "lgamma",
+    "log",
+    "log2",
+    "log10",
+    "power",
+    "quant",
+    "rmsnorm",
+    "round",
+    "sigmoid",
+    "sign",
+    "silu",
+    "sin",
+    "sinh",
+    "softmax",
+    "swish",
+    "tan",
+    "tanh",
+    "trunc",
+    "xor",
+]
 
-_NOT_MODELLED = frozenset({"digamma", "lgamma"})
+Tensor = asc.LocalTensor
 
 
 def _struct(name: str, members: dict[str, asc.DataType]) -> Any:
@@ -164,14 +210,9 @@ def quant(
     quantization.quant(dst, src, scale, offset, config.calc_count or count, temp_buffer, config.scale_count)
 
 
-def __getattr__(name: str) -> Any:
-    """Sorting helpers live in the basic API. What is not modelled is refused by name when a kernel calls it."""
-    if name in ("concat", "extract"):
-        return getattr(asc, name)
-    if name in _NOT_MODELLED or "matmul" in name.lower() or "Cube" in name or name.endswith("_config"):
+def digamma(*args: object, **kwargs: object) -> NoReturn:
+    asc.fail("unsupported", "asc.adv.digamma is not modelled")
 
-        def refuse(*args: object, **kwargs: object) -> NoReturn:
-            raise NotImplementedError(f"asc.adv.{name} is not modelled")
 
-        return refuse
-    raise AttributeError(f"asc.adv has no {name!r}")
+def lgamma(*args: object, **kwargs: object) -> NoReturn:
+    asc.fail("unsupported", "asc.adv.lgamma is not modelled")

@@ -1,6 +1,7 @@
 """Run an element-wise formula: as a register function on arch 3510, and in chunks of temporary space on 2201."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from aicore_sim import asc
 from aicore_sim.asc import reg
@@ -9,10 +10,11 @@ from aicore_sim.programs.library.space import TIMING_NOTE, working_space
 from aicore_sim.programs.vector import operands
 from aicore_sim.programs.vector.convert import convert
 from aicore_sim.programs.vector.registers import load_float, store_float
-from aicore_sim.programs.vector.strided import step
+from aicore_sim.programs.vector.strided import Operation, step
 from aicore_sim.programs.vector.units import LANES, ceil_div, round_up, runs
 
 _DTYPES = (*operands.FLOATS, asc.bfloat16)
+_OWN_NAMES: dict[str, Operation] = {"load": convert, "round": asc.cast}  # other steps are named as in the API
 _SMALLEST_CHUNK = 16  # elements: a block of halves
 
 
@@ -70,7 +72,7 @@ def _in_memory(
         for number, (operation, result, given) in enumerate(program.steps, start=1):
             values = [(inputs if v.is_input else slots)[v.number] if isinstance(v, Slot) else v for v in given]
             target = out if is_float and number == len(program.steps) else slots[result.number]
-            step({"load": convert, "round": asc.cast}.get(operation) or getattr(asc, operation), target, *values, size)
+            step(_OWN_NAMES.get(operation) or getattr(asc, operation), target, *values, size)
         if not is_float:
             step(convert, out, target, size)
 
@@ -83,9 +85,10 @@ def _in_registers(program: Program, count: int, dst: reg.Pointer, *sources: reg.
         mask = reg.update_mask(asc.float32, left)
         for operation, result, given in program.steps:
             target = registers[result.number]
-            first, *rest = (
+            values: list[Any] = [
                 (sources if v.is_input else registers)[v.number] if isinstance(v, Slot) else v for v in given
-            )
+            ]
+            first, *rest = values
             if operation == "load":
                 load_float(target, first + i * LANES, mask)
             elif operation == "round":

@@ -79,4 +79,5 @@ def logsoftmax_tiling(shape: Sequence[int], type_size: int, tmp_size: int) -> Lo
     chunks, tail = divmod(rows, chunk)
     rectangles = ((rows, columns), (rows, block), (chunk, columns), (chunk, block))
     sizes = [size for height, width in rectangles for size in (height, width, height * width)]
-    return LogSoftMaxTiling(*sizes, chunks, tail, tail * columns, tail * block)
+    sizes += [chunks, tail, tail * columns, tail * block]
+    return LogSoftMaxTiling(*sizes)

@@ -8,7 +8,7 @@ from aicore_sim import asc
 from aicore_sim.asc import reg
 from aicore_sim.programs.vector.normalise import Finish, Formula
 from aicore_sim.programs.vector.operands import carve
-from aicore_sim.programs.vector.registers import load_float, store_float
+from aicore_sim.programs.vector.registers import inner_loop, load_float, store_float
 from aicore_sim.programs.vector.shapes import RowTile, Tile
 from aicore_sim.programs.vector.units import BLOCK, BLOCK_BYTES, LANES
 
@@ -84,7 +84,7 @@ def _long_rows(
     keep_sum, keep_max, hold_sum = _Keeper(sums), _Keeper(maxima), _Keeper(waiting_sums)
 
     def slices(row: Any) -> Iterator[tuple[Any, reg.MaskReg]]:
-        for index in reg.loop(whole):
+        for index in inner_loop(whole):
             yield row * tile.pitch + index * LANES, everything
         if tail is not None:
             yield row * tile.pitch + whole * LANES, tail

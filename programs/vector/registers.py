@@ -1,7 +1,15 @@
-"""Float32 arithmetic in registers on tensors that are float32 or float16."""
+"""What the register functions share: loops, and float32 arithmetic on tensors of float32 or float16."""
+
+from collections.abc import Iterable
+from typing import Any
 
 from aicore_sim import asc
 from aicore_sim.asc import reg
+
+
+def inner_loop(trips: int) -> Iterable[Any]:
+    """A hardware loop, unless it is so short that entering it would cost more than writing it out."""
+    return range(trips) if trips <= 4 else reg.loop(trips)
 
 
 def load_float(value: reg.RegTensor, src: reg.Pointer, mask: reg.MaskReg) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from aicore_sim import asc
 from aicore_sim.asc import reg
 from aicore_sim.programs.vector.operands import has_registers
+from aicore_sim.programs.vector.registers import inner_loop
 from aicore_sim.programs.vector.units import BLOCK, BLOCK_BYTES, LANES, MAX_PITCH, MAX_REPEATS, ceil_div, runs
 
 Operation = Callable[..., None]
@@ -113,7 +114,7 @@ def _in_registers(
         mask = reg.update_mask(dst.dtype, columns - column)
         if not pitches[2]:
             load(b, right, column, right_spread)
-        for row in reg.loop(rows):
+        for row in inner_loop(rows):
             load(a, left + row * pitches[1], column, left_spread)
             if pitches[2]:
                 load(b, right + row * pitches[2], column, right_spread)

@@ -11,10 +11,10 @@ CHIPS = ["910b1", "950pr"]
 _LAUNCH_OPTIONS = {"chip", "cores", "tile", "buffers", "auto_sync"}
 
 
-def checked_run(name, x, allow=(), **arguments):
+def checked_run(name, x, **arguments):
     """Run an operator, and hold it to its reference, to no findings, and to leaving x alone."""
     operator, before = OPERATORS[name], np.array(x)
-    run = assert_clean(operator.run(x, **arguments), allow=allow)
+    run = assert_clean(operator.run(x, **arguments))
     own = {key: value for key, value in arguments.items() if key not in _LAUNCH_OPTIONS}
     comparison = operator.check(x, run.outputs, **own)
     assert comparison.ok, comparison.message

@@ -11,11 +11,13 @@ from aicore_sim.frontends.ascendc.api.library_overloads import overloads
 from aicore_sim.frontends.ascendc.rows import Code, Enum, Row, Struct
 from aicore_sim.programs import tiles
 from aicore_sim.programs.library import normalization, reductions, softmax
+from aicore_sim.programs.library.space import TIMING_NOTE
 from aicore_sim.programs.vector.shapes import MAX, MIN, SUM, Reduction, RowTile
 from aicore_sim.programs.vector.units import BLOCK_BYTES, round_up
 
 
 def _logsoftmax(dst: Any, sums: Any, maxima: Any, src: Any, tmp: Any, shape: Any, is_nz: bool) -> None:
+    asc.note(TIMING_NOTE)
     tiles.logsoftmax(dst, sums, maxima, src, tmp, None, shape, is_data_format_nz=bool(is_nz))
 
 
