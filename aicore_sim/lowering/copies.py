@@ -200,7 +200,7 @@ def _build(core: Core, local: LocalTensor, remote: GlobalTensor, storing: bool, 
     work = Transfer(storing, gm.number, gm.length, gm.pitch, bypass, atomic[0] if atomic else "")
     pipe, accesses = MTE3 if storing else MTE2, tuple(builder.accesses)
     instruction = Instruction(shape.op, pipe, TRANSFER, work, accesses, effect, dtype.name, True, unspecified)
-    return Template(instruction, tuple(builder.faults)), gm.extent
+    return Template(instruction, tuple(builder.faults), queue_buffers=builder.queue_buffers), gm.extent
 
 
 def _filler(address: int, padded: Rows, left: int, data: int) -> Access:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -80,6 +81,7 @@ class Core:
         self.waits: dict[int, int] = {}
         self.last_set: dict[int, tuple[Instruction, int]] = {}  # each channel's latest, with its site
         self.buffers: dict[tuple[int, int], Buffer] = {}
+        self.freed: dict[int, int] = {}  # the queue buffers that are free, by address, with the site that freed each
         self.pipe: Any = None  # the live TPipe
 
     def site(self) -> int:
@@ -144,7 +146,14 @@ class Core:
     def run(self, kernel: Callable[[], None]) -> None:
         """Run the kernel to its end. Each core calls this in a greenlet, which has its own context."""
         _CURRENT.set(self)
-        kernel()
+        try:
+            kernel()
+        except AttributeError as error:
+            # Every vector call looks up its operands' keys first. Testing their types as well would slow each call.
+            if error.name != "key" or "lowering" not in traceback.extract_tb(error.__traceback__)[-1].filename:
+                raise
+            message = f"this call takes a LocalTensor where it is given a {type(error.obj).__name__}"
+            raise TypeError(message).with_traceback(error.__traceback__) from None
         while self.at_exit:
             self.at_exit.pop()()
 

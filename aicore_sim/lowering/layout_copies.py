@@ -213,7 +213,7 @@ def _build_nd_dma(
     pitch = read.stop if read.spans is None else int(read.spans[-1, 0]) // (bursts - 1)
     work = Transfer(False, bursts, read.size // bursts, pitch, bypass)
     instruction = Instruction("data_copy", MTE2, TRANSFER, work, (*builder.accesses, read), effect, dtype.name, True)
-    return Template(instruction, tuple(builder.faults)), read.stop
+    return Template(instruction, tuple(builder.faults), queue_buffers=builder.queue_buffers), read.stop
 
 
 def _fill(dst: GlobalTensor, size: int, value: Any, chunk_bytes: int) -> None:

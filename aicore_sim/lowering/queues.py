@@ -72,6 +72,7 @@ class Slot:
 
     def release(self, core: Core) -> None:
         """Its pipe or pool is done with it."""
+        core.freed.pop(self.address, None)
         if self.state is _FREE:
             self.settle(core, "destroy", core.site())
         elif self.state is _HELD:
@@ -120,6 +121,7 @@ class TQueBind:
             self._cursor = (self._cursor + 1) % len(slots)
             if slot.state is _FREE:
                 slot.state, slot.site = _HELD, core.site()
+                core.freed.pop(slot.address, None)
                 slot.settle(core, "alloc", slot.site)
                 return self._tensor(slot, tensor or dtype)
         if not slots:
@@ -174,6 +176,7 @@ class TQueBind:
         core = current()
         slot = self._slot(core, tensor, "free_tensor")
         slot.state, slot.site = _FREE, core.site()
+        core.freed[slot.address] = slot.site
         slot.signal(core, self._freed, "free")
 
     def free_all_event(self) -> None:

@@ -31,10 +31,17 @@ class Template(NamedTuple):
     instruction: Instruction | None  # None when the call does nothing
     faults: tuple[Fault, ...] = ()
     uses_reserved: bool = False
+    queue_buffers: tuple[int, ...] = ()  # the addresses of those that its operands lie in
 
 
 def issue(core: Core, template: Template, address: int = 0, value: Any = None) -> None:
-    instruction, faults, uses_reserved = template
+    instruction, faults, uses_reserved, queue_buffers = template
+    for buffer in queue_buffers:
+        if buffer in core.freed:
+            headline = "a tensor is used after free_tensor, when the queue's flag no longer protects it"
+            core.report(
+                "queue", "warning", headline, also=[(core.freed[buffer], "freed it")], fix="free it after its last use"
+            )
     for code, severity, headline, remark, fix in faults:
         core.report(code, severity, headline, remark=remark, fix=fix)
     if instruction is not None:
@@ -64,6 +71,7 @@ class Builder:
         self.accesses: list[Access] = []
         self.streams: list[Stream] = []
         self.faults: list[Fault] = []
+        self.queue_buffers: tuple[int, ...] = ()
 
     def require_dtype(self, dtype: DataType, allowed: Collection[DataType]) -> None:
         if dtype not in allowed:
@@ -115,6 +123,11 @@ class Builder:
         if access.stop > tensor.limit:
             headline = f"{self.op} {verb} {access.stop - tensor.limit} bytes past the end of {access.role}"
             self.faults.append(Fault("bounds", "error", headline, remark, fix))
+        elif access.start < tensor.base:
+            headline = f"{self.op} {verb} {tensor.base - access.start} bytes before the start of {access.role}"
+            self.faults.append(Fault("bounds", "error", headline, remark, "keep the view's offset within the tensor"))
+        if tensor.slot is not None and tensor.slot.address not in self.queue_buffers:
+            self.queue_buffers += (tensor.slot.address,)
         self.accesses.append(access)
 
     def dense(self, role: str, tensor: LocalTensor, size: int, write: bool, alignment: int = BLOCK) -> None:
@@ -171,7 +184,7 @@ class Builder:
         instruction = Instruction(self.op, V, COMPUTE, work, tuple(self.accesses), effect, dtype.name, bitwise)
         # 3510 emulates the repeat forms with register functions that spill their masks there.
         emulated = self.core.arch == "3510" and form.kind != "count"
-        return Template(instruction, tuple(self.faults), uses_reserved or emulated)
+        return Template(instruction, tuple(self.faults), uses_reserved or emulated, self.queue_buffers)
 
 
 def width_of(*dtypes: DataType) -> int:

@@ -44,7 +44,7 @@ class _Tensor:
 class LocalTensor(_Tensor):
     """``addr`` counts bytes, and ``tile_size`` elements. With no size, only the end of the unified buffer bounds it."""
 
-    __slots__ = ("key", "length", "position", "site", "slot")
+    __slots__ = ("base", "key", "length", "position", "site", "slot")
 
     def __init__(self, dtype: Any = uint8, pos: TPosition = TPosition.VECIN, addr: int = 0, tile_size: int = 0) -> None:
         dtype, addr = as_dtype(dtype), whole_number(addr)
@@ -55,17 +55,20 @@ class LocalTensor(_Tensor):
             buffers.claim(core, addr, length, 1, "LocalTensor", pos)
         self.point(dtype, addr, length, buffers.round_to_block(addr + length) if length else UNBOUNDED, pos, None)
 
-    def point(self, dtype: DataType, address: int, length: int, limit: int, position: TPosition, slot: Any) -> Self:
-        """Make this a view of ``length`` bytes. ``slot`` is the queue buffer that it belongs to."""
+    def point(
+        self, dtype: DataType, address: int, length: int, limit: int, position: TPosition, slot: Any, base: int = -1
+    ) -> Self:
+        """Make this a view of ``length`` bytes, in the queue buffer ``slot`` and in a tensor that starts at ``base``."""
+        self.base = base = address if base < 0 else base
         self.dtype, self.address, self.length, self.limit = dtype, address, length, limit
         self.position, self.slot, self.shape_info = position, slot, None
-        self.key = address, dtype, limit  # all that decides what an instruction on it does
+        self.key = address, dtype, base, limit  # all that decides what an instruction on it does
         self.site = current().site() if address % BLOCK else -1  # an alignment error names where it was made
         return self
 
     def view(self, byte_offset: int, dtype: DataType) -> LocalTensor:
         address, length = self.address + byte_offset, self.length - byte_offset
-        return _new(LocalTensor).point(dtype, address, length, self.limit, self.position, self.slot)
+        return _new(LocalTensor).point(dtype, address, length, self.limit, self.position, self.slot, self.base)
 
     def __getitem__(self, index: int | slice) -> LocalTensor:
         return self.view(_first_element(index) * self.dtype.bits // 8, self.dtype)
@@ -99,7 +102,7 @@ class LocalTensor(_Tensor):
 
     def set_addr_with_offset(self, src: LocalTensor, offset: int) -> None:
         view = src[offset]
-        self.point(self.dtype, view.address, view.length, view.limit, view.position, view.slot)
+        self.point(self.dtype, view.address, view.length, view.limit, view.position, view.slot, view.base)
 
     def set_user_tag(self, tag: int = 0) -> None:
         current().state["user tag", self.slot or self.address] = tag
@@ -122,7 +125,7 @@ class LocalTensor(_Tensor):
             core.fail("bounds", f"{verb} element {index}, at {address:#x}, outside the unified buffer")
         if address % size:
             core.fail("alignment", f"{verb} a {size}-byte element at {address:#x}", fix=f"align it to {size} bytes")
-        if address + size > self.limit or index < 0:
+        if address + size > self.limit or address < self.base:
             headline = f"{verb} element {index} of a tensor of {self.get_size()}"
             core.report("bounds", "error", headline, remark=f"UB {address:#x}", fix="keep the index within the tensor")
         return address

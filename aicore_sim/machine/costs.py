@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from aicore_sim.chips import Chip
-from aicore_sim.isa.instruction import COMPUTE, Instruction
-from aicore_sim.isa.work import ScalarWork
+from aicore_sim.isa.instruction import AWAIT, COMPUTE, Instruction
+from aicore_sim.isa.work import ScalarWork, Transfer
 from aicore_sim.machine import scalar_costs, vector2201, vector3510
 from aicore_sim.record.cost import Cost
 
@@ -33,7 +33,9 @@ class Table:
 
     def _cost(self, instruction: Instruction) -> Cost:
         if instruction.kind != COMPUTE:
-            return Cost()
+            # Nothing is published on what an atomic store or a wait for other cores takes.
+            work = instruction.work
+            return Cost(assumed=instruction.kind == AWAIT or (isinstance(work, Transfer) and bool(work.atomic)))
         if isinstance(instruction.work, ScalarWork):
             return scalar_costs.cost(instruction, self.chip)
         model = vector2201.cost if self.chip.arch == "2201" else vector3510.cost

@@ -164,6 +164,8 @@ def test_the_unified_buffer_never_starts_as_zeros():
         (lambda x: asc.adds(x[64:], x, 1, 192), ["overlap"]),
         (lambda x: asc.cast(x, x.reinterpret_cast(asc.half), asc.RoundMode.CAST_NONE, 256), ["overlap"]),
         (lambda x: asc.duplicate(x, 0, 257), ["bounds"]),
+        (lambda x: asc.duplicate(x[16:][-8:], 0, 8), []),
+        (lambda x: asc.duplicate(local(asc.float32, 64, 8)[-8:], 0, 8), ["bounds"]),
     ],
 )
 def test_overlap_and_tensor_bounds(call, found):
@@ -194,6 +196,27 @@ def test_faults_stop_the_run_at_the_users_line(call, code, words):
     assert words in finding.message
     assert finding.locations[0][0] == __file__
     assert 0 <= finding.locations[0][1] - call.__code__.co_firstlineno <= 1
+
+
+@pytest.mark.parametrize(("taken_again", "found"), [(False, ["queue"]), (True, [])])
+def test_use_after_free_is_a_warning(taken_again, found):
+    def body():
+        queue = asc.TQue()
+        asc.TPipe().init_buffer(queue, 1, 32)
+        tensor = queue.alloc_tensor(asc.float32)
+        queue.free_tensor(tensor)
+        if taken_again:
+            queue.alloc_tensor(asc.float32)
+        asc.duplicate(tensor, 0, 8)
+        if taken_again:
+            queue.free_tensor(tensor)
+
+    assert codes(launch(body)) == found
+
+
+def test_a_number_in_place_of_a_tensor_is_a_type_error():
+    with pytest.raises(TypeError, match="LocalTensor where it is given a float"):
+        launch(lambda: asc.add(local(asc.float32, 0), local(asc.float32, 0), 1.0, 8))
 
 
 def test_the_reserved_top_may_be_used():
