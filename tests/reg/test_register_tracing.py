@@ -127,6 +127,15 @@ def test_registers_need_a_function_and_their_architecture():
         run_on(reg.vf(loaded), np.zeros(64, np.float32), chip="910b1")
 
 
+@pytest.mark.parametrize(
+    "call",
+    [lambda x: asc.adds(x, x, 1.0, 64), lambda x: x.get_value(0), lambda x: asc.pipe_barrier(asc.PipeID.PIPE_ALL)],
+)
+def test_other_instructions_inside_a_function_are_refused(call):
+    with pytest.raises(sim.KernelError, match="inside a register function"):
+        run_on(lambda x: asc.vf_call(lambda: call(x)), np.zeros(64, np.float32))
+
+
 def test_a_runaway_function_is_refused_before_it_is_written_out():
     @reg.vf
     def function(p):

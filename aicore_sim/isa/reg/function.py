@@ -90,4 +90,4 @@ class FunctionWork(msgspec.Struct, frozen=True, cache_hash=True, tag="function")
     @property
     def addresses(self) -> Ints:
         """The UB byte address of each executed step."""
-        return np.array(self.bases, np.int32)[self.body.order] + self.body.offsets
+        return np.array(self.bases).astype(np.int32)[self.body.order] + self.body.offsets

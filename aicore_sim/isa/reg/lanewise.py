@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from aicore_sim.isa import elementwise
@@ -24,6 +23,7 @@ from aicore_sim.isa.rounding import (
 )
 
 _KEEP_FP8_NAN = 1 << 50  # of CTRL
+_LARGEST_FP8 = {"float8_e4m3fn": 448.0, "float8_e5m2": 57344.0}
 _LAYOUTS = {"ZERO": 0, "ONE": 1, "TWO": 2, "THREE": 3}
 _ACCUMULATORS = {"add": np.add, "max": np.maximum, "min": np.minimum}
 _COMPARISONS = {
@@ -213,7 +213,7 @@ def cast(step: Step, dtype: DataType, ctrl: int) -> Operation:
 
 def _saturating_fp8(dtype: DataType, mode: RoundMode, keeps_nan: bool) -> Callable[[Array], Array]:
     """Clamps first: e4m3 has no infinity, so after the cast an overflow would look like a NaN."""
-    largest = float(ml_dtypes.finfo(dtype.dtype).max)
+    largest = _LARGEST_FP8[dtype.name]
 
     def function(x: Array) -> Array:
         clamped = np.clip(x, -largest, largest)

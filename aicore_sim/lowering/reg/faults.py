@@ -136,7 +136,7 @@ def bounds_faults(
     for number, (low, high) in reach.items():
         step, start, stop = routine.steps[number], bases[number] + low, bases[number] + high
         if start < 0 or stop > core.chip.ub_size:
-            headline = f"{_action(step)} outside the unified buffer, which has {core.chip.ub_size} bytes"
+            headline = _headline(step, f"outside the unified buffer, which has {core.chip.ub_size} bytes")
             fail_at(core, step.site, "bounds", headline, remark=_remark(start, stop), fix=_bounds_fix(step))
         limit = (
             _buffer_limit(core, spans[number].shifted(bases[number]), start, stop) if limits is None else limits[number]
@@ -146,7 +146,7 @@ def bounds_faults(
             # pointer's store into bytes that no buffer holds: the kernel may keep scratch there.
             harms = step.unit.endswith("store") and (limits is not None or _is_claimed(core, limit, stop))
             severity: Severity = "error" if harms else "warning"
-            headline = f"{_action(step)} {stop - limit} bytes past the end of its tensor"
+            headline = _headline(step, f"{stop - limit} bytes past the end of its tensor")
             faults.append(Fault("bounds", severity, headline, step.site, _bounds_fix(step), _remark(start, stop)))
     return faults
 
@@ -175,8 +175,10 @@ def _is_claimed(core: Core, start: int, stop: int) -> bool:
     return any(first < stop and start < first + size for first, size in core.buffers)
 
 
-def _action(step: Step) -> str:
-    return f"{step.op} writes" if step.unit.endswith("store") else f"{step.op} reads, and the function then uses,"
+def _headline(step: Step, where: str) -> str:
+    if step.unit.endswith("store"):
+        return f"{step.op} writes {where}"
+    return f"{step.op} reads {where}, and the function uses those lanes"
 
 
 def _remark(start: int, stop: int) -> str:

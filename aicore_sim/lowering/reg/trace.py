@@ -8,11 +8,12 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from operator import index as whole_number
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from aicore_sim.isa.dtypes import Array, DataType
+from aicore_sim.isa.instruction import Instruction, S
 from aicore_sim.isa.reg.function import Step
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.reg.expand import Begin, Entry, Executed, Restart, Varying, expand
@@ -230,6 +231,23 @@ def loop(trips: int, unroll: int = 1) -> Iterator[Any]:
     return active().loop(trips, unroll) if trips else iter(())
 
 
+class _OnlyScalars:
+    """Watches the stream while a function is traced. Anything issued then would come before the function's start."""
+
+    def __init__(self, core: Core) -> None:
+        self._core, self._inserter = core, core.inserter
+
+    def before(self, instruction: Instruction, address: int, site: int) -> None:
+        if instruction.pipe != S or instruction.accesses:
+            self.admits(instruction, address)
+        elif self._inserter is not None:
+            self._inserter.before(instruction, address, site)
+
+    def admits(self, instruction: Instruction, token: int) -> NoReturn:
+        headline = f"{instruction.op} is called inside a register function, which takes only asc.reg calls"
+        self._core.fail("unsupported", headline, fix="move it before or after the function")
+
+
 @contextlib.contextmanager
 def _tracing(root: FrameType) -> Iterator[None]:
     core = current()
@@ -237,10 +255,11 @@ def _tracing(root: FrameType) -> Iterator[None]:
         yield
         return
     trace = core.function = Trace(core, root)
+    inserter, core.inserter = core.inserter, _OnlyScalars(core)
     try:
         yield
     finally:
-        core.function = None
+        core.function, core.inserter = None, inserter
     trace.issue()
 
 
