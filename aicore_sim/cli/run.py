@@ -32,7 +32,8 @@ def run(
     if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise ValueError(f"--plot takes a .png, .svg or .pdf file, not {plot}")
     outcome = execute(target, json)
-    runs, comparison, files = outcome.runs, outcome.comparison, []
+    runs, comparison = outcome.runs, outcome.comparison
+    files: list[Path] = []
     for number, each in enumerate(runs):
         label = f"-{number + 1}" * (len(runs) > 1)
         if comparison is not None or out is not None:

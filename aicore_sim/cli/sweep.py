@@ -77,8 +77,10 @@ def _parse_grid(axes: list[str]) -> dict[str, list[Any]]:
 
 
 def _parse_value(name: str, text: str) -> Any:
-    if name in ("shape", "dtype", "chip"):
-        return {"shape": common.parse_shape, "dtype": common.parse_dtype, "chip": str}[name](text)
+    if name == "chip":
+        return text
+    if name in ("shape", "dtype"):
+        return common.parse_shape(text) if name == "shape" else common.parse_dtype(text)
     for number in (int, float):
         with contextlib.suppress(ValueError):
             return number(text)

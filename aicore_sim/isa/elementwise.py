@@ -108,7 +108,8 @@ def divide(a: Array, b: Array) -> Array:
 
 
 def invert(x: Array) -> Array:
-    return (~x.view(f"u{x.itemsize}")).view(x.dtype)
+    bits: Array = ~x.view(f"u{x.itemsize}")
+    return bits.view(x.dtype)
 
 
 def _shift(x: Array, count: Array, left: bool) -> Array:

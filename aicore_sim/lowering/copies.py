@@ -146,7 +146,7 @@ def _copy(core: Core, dst: Any, src: Any, shape: _Shape, filler: Any = None) -> 
 
 def _checked(builder: Builder, shape: _Shape, dtype: DataType) -> _Shape:
     """The shape that the hardware really moves."""
-    shape = _Shape(shape.op, *map(int, shape[1:7]), shape.filler_is_set, shape.compact)
+    shape = _Shape._make((shape.op, *map(int, shape[1:7]), *shape[7:]))  # NumPy integers could overflow
     builder.require_range("block_count", shape.rows, _MAX_ROWS)
     builder.require_range("the length in bytes", shape.length, _MAX_ROW_BYTES)
     builder.require_range("the source gap", shape.src_gap, 1 << 40, -shape.length * (builder.core.arch == "3510"))

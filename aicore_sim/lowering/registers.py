@@ -27,7 +27,7 @@ def init_soc_state() -> None:
 
 def mask_value(core: Core, mask: Any) -> int:
     """What a call's mask argument leaves in the mask register: a count, a number of lanes, or [low, high] words."""
-    if isinstance(mask, list | tuple) or getattr(mask, "ndim", 0):
+    if isinstance(mask, list | tuple) or getattr(mask, "shape", None):
         return sum((int(word) & _WORD) << 64 * place for place, word in enumerate(mask))
     lanes = whole_number(mask)
     if lanes < 0:

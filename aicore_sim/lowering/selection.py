@@ -31,7 +31,7 @@ _TESTS: dict[CMPMODE, Callable[[Any, Any], Any]] = {
 _ON_3510 = dt.FLOATS | dt.INTEGERS | {dt.bfloat16, dt.float64}
 _REGISTER_BYTES = 16
 
-Reader = Callable[[Memory, Any], Any]
+Reader = Callable[[Memory, Any], Array]
 
 
 def _cached(core: Core, build: Callable[..., Template], *arguments: Any) -> Template:
@@ -218,7 +218,7 @@ def _build_select(
     def effect(memory: Memory, _address: int, value: Any) -> None:
         if value is _FROM_REGISTER:
             value = memory.registers[COMPARE_MASK : COMPARE_MASK + dtype.size].view(dtype.dtype)[0]
-        chosen = np.unpackbits(selected(memory), count=8 * size, bitorder="little").view(bool)[positions]
+        chosen: Array = np.unpackbits(selected(memory), count=8 * size, bitorder="little").view(bool)[positions]
         output.write(memory, np.where(chosen, first(memory, value), second(memory, value)))
 
     scratch = core.arch == "2201" and mode != SelMode.VSEL_CMPMASK_SPR and bits is not None

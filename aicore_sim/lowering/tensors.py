@@ -58,7 +58,7 @@ class LocalTensor(_Tensor):
     def point(
         self, dtype: DataType, address: int, length: int, limit: int, position: TPosition, slot: Any, base: int = -1
     ) -> Self:
-        """Make this a view of ``length`` bytes, in the queue buffer ``slot`` and in a tensor that starts at ``base``."""
+        """Make this a view of ``length`` bytes, in the queue buffer ``slot`` and a tensor that starts at ``base``."""
         self.base = base = address if base < 0 else base
         self.dtype, self.address, self.length, self.limit = dtype, address, length, limit
         self.position, self.slot, self.shape_info = position, slot, None

@@ -113,5 +113,5 @@ def _csv(table: pd.DataFrame) -> str:
         # A spreadsheet would run text that starts like a formula.
         return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 
-    text = {name: table[name].map(cell) for name in table.select_dtypes(exclude=["number", "bool", "boolean"])}
+    text = {str(name): table[name].map(cell) for name in table.select_dtypes(exclude=["number", "bool", "boolean"])}
     return table.assign(**text).rename(columns=cell).to_csv(index=False, lineterminator="\n")
