@@ -5,6 +5,7 @@ Each workload runs with checks off and on, then again at ten times the length. T
 
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -64,6 +65,16 @@ def padded(x: Any, tiles: asc.ConstExpr[int]) -> None:
 
 
 @asc.jit
+def racy(x: Any, y: Any, tiles: asc.ConstExpr[int]) -> None:
+    """No synchronisation at all, so every instruction races."""
+    for tile in range(tiles):
+        a, b = local(tile % 2 * 1024), local(4096 + tile % 2 * 1024)
+        asc.data_copy(a, tensor(x + tile * 256), 256)
+        asc.abs(b, a, 256)
+        asc.data_copy(tensor(y + tile * 256), b, 256)
+
+
+@asc.jit
 def scalars(x: Any, tiles: asc.ConstExpr[int]) -> None:
     a, data = local(0), tensor(x + 64 * tiles * asc.get_block_idx())
     for tile in range(tiles):
@@ -87,9 +98,10 @@ def workloads(n: int) -> dict[str, Callable[[], Workload]]:
     return {
         "add": lambda: call(sim.launch, add, *values(3, 256_000 * n), 1000 * n),
         "padded-strided": lambda: call(sim.launch, padded, values(64 * 13 * 800 * n), 200 * n, cores=4),
+        "all-races": lambda: call(sim.launch, racy, *values(2, 512_000 * n), 2000 * n),
         "scalars": lambda: call(sim.launch, scalars, values(64 * 40 * n), 10 * n, cores=4),
-        "logsoftmax": lambda: call(programs.logsoftmax, values(2000 * n, 1001), cores=8),
-        "argmax": lambda: call(programs.argmax, values(2000 * n, 1001), 1, cores=8),
+        "logsoftmax": lambda: call(programs.logsoftmax, values(800 * n, 1001), cores=8),
+        "argmax": lambda: call(programs.argmax, values(800 * n, 1001), 1, cores=8),
         "atanh-950pr": lambda: call(programs.atanh, values(2_000_000 * n), chip="950pr", cores=8),
     }
 
@@ -105,6 +117,7 @@ def seconds(workload: Workload) -> tuple[float, float, int]:
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", sim.KernelWarning)
     print(f"{'workload':16}{'instructions':>13}{'on / off':>10}{'at 10x':>8}{'time at 10x / time':>20}")
     for name in sys.argv[1:] or workloads(1):
         (off, on, count), (long_off, long_on, _) = (seconds(workloads(n)[name]()) for n in (1, 10))

@@ -6,6 +6,7 @@ doubtful bits, and the output bits that differ are doubtful.
 
 from __future__ import annotations
 
+import re
 from functools import cached_property, lru_cache
 from typing import Any, Final
 
@@ -21,8 +22,8 @@ from aicore_sim.isa.work import BLOCK
 SOUND: Final = 0xFF  # a byte of shadow has a one for each bit that is not in doubt
 
 # In these, the data decides which inputs matter, so one trial says nothing about the next call.
-_STEERED = ("select", "gather", "scatter", "sort", "squeeze", "compare")
-_STEERED_EXACTLY = ("and", "or", "bitwise_and", "bitwise_or")
+_STEERED = re.compile(r"gather|scatter|sort|squeeze")
+_STEERED_BY_BITS = re.compile(r"select|^(bitwise_)?(and|or)s?$")  # each output by its own few bits
 _REMEMBERED = 8
 
 
@@ -60,11 +61,13 @@ class Flow:
         self.writes = [Region(access) for access in local if access.write]
         self.moving = any(access.moving for access in local)
         self.stores = any(access.space == GM and access.write for access in instruction.accesses)
-        self.escapes = self.stores or instruction.pipe == S  # what it reads goes where it cannot be followed
+        self.escapes = self.stores or (instruction.pipe == S and not self.writes)  # to where it cannot be followed
         work = instruction.work
-        ops = [step.op for step in work.body.steps] if isinstance(work, FunctionWork) else [instruction.op]
-        self._steered = any(op in _STEERED_EXACTLY or any(word in op for word in _STEERED) for op in ops)
-        self._outcomes: list[tuple[list[bytes], Outcome]] = []
+        steps = [step.op for step in work.body.steps] if isinstance(work, FunctionWork) else []
+        self._steered = bool(_STEERED.search(instruction.op)) or any(
+            _STEERED.search(op) or _STEERED_BY_BITS.search(op) or "compare" in op for op in steps
+        )
+        self._outcomes: list[tuple[list[bytes], Outcome | None]] = []  # None where the data decides
 
     @cached_property
     def sound(self) -> Outcome:
@@ -82,16 +85,26 @@ class Flow:
         return [shadow.tobytes() for shadow in shadows]
 
     def outcome(self, shadow: bytearray, trials: Trials, memory: Memory, address: int, value: Any) -> Outcome:
-        for inputs, outcome in self._outcomes:
+        if not self.writes:  # it fills a special register, and those are not followed
+            return []
+
+        def tried(ub: Array) -> Outcome:
+            bits = np.frombuffer(shadow, np.uint8)
+            return trials.run(self, bits, Memory(ub, memory.gm, memory.registers), address, value)
+
+        for inputs, known in self._outcomes:
             for region, pattern in zip(self.reads, inputs, strict=True):
                 if not shadow.startswith(pattern, region.start):
                     break
             else:
-                return outcome
-        outcome = trials.run(self, np.frombuffer(shadow, np.uint8), memory, address, value)
+                return tried(memory.ub) if known is None else known
+        outcome = tried(memory.ub)
         if not self._steered:
+            # If it is the same with all steering bits clear and all set, as it is for padding, then it always is.
+            extremes = trials.fills[:2] if _STEERED_BY_BITS.search(self.instruction.op) else []
+            always = all(tried(data[: len(memory.ub)]) == outcome for data in extremes)
             inputs = [bytes(shadow[region.start : region.stop]) for region in self.reads]
-            self._outcomes = [(inputs, outcome), *self._outcomes[: _REMEMBERED - 1]]
+            self._outcomes = [(inputs, outcome if always else None), *self._outcomes[: _REMEMBERED - 1]]
         return outcome
 
 
@@ -104,7 +117,7 @@ class Trials:
         return np.zeros(self._size, np.uint8)
 
     @cached_property
-    def _fills(self) -> list[Array]:
+    def fills(self) -> list[Array]:
         """In every type: NaN or -1, zero, a large number, and negative numbers that differ from place to place."""
         noise = np.random.default_rng(0).integers(0x80, 0xFC, self._size, np.uint8)
         return [*(np.full(self._size, byte, np.uint8) for byte in (0xFF, 0x00, 0x7B)), noise]
@@ -116,7 +129,7 @@ class Trials:
         writes = [slice(region.start, region.stop) for region in flow.writes]
         differences = [np.zeros(part.stop - part.start, np.uint8) for part in writes]
         first: list[Array] = []
-        for fill in self._fills:
+        for fill in self.fills:
             for part in writes:
                 scratch[part] = memory.ub[part]
             for part in reads:

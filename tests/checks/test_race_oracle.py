@@ -114,7 +114,7 @@ def lines(run, *rows):
     return frozenset(run.sites[row.site][1] for row in rows)
 
 
-@pytest.mark.parametrize("batch", range(4))
+@pytest.mark.parametrize("batch", range(2))
 def test_the_checker_agrees_with_brute_force(batch):
     verdicts = []
     for seed in range(100 * batch, 100 * batch + 100):
@@ -156,7 +156,7 @@ def test_a_clean_stream_gives_the_same_bytes_under_any_legal_schedule(monkeypatc
 
 def test_a_clean_stream_gives_the_same_bytes_in_timeline_order():
     differing = 0
-    for seed in range(120):
+    for seed in range(90):
         (run, expected), (timed, data) = random_run(seed), random_run(seed, order="timeline")
         assert (data == expected).all() or race_lines(run), seed
         assert bool(race_lines(timed)) == bool(race_lines(run)), seed

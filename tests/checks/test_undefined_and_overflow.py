@@ -46,6 +46,15 @@ def test_a_reduction_over_padding_is_spoilt(reduce, sign):
     assert_clean(launch(through, x, zeros(8), 16, 1, lambda b, a: reduce(b, a, 16, 1, 1, 1, 8)))
 
 
+@pytest.mark.parametrize("chip", ["910b1", "950pr"])
+def test_a_whole_tensor_sum_is_followed_too(chip):
+    def total(b, a):
+        asc.reduce_sum(b, a, ub(4096, 64), 100)
+
+    assert marks(only(launch(through, ramp(128), zeros(8), 96, 1, total, chip=chip), "undefined"))[-1] == "store"
+    assert_clean(launch(through, ramp(128), zeros(8), 100, 1, total, chip=chip))
+
+
 @pytest.mark.parametrize(
     ("dtype", "compute"),
     [
@@ -70,6 +79,22 @@ def test_select_takes_only_the_chosen_side():
 
     assert_clean(launch(through, ramp(64), zeros(64), 5, 5, choose(5.0)))  # one byte holds good and bad bits
     only(launch(through, ramp(64), zeros(64), 5, 5, choose(4.0)), "undefined")
+
+
+@asc.jit
+def selects_twice(out, second):
+    bits, good, result = ub(0, 32, asc.uint8), ub(256, 64), ub(512, 64)
+    asc.duplicate(good, 1.0, 64)
+    for word in (-1, second):
+        asc.duplicate(bits.reinterpret_cast(asc.int16), word, 16)
+        asc.select(result, bits, good, ub(1024, 64), asc.SelMode.VSEL_TENSOR_TENSOR_MODE, 64)
+    sync("V_MTE3")
+    asc.data_copy(gm(out), result, 64)
+
+
+def test_one_select_is_judged_by_its_own_mask_each_time():
+    assert_clean(launch(selects_twice, zeros(64), -1))
+    assert "16 undefined bytes" in only(launch(selects_twice, zeros(64), -2), "undefined").message
 
 
 def test_masked_off_elements_stay_unwritten():
