@@ -116,13 +116,14 @@ __simd_vf__ inline void PairsMoved(__ubuf__ int64_t* out, __ubuf__ int64_t* in) 
 template <bool fenced>
 __simd_vf__ inline void Scalars(__ubuf__ int32_t* out, __ubuf__ int32_t* in) {
     RegTensor<int32_t> x;
-    MaskReg all = CreateMask<int32_t>();
+    uint32_t left = 64;
+    vector_bool all = pset_b32(PAT_ALL);
     LoadAlign(x, in);
-    Adds(x, x, in[5], all);
+    Adds(x, x, in[5], plt_b32(left, POST_UPDATE));
     StoreAlign(out, x, all);
     if constexpr (fenced) LocalMemBar<MemType::VEC_STORE, MemType::SCALAR_LOAD>();
     out[64] = out[3] + 1;
-    LocalMemBar<MemType::SCALAR_STORE, MemType::VEC_LOAD>();
+    mem_bar(ST_VLD);
     LoadAlign<int32_t, LoadDist::DIST_BRC_B32>(x, out + 64);
     StoreAlign(out + 128, x, all);
     asc_dump_reg<int32_t>(x, 7, 2);

@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from aicore_sim.frontends.ascendc.api import reg_intrinsics
 from aicore_sim.frontends.ascendc.rows import snake_case
 
 
@@ -381,6 +382,8 @@ def _step(match: re.Match[str]) -> str:
 def declarations(mentioned: set[str]) -> str:
     """The C++ for ``#pragma aicore registers``. Leaving out what the source does not name keeps builds quick."""
     lines = []
+    if behind_intrinsics := {call for name, call in reg_intrinsics.CALLS.items() if name in mentioned}:
+        mentioned = mentioned | behind_intrinsics | {"Reg"}
     for names, signature, body in OVERLOADS if mentioned & {"Reg", "MicroAPI"} else ():
         for name in sorted(mentioned.intersection(names.split())):
             parts = _SIGNATURE.fullmatch(signature)
@@ -391,7 +394,8 @@ def declarations(mentioned: set[str]) -> str:
             text = f"{head}__attribute__((no_sanitize_thread)) inline {result}{name}({parameters})"
             lines.append(_HELPER.sub(r"::aicore::vf::\1", f"{text} {{ {_STEP.sub(_step, body)} }}"))
     lines += ["using AscendC::GetSpr;"] * ("GetSpr" in mentioned)
-    return "\n".join(["namespace AscendC { namespace Reg {", *lines, "}", *_cast_traits(mentioned), "}"])
+    scoped = ["namespace AscendC { namespace Reg {", *lines, "}", *_cast_traits(mentioned), "}"]
+    return "\n".join([*scoped, *reg_intrinsics.declarations(mentioned)])
 
 
 def _cast_traits(mentioned: set[str]) -> Iterator[str]:
