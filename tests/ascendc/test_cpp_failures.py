@@ -48,6 +48,7 @@ def test_a_compile_error(kernel, line, words):
     ("line", "words"),
     [
         ("LocalTensor<half> t; Mmad(t, t, t, {});", "Mmad is unsupported: the cube unit"),
+        ("Reg::RegTensor<float> r;", "only on arch 3510"),
         ("int lane = threadIdx.x;", "threadIdx is unsupported: SIMT"),
         ("LocalTensor<half> t; AscendC::NoSuchCall(t, t, 8);", "AscendC::NoSuchCall is unsupported"),
         ("TPipe pipe; pipe.InitSpmBuffer(64);", "AscendC::TPipe::InitSpmBuffer is unsupported"),

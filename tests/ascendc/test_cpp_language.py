@@ -13,7 +13,9 @@ def test_raw_pointers_see_and_feed_the_vector_unit(kernel):
         LocalTensor<float> tensor(TPosition::VECCALC, 0, 8);
         __ubuf__ float* raw = (__ubuf__ float*)tensor.GetPhyAddr();
         Duplicate(tensor, 10.0f, 8);
+        PipeBarrier<PIPE_ALL>();
         raw[1] += 8;
+        PipeBarrier<PIPE_ALL>();
         Muls(tensor, tensor, 2.0f, 8);
         scratch[3] = tensor(1);
         *(__gm__ Pair*)y = *(__ubuf__ Pair*)raw;
@@ -23,6 +25,18 @@ def test_raw_pointers_see_and_feed_the_vector_unit(kernel):
     run = sim.launch(kernel("__gm__ float* y", body, "struct Pair { float a, b, c; };"), y)
     assert list(y) == [20, 36, 20, 0, 36]
     assert not run.findings
+
+
+def test_automatic_synchronisation_covers_accessors_and_not_raw_pointers(kernel):
+    body = """
+        LocalTensor<float> tile(TPosition::VECCALC, 0, 8);
+        if (raw) *(__ubuf__ float*)tile.GetPhyAddr() = 1; else tile(0) = 1;
+        Muls(tile, tile, 2.0f, 1);
+    """
+    probe = kernel("bool raw", body)
+    assert not sim.launch(probe, False).findings
+    with pytest.warns(sim.KernelWarning, match="S_V"):
+        assert [finding.code for finding in sim.launch(probe, True).errors] == ["race"]
 
 
 def test_a_raw_access_is_checked_at_its_line(kernel):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -66,7 +67,7 @@ def resolve(target: Target, name: str) -> Callable[..., Any]:
     if not isinstance(target, str):
         return target
     try:
-        found: Callable[..., Any] = functools.reduce(getattr, target.split("."), asc)  # type: ignore[arg-type]
+        found: Callable[..., Any] = operator.attrgetter(target)(asc)
     except AttributeError:
         raise Missing(name) from None
     return found

@@ -16,7 +16,7 @@ _WIDTH = 300
 _PLACE = re.compile(r"^(?:In file included from |\s+from )?(.+?):(\d+)(?::\d+)?[:,]\s*(.*)$")
 _UNKNOWN = re.compile(
     r"'(?P<name>[\w:]+)' (?:is not a member of '(?P<owner>.*?)'|was not declared|has not been declared"
-    r"|does not name a|in namespace '(?P<space>.*?)' does not name)"
+    r"|does not name a|is not a namespace-name|in namespace '(?P<space>.*?)' does not name)"
     r"|'(?:const )?(?:class|struct) (?P<holder>.*?)'.* has no member named '(?P<member>\w+)'"
     r"|no arguments to '(?P<plain>\w+)' that depend"
 )
@@ -29,6 +29,7 @@ _UNITS = {
         r"__simt_\w+|Simt|__launch_bounds__|LAUNCH_BOUND|threadIdx|blockIdx|blockDim|gridDim|dim3|GetThread(Idx|Num)"
         r"|asc_syncthreads"
     ),
+    "the register API exists only on arch 3510, so choose a chip such as 950pr": r"Reg|MicroAPI",
     "communication between chips is not modelled": r"Hccl\w*|Hcomm\w*",
     "the C API and the compiler's intrinsics are not modelled": (
         r"asc_\w+|copy_(gm|ubuf)_to_\w+|v(add|sub|mul|div|max|min|exp|ln|abs|conv|sel|dup|ld|st|c(add|max|min|mp))\w*"
@@ -65,7 +66,7 @@ def _errors(errors: str, sources: Sources) -> list[tuple[Location, str]]:
         if place := _PLACE.match(line):
             here = (place[1], int(place[2]))
             is_user = Path(here[0]).resolve() in {path.resolve() for path in sources.contents}
-            if error := re.match(r"(?:fatal |internal compiler )?error: (.*)", place[3]):
+            if error := re.match(r"(?:fatal error: |error: |(?=internal compiler error))(.*)", place[3]):
                 found.append((here if is_user or not trail else trail[0], error[1]))
                 trail = []
             elif is_user and place[3].startswith(("required", "in '")):
@@ -76,6 +77,11 @@ def _errors(errors: str, sources: Sources) -> list[tuple[Location, str]]:
 def _other_unit(location: Location, message: str) -> str | None:
     unknown = _UNKNOWN.search(message)
     names = IDENTIFIER.findall(unknown[0]) if unknown else []
+    if unknown and (unknown["name"] or "").rpartition(":")[2] not in (
+        "Reg",
+        "MicroAPI",
+    ):  # only a part of it is missing
+        names = [name for name in names if name not in ("Reg", "MicroAPI")]
     names += re.findall(r"\b(?:__\w+__|LAUNCH_BOUND|Simt|matmul)\b", _line(location))  # these confuse the parser
     for reason, pattern in _UNITS.items():
         for name in names:

@@ -14,8 +14,7 @@ from aicore_sim.frontends.ascendc.api.memory import read_tiling
 from aicore_sim.frontends.ascendc.child import Child
 from aicore_sim.frontends.ascendc.host import HostLink
 from aicore_sim.frontends.ascendc.layouts import as_fields, checked_scalar, layouts_of, pack
-from aicore_sim.frontends.ascendc.link import CoreLink, Session
-from aicore_sim.frontends.ascendc.workspace import is_workspace
+from aicore_sim.frontends.ascendc.link import CoreLink, Session, is_workspace
 from aicore_sim.isa.dtypes import Array, DataType
 from aicore_sim.launcher import Setup
 

@@ -28,7 +28,8 @@ class _Entry:
     children: list[_Entry] = field(default_factory=list)
 
     def __getitem__(self, name: str) -> str:
-        return dict(_ATTRIBUTE.findall(self.text)).get(name, "").strip()
+        attributes: dict[str, str] = dict(_ATTRIBUTE.findall(self.text))
+        return attributes.get(name, "").strip()
 
 
 class Layouts:
@@ -62,7 +63,8 @@ class Layouts:
             return np.dtype(np.uint64)
         if entry.tag == "array_type":
             shape = tuple(int(child["upper_bound"] or "-1", 0) + 1 for child in entry.children)
-            return np.dtype((self._dtype(self._type_of(entry)), shape))
+            array: np.dtype[Any] = np.dtype((self._dtype(self._type_of(entry)), shape))
+            return array
         if entry["name"] == "bfloat16_t":
             return np.dtype(ml_dtypes.bfloat16)
         if entry.tag not in ("structure_type", "class_type", "union_type"):

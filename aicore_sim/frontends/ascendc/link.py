@@ -48,6 +48,10 @@ def describe_signal(number: int, seconds: float) -> str:
     return f"crashed on {_SIGNALS.get(signal.Signals(number), signal.Signals(number).name)}"
 
 
+def is_workspace(parameter: str) -> bool:
+    return "workspace" in parameter.lower().replace("_", "")
+
+
 class Link:
     """What the host's end and a core's end share."""
 

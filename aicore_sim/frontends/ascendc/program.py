@@ -18,13 +18,13 @@ from aicore_sim.frontends.ascendc.build import Recipe, build
 from aicore_sim.frontends.ascendc.child import Child, ChildEnded
 from aicore_sim.frontends.ascendc.errors import UnsupportedSource
 from aicore_sim.frontends.ascendc.host import HostLink
-from aicore_sim.frontends.ascendc.link import Session
+from aicore_sim.frontends.ascendc.link import Session, is_workspace
 from aicore_sim.frontends.ascendc.refusal import Refusal
 from aicore_sim.frontends.ascendc.sources import Sources, StrPath, checked_defines
 from aicore_sim.frontends.ascendc.text import kernel_parameters
-from aicore_sim.frontends.ascendc.workspace import SYSTEM_WORKSPACE_BYTES, is_workspace
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.launcher import Setup
+from aicore_sim.lowering.host_data import SYSTEM_WORKSPACE_BYTES
 from aicore_sim.record.run import Run
 
 

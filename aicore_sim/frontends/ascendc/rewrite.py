@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from aicore_sim.frontends.ascendc.api import reg_calls
 from aicore_sim.frontends.ascendc.table import generate
-from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER, Unit, closing, in_function
+from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER, Unit, closing
 
 Edit = tuple[int, int, str]  # replace start:stop by the text
 
@@ -15,9 +15,10 @@ _LONGEST_NAME = 2000
 _UNROLL = re.compile(r"#pragma\s+(?:clang loop\s+)?(no)?unroll(?:_count)?\b([^\n]*)\s*(?=\bfor\b)")
 _KEYWORDS = re.compile(r"\b(?:__global__|__simd_vf__|__simd_callee__|__ubuf__|__mix__\s*\(\s*0\s*,\s*1\s*\))")
 _CONFIG = re.compile(
-    r"\b(?P<storage>static\s+const(?:expr)?|const(?:expr)?\s+static)\s+(?:const\s+)?[\w:]*(?:Trait|Config|SpecificMode)\s+"
+    r"\b(?:static\s+constexpr|constexpr\s+static)\s+(?:const\s+)?[\w:]*(?:Trait|Config|SpecificMode)\s+"
     r"(?P<name>\w+)\s*(?:[={][^;]*)?;"
 )
+_QUALIFIED_NUMBER = re.compile(r"\b(?:\w+::)+(?=\s*\d)")  # from ge::DT_FLOAT, as DT_FLOAT is a macro
 _UB_ARRAY = re.compile(r"\b(?:(extern|static)\s+)?__ubuf__\s+([\w:<> ]+?)\s+(\w+)\s*((?:\[[^;\]]*\]\s*)+);")
 
 
@@ -28,10 +29,8 @@ def rewrite(unit: Unit, macros: Mapping[str, str], declarations: str, extra: lis
     """
     code = unit.code
     edits = [*extra, *_launches(code, has_host), *_register_functions(code, macros), *_arrays(code)]
-    edits += _local_constants(code)
-    edits += [
-        (*scope.span(), "") for scope in re.finditer(r"\b(?:\w+::)+(?=\s*\d)", code)
-    ]  # ge::DT_FLOAT, a macro here
+    edits += _static_constants(code)
+    edits += [(*scope.span(), "") for scope in _QUALIFIED_NUMBER.finditer(code)]
     # With C linkage, a kernel named abs or select would clash with the C library's function.
     edits += [(*linkage.span(), "") for linkage in re.finditer(r"\bextern {5,}(?=__global__)", code)]
     if not has_host:
@@ -112,7 +111,7 @@ def _register_functions(code: str, macros: Mapping[str, str]) -> Iterator[Edit]:
             loops.update((loop.start(), "0") for loop in fors)
     for pragma in _UNROLL.finditer(code):
         body = _body_after(code, pragma.end())
-        uses_registers = body is not None and re.search(r"\b(Reg|MicroAPI)::", code[body : closing(code, body)])
+        uses_registers = body is not None and re.search(r"[Rr]eg|MicroAPI::", code[body : closing(code, body)])
         if pragma.end() in loops or uses_registers:
             loops[pragma.end()] = "1" if pragma[1] else _unroll_count(pragma[2], macros)
     for start, unroll in loops.items():
@@ -141,17 +140,13 @@ def _body_after(code: str, position: int) -> int | None:
     return None
 
 
-def _local_constants(code: str) -> Iterator[Edit]:
-    """g++ 12 crashes when a function template passes its own static constant as a template argument.
-
-    That is how traits and configs are written, so each one becomes a reference to a constant outside the function.
-    """
+def _static_constants(code: str) -> Iterator[Edit]:
+    """g++ 12 crashes when a template passes its own static constant as a template argument, unless by a reference."""
     for match in _CONFIG.finditer(code):
-        if in_function(code, match.start()):
-            holder, name = f"aicore_constant_{match.start()}", match["name"]
-            yield *match.span("storage"), f"struct {holder} {{ static constexpr auto get() {{ constexpr "
-            reference = f"static constexpr const auto& {name} = ::aicore::constant<{holder}>;"
-            yield match.end(), match.end(), f" return {name}; }} }}; {reference}"
+        if not code[max(0, match.start() - 200) : match.start()].rstrip().endswith(">"):  # not a variable template
+            name = match["name"]
+            yield *match.span("name"), f"aicore_{name}"
+            yield match.end(), match.end(), f" static constexpr const auto& {name} = aicore_{name};"
 
 
 def _arrays(code: str) -> Iterator[Edit]:

@@ -24,7 +24,7 @@ _LONG_TYPES = {"Local": "LocalTensor", "Global": "GlobalTensor", "Scalar": "::ai
 class Declared(NamedTuple):
     type: str
     name: str
-    count: str | None
+    length: str | None
     default: str | None
 
 
@@ -148,7 +148,7 @@ def _struct(row: Struct) -> str:
     fields = declarations(_expand(row.fields), ";")
     names = [field.name.partition("|")[0] for field in fields]
     body = [_field(field) for field in fields]
-    if not row.name.endswith("Config") and not any(field.count for field in fields) and fields:
+    if not row.name.endswith("Config") and not any(field.length for field in fields) and fields:
         parameters = [
             f"{field.type} {name}_" + (f" = {field.default or '{}'}" if n >= row.required else "")
             for n, (field, name) in enumerate(zip(fields, names, strict=True))
@@ -163,7 +163,7 @@ def _struct(row: Struct) -> str:
     plain_head = f"template <{', '.join(f'{p.type} {p.name}' for p in parameters_of)}> " if template else ""
     arguments = f"<{', '.join(p.name for p in parameters_of)}>" if template else ""
     puts = "".join(
-        f"put(m, list(s.{name}, sizeof s.{name} / sizeof *s.{name})); " if field.count else f"put(m, s.{name}); "
+        f"put(m, list(s.{name}, sizeof s.{name} / sizeof *s.{name})); " if field.length else f"put(m, s.{name}); "
         for field, name in zip(fields, names, strict=True)
     )
     declared = f"namespace AscendC {{ {head}struct {row.name} {{ {' '.join(body)} {row.members} }}; }}"
@@ -173,7 +173,7 @@ def _struct(row: Struct) -> str:
 
 def _field(field: Declared) -> str:
     name, _, alias = field.name.partition("|")
-    own = f"{field.type} {name}{f'[{field.count}]' if field.count else ''} = {field.default or '{}'};"
+    own = f"{field.type} {name}{f'[{field.length}]' if field.length else ''} = {field.default or '{}'};"
     return f"union {{ {own} {field.type} {alias}; }};" if alias else own
 
 

@@ -16,9 +16,6 @@ _LITERAL = r"""R"(?P<fence>\w*)\(.*?\)(?P=fence)"|"(?:[^"\\\n]|\\.)*"|(?<![0-9a-
 _NOT_CODE = re.compile(rf"{_LITERAL}|^# \d[^\n]*", re.M | re.S)
 _COMMENT = re.compile(rf"{_LITERAL}|(?P<comment>//(?:\\\n|[^\n])*|/\*.*?\*/)", re.S)
 _SCOPE = re.compile(r"\bnamespace\s*([\w:]*)\s*\{|\bextern\s+\{|[{}]")
-_NOT_A_BODY = re.compile(
-    r"\b(namespace\b[\w:\s]*|extern\s*|(struct|class|union)\s+\w+\s*(<.*>\s*)?(final\s*)?(:.*)?)$", re.S
-)
 _BRACKET = re.compile(r"->|[][(){}<>]")
 
 
@@ -87,17 +84,6 @@ def namespace_at(code: str, position: int) -> str | None:
         else:
             scopes.append(None if match[0] == "{" else f"{match[1]}::" if match[1] else "")
     return None if None in scopes else "".join(scope or "" for scope in scopes)
-
-
-def in_function(code: str, start: int) -> bool:
-    """As against directly in a class or a namespace."""
-    depth = 0
-    for position in range(start, -1, -1):
-        depth += (code[position] == "}") - (code[position] == "{")
-        if depth < 0:
-            head = re.split(r"[;{}]", code[max(0, position - 1000) : position])[-1]
-            return not _NOT_A_BODY.search(head)
-    return False
 
 
 def qualified(code: str, kernel: str) -> str:

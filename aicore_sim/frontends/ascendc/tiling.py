@@ -27,8 +27,8 @@ def resolve(unit: Unit, defines: Mapping[str, str], fields: str | None) -> tuple
         end = closing(code, marker.end() - 1)
         name = " ".join(code[marker.end() : end].strip(" ,\n").split())
         if marker[1]:
-            condition = re.search(r'"(.*)"', text[marker.end() : end])
-            keyed.append((condition[1].replace("TILING_KEY_VAR", key) if condition else "false", name))
+            quoted = re.search(r'"(.*)"', text[marker.end() : end])
+            keyed.append((quoted[1].replace("TILING_KEY_VAR", key) if quoted else "false", name))
             edits.append((marker.start(), end + 1, ""))
         else:
             defaults.append((marker.start(), name))

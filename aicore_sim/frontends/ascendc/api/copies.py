@@ -44,9 +44,7 @@ ROWS: list[Row] = [
     # The pointer forms behind those calls. They are not documented, but the vendor's own operators use them.
     Call("DataCopyGM2UBImpl DataCopyUB2GMImpl", f"{_POINTERS}, DataCopyParams params)", "data_copy"),
     Call("DataCopyPadGm2UBImpl", f"{_POINTERS}, DataCopyParams params, DataCopyPadParams pad)", "data_copy_pad"),
-    Call(
-        "DataCopyPadGm2UBImpl", f"{_POINTERS}, DataCopyExtParams params, DataCopyPadExtParams<T> pad)", "data_copy_pad"
-    ),
+    Call("DataCopyPadGm2UBImpl", f"{_POINTERS}, DataCopyExtParams rows, DataCopyPadExtParams<T> pad)", "data_copy_pad"),
     Call("DataCopyPadUB2GMImpl", f"{_POINTERS}, DataCopyParams params)", "data_copy_pad"),
     Call("DataCopyPadUB2GMImpl", f"{_POINTERS}, DataCopyExtParams params)", "data_copy_pad"),
 ]

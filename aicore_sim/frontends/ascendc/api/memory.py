@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,10 +11,11 @@ import numpy as np
 from aicore_sim.frontends.ascendc.addresses import slot_of
 from aicore_sim.frontends.ascendc.link import CoreLink
 from aicore_sim.frontends.ascendc.rows import Code, Hook, Row
-from aicore_sim.frontends.ascendc.workspace import SYSTEM_WORKSPACE_BYTES
 from aicore_sim.isa import dtypes
 from aicore_sim.isa.dtypes import DataType
 from aicore_sim.lowering import buffers, pipes, queues
+from aicore_sim.lowering.core import Core
+from aicore_sim.lowering.host_data import SYSTEM_WORKSPACE_BYTES
 from aicore_sim.lowering.tensors import GlobalTensor, LocalMemAllocator, LocalTensor
 
 _CACHE_LINE = 64
@@ -53,13 +55,26 @@ def _pieces(pointer: int, size: int) -> Iterator[tuple[int, DataType]]:
         done += word.size
 
 
-def _load(link: CoreLink, pointer: int, size: int) -> bytes:
-    return b"".join(_get_value(link, link.tensor_at(word, pointer + at), 0) for at, word in _pieces(pointer, size))
+@contextlib.contextmanager
+def _unsynchronised(core: Core, is_raw: bool) -> Iterator[None]:
+    """The vendor's compiler adds no synchronisation for a raw pointer."""
+    inserter = core.inserter
+    core.inserter = None if is_raw else inserter
+    try:
+        yield
+    finally:
+        core.inserter = inserter
 
 
-def _store(link: CoreLink, pointer: int, data: bytes) -> None:
-    for at, word in _pieces(pointer, len(data)):
-        link.tensor_at(word, pointer + at).set_value(0, int.from_bytes(data[at : at + word.size], "little"))
+def _load(link: CoreLink, pointer: int, size: int, is_raw: bool) -> bytes:
+    with _unsynchronised(link.core, is_raw):
+        return b"".join(_get_value(link, link.tensor_at(word, pointer + at), 0) for at, word in _pieces(pointer, size))
+
+
+def _store(link: CoreLink, pointer: int, data: bytes, is_raw: bool) -> None:
+    with _unsynchronised(link.core, is_raw):
+        for at, word in _pieces(pointer, len(data)):
+            link.tensor_at(word, pointer + at).set_value(0, int.from_bytes(data[at : at + word.size], "little"))
 
 
 def read_tiling(link: CoreLink, pointer: int, _layout: int, size: int) -> bytes:

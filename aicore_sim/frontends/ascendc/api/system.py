@@ -21,10 +21,6 @@ def _task_type(link: CoreLink, name: str) -> None:
         link.core.fail("unsupported", f"{name} is unsupported: the cube unit is not modelled")
 
 
-def _endless_function(link: CoreLink) -> None:
-    link.core.fail("deadlock", "a register function seems stuck in an endless loop: it has run millions of calls")
-
-
 ROWS: list[Row] = [
     Call("SetFlag", "<HardEvent event> (int32_t id)", lambda id, event: asc.set_flag(event, id)),
     Call("WaitFlag", "<HardEvent event> (int32_t id)", lambda id, event: asc.wait_flag(event, id)),
@@ -88,5 +84,4 @@ ROWS: list[Row] = [
     Code("GetTaskRation", "inline int64_t GetTaskRation() { return 1; }"),
     Code("GetArchVersion", "inline void GetArchVersion(uint32_t& version) { version = ON_REGISTERS ? 3510 : 2201; }"),
     Hook("task_type", _task_type),
-    Hook("endless_function", _endless_function),
 ]

@@ -11,7 +11,7 @@ def _mirror(source: type[IntEnum], name: str = "", more: str = "") -> Enum:
     return Enum(name or source.__name__, f"{members} {more}", source)
 
 
-_CONSTANTS = {
+_CONSTANTS: dict[str, dict[str, int | str]] = {
     "uint64_t": {"MASK_PLACEHOLDER": 0, "FULL_MASK": "~uint64_t{0}", "RESERVED_WORKSPACE": 16 << 20},
     "int32_t": {
         **{"DEFAULT_BLK_NUM": 8, "DEFAULT_BLK_STRIDE": 1, "DEFAULT_BLOCK_SIZE": 256, "DEFAULT_C0_SIZE": 32},
@@ -40,6 +40,10 @@ ROWS: list[Row] = [
     *map(_mirror, (enums.CMPMODE, enums.MaskMode, enums.ReduceOrder, enums.ReduceType, enums.Hardware)),
     *map(_mirror, (enums.HardEvent, enums.CacheMode, enums.CacheRwMode, enums.PaddingMode, enums.DataCopyMVType)),
     Enum("SpecialPurposeReg", "AR"),
+    *(
+        Code(name, f"namespace AscendC {{ constexpr int32_t {name} = {value}; }} using AscendC::{name};", namespace="")
+        for name, value in {"MIX": 0, "AIC": 1, "AIV": 2, "g_coreType": 2}.items()
+    ),
     Code("QuePosition", "using QuePosition = TPosition;"),
     Code("MASK_PLACEHOLDER_LIST", "constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {};"),
     *(

@@ -3,13 +3,6 @@
 
 namespace aicore::vf {
 
-__attribute__((weak)) void on_enter();
-__attribute__((weak)) void on_leave();
-
-namespace {
-constexpr size_t MAX_FUNCTION_BYTES = 256 << 20;
-}
-
 Loop::Loop(int32_t unroll) : unroll(unroll), site(aicore::site()), iteration(0), outer(running->loop) {
     running->loop = this;
 }
@@ -19,14 +12,6 @@ Loop::~Loop() { running->loop = outer; }
 Loop* loop() { return running->loop; }
 
 bool active() { return running->function_depth > 0; }
-
-void* append(size_t size) {
-    if (running->function.size > MAX_FUNCTION_BYTES) {
-        begin("endless_function");
-        finish_with_answer();
-    }
-    return running->function.extend(size);
-}
 
 Scope::Scope() {
     if (running->function_depth) {
@@ -39,14 +24,14 @@ Scope::Scope() {
     running->loop_outside = running->loop;
     running->loop = nullptr;
     running->function.size = 0;
-    if (on_enter) on_enter();
+    on_enter();
 }
 
 Scope::~Scope() {
     Actor* self = running;
     if (self->function_depth == 1) {
         settle_store();
-        if (on_leave) on_leave();
+        on_leave();
         self->loop = self->loop_outside;
         if (self->function.size) {
             Message& message = begin_at("vf", self->function_site);

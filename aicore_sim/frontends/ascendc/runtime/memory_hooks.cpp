@@ -5,9 +5,6 @@
 #include "runtime.h"
 
 namespace aicore {
-namespace vf {
-__attribute__((weak)) bool scalar_access(void* address, size_t size, bool write);
-}
 namespace {
 
 constexpr int CHUNK_BITS = 20, REMEMBERED_CHUNKS = 256;
@@ -18,6 +15,17 @@ struct {
     uint32_t site;
     Buffer sent;  // its bytes when a load had to send it early
 } store;
+
+// The compiler's automatic synchronisation covers tensors' accessors, and not raw pointers.
+constexpr int REMEMBERED_ACCESSORS = 8;
+thread_local const void* accessors[REMEMBERED_ACCESSORS];
+thread_local unsigned accessor_count;
+
+bool is_raw(const void* address) {
+    for (const void* known : accessors)
+        if (known == address) return false;
+    return true;
+}
 
 inline bool on_device(const void* address) {
     return reinterpret_cast<uint64_t>(address) - UB_BASE < DEVICE_END - UB_BASE;
@@ -41,11 +49,12 @@ void send_store(const char* address, size_t size, uint32_t site) {
     message.word("i", reinterpret_cast<uint64_t>(address));
     message.mark("B");
     message.bytes(address, size);
+    message.word("b", is_raw(address));
     end_record();
 }
 
 bool taken_by_function(void* address, size_t size, bool write) {
-    return vf::scalar_access && vf::active() && vf::scalar_access(address, size, write);
+    return vf::active() && vf::scalar_access(address, size, write);
 }
 
 __attribute__((noinline)) void before_store(void* address, size_t size) {
@@ -71,6 +80,7 @@ __attribute__((noinline)) void before_load(void* address, size_t size) {
     Message& message = begin("load");
     message.word("i", reinterpret_cast<uint64_t>(address));
     message.word("i", size);
+    message.word("b", is_raw(address));
     const void* bytes = finish_with_answer();
     if (may_be_early) __real_memcpy(early.address, sent.data, size);  // another core may have used these addresses
     __real_memcpy(address, bytes, size);
@@ -89,6 +99,11 @@ inline void store_hook(void* address, size_t size) {
 }
 
 }  // namespace
+
+void* accessor(uint64_t address) {
+    accessors[accessor_count++ % REMEMBERED_ACCESSORS] = reinterpret_cast<void*>(address);
+    return reinterpret_cast<void*>(address);
+}
 
 void settle_store() {
     char* address = store.address;

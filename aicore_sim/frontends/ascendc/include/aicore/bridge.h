@@ -35,6 +35,7 @@ bool on_core();
 int64_t core_index();
 int64_t core_count();
 uint64_t address_of(uint32_t tensor_handle);  // where a queue's tensor starts in UB; only the first use asks Python
+void* accessor(uint64_t address);  // says that the coming access is `tensor(i)`, not a raw pointer's
 void launch(const char* name, int64_t cores, void (*body)(void*), void* closure, const uint64_t* pointers, size_t count);
 
 struct Bytes {
@@ -68,13 +69,12 @@ struct Loop {
 };
 Loop* loop();  // the innermost one inside this register function, or null
 
-// The outermost scope sends everything appended inside it to the hook "vf", as one buffer.
+// The outermost scope sends what the recorder packed to the hook "vf", as one buffer.
 struct Scope {
     Scope();
     ~Scope();
 };
 bool active();
-void* append(size_t size);
 
 // The register recorder defines these. The last one sees raw accesses inside a function, and returns true to take one.
 void on_enter();

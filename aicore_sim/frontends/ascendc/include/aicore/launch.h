@@ -1,13 +1,10 @@
-// What rewrite.py turns launches, `kernel<<<cores, ...>>>(arguments)`, and local constants into.
+// What `kernel<<<cores, ...>>>(arguments)` is rewritten to.
 #pragma once
 #include <type_traits>
 
 #include "bridge.h"
 
 namespace aicore {
-
-template <class Holder>
-inline constexpr auto constant = Holder::get();
 
 template <class Kernel>
 struct Launcher {

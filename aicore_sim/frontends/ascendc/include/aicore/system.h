@@ -23,9 +23,6 @@ using TTagType = int32_t;
 using TBufHandle = uint8_t*;
 using MutexID = uint8_t;
 
-constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
-constexpr int32_t g_coreType = AIV;
-
 constexpr bool ON_REGISTERS = __NPU_ARCH__ == 3510;
 constexpr uint32_t TOTAL_UB_SIZE = (ON_REGISTERS ? 248 : 192) * 1024;
 constexpr uint32_t TOTAL_VEC_LOCAL_SIZE = (ON_REGISTERS ? 248 : 184) * 1024;
@@ -68,5 +65,3 @@ template <class T>
 class GlobalTensor;
 
 }  // namespace AscendC
-
-using AscendC::AIC, AscendC::AIV, AscendC::g_coreType;

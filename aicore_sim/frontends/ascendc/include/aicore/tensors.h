@@ -70,7 +70,7 @@ public:
     AICORE_API void SetValue(uint32_t index, S value) const {
         aicore::send("set_value", *this, int64_t{index}, static_cast<PrimType>(value));
     }
-    PrimType& operator()(uint32_t index) const { return *reinterpret_cast<PrimType*>(GetPhyAddr(index)); }
+    PrimType& operator()(uint32_t index) const { return *static_cast<PrimType*>(aicore::accessor(GetPhyAddr(index))); }
 
     AICORE_API uint32_t GetSize() const { return view_.length > 0 ? view_.length * 8 / BITS : 0; }
     uint32_t GetLength() const { return view_.length; }
@@ -118,7 +118,9 @@ public:
     AICORE_API void SetValue(uint64_t index, PrimType value) const {
         aicore::send("set_value", *this, int64_t(index), value);
     }
-    PrimType& operator()(uint64_t index) const { return *GetPhyAddr(index); }
+    PrimType& operator()(uint64_t index) const {
+        return *static_cast<PrimType*>(aicore::accessor(reinterpret_cast<uint64_t>(GetPhyAddr(index))));
+    }
     uint64_t GetSize() const { return bufferSize_; }
     template <CacheRwMode direction = CacheRwMode::RW>
     void SetL2CacheHint(CacheMode mode) {
