@@ -49,10 +49,14 @@ class Case:
 
 
 def _cycles(run: Run, measure: str, scale: float) -> float:
+    """At full size: what a kernel pays only once is not multiplied."""
+    if measure == "vector":
+        return scale * busy_cycles(run, V)
+    once = run.chip["dma.first_transfer"]
     if measure != "task":
-        return scale * busy_cycles(run, {"vector": V, "mte2": MTE2, "mte3": MTE3}[measure])
-    start = start_cycles(run.chip, run.cores)
-    return run.launch_us * run.chip.clock_mhz + start + scale * (run.cycles - start)
+        return once + scale * (busy_cycles(run, MTE2 if measure == "mte2" else MTE3) - once)
+    once += start_cycles(run.chip, run.cores)
+    return run.launch_us * run.chip.clock_mhz + once + scale * (run.cycles - once)
 
 
 def busy_cycles(run: Run, pipe: int) -> float:

@@ -14,10 +14,9 @@ _CAUSES = {
     ),
     "add.a2.[23] mte3": "the stores overlap the loads and queue behind them; on silicon they seem not to overlap",
     "add.a2.[56] mte3": "on silicon, stores wait longer behind loads that bypass L2 than behind other loads",
-    "add.a2.4 mte3": "one parameter sets how long all stores wait behind loads; silicon varies with the cache policy",
-    "nd2nz.* mte3": "one parameter sets how long all stores wait behind loads; silicon varies with the cache policy",
-    "rescan.2[25]? *": "a scan a little larger than L2 still hits in part on silicon; evicting the oldest line hits never",
-    "rescan.?? *": "the published rate of a short scan probably includes its launch; ours does not",
+    "nd2nz.* mte3": "one parameter sets how long every store waits behind loads; on silicon it varies by kernel",
+    "rescan.2[25]? *": "a scan a little larger than L2 hits in part on silicon, and never in the model",
+    "rescan.16 *": "the published rate of so short a scan probably includes its launch; ours does not",
 }
 
 

@@ -38,6 +38,7 @@ _FEW, _MANY = range(1, 3), range(3, 1024)
 def _sharing(file: str, hbm: float) -> tuple[Unknown, ...]:
     return (
         Unknown(file, "hbm.bandwidth", hbm, 80),
+        Unknown(file, "l2.bandwidth", 5200, 400),
         Unknown(file, "hbm.turnaround", 0, 0.2, 2),
         Unknown(file, "hbm.burst_overhead", 0, 20),
         Unknown(file, "hbm.misaligned_overhead", 0, 200),
@@ -83,12 +84,7 @@ STAGES = (
         _FEW,
     ),
     Stage(
-        (
-            *_sharing("910b1", 1800),
-            Unknown("910b1", "l2.bandwidth", 5200, 400),
-            Unknown("910b3", "l2.bandwidth", 5200, 400),
-            Unknown("910b3", "hbm.bandwidth", 1600, 80),
-        ),
+        _sharing("910b1", 1800),
         _ON_2201,
         _MANY,
     ),
@@ -103,7 +99,7 @@ STAGES = (
         _FEW,
     ),
     Stage(
-        (*_sharing("950pr", 1600), Unknown("950pr", "l2.bandwidth", 5200, 400)),
+        _sharing("950pr", 1600),
         _ON_3510,
         _MANY,
     ),

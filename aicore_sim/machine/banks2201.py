@@ -92,11 +92,7 @@ def _beats(stream: Stream, repeats: int, count: int, rate: float, banks: Banks) 
     done = 0
     for beat in range(1, count + 1):
         stop = min(int(beat * stream.blocks / rate + 1e-9), repeats * stream.blocks)
-        blocks = {
-            (stream.address + n // stream.blocks * stream.repeat_stride + n % stream.blocks * stream.block_stride)
-            // BLOCK
-            for n in range(done, stop)
-        }
+        blocks = {block for n in range(done, stop) if (block := _block(stream, n, repeats)) is not None}
         done = stop
         turns: list[int] = []
         taken = [0] * groups
@@ -108,6 +104,20 @@ def _beats(stream: Stream, repeats: int, count: int, rate: float, banks: Banks) 
             taken[group] += 1
         needs.append(tuple(turns))
     return needs
+
+
+def _block(stream: Stream, number: int, repeats: int) -> int | None:
+    """The block that a stream's n-th access goes to. Repeats that step through one block share a single access:
+    the first one's read, or the last one's write."""
+    repeat, place = divmod(number, stream.blocks)
+    address = stream.address + repeat * stream.repeat_stride + place * stream.block_stride
+    neighbour = 1 if stream.write else -1
+    shares = 0 < stream.repeat_stride < BLOCK and 0 <= repeat + neighbour < repeats
+    return (
+        None
+        if shares and (address + neighbour * stream.repeat_stride) // BLOCK == address // BLOCK
+        else address // BLOCK
+    )
 
 
 def _step(reads: list[_Beats], writes: list[_Beats], beats: int, banks: Banks) -> tuple[int, Counter[int]]:

@@ -44,7 +44,8 @@ class L2:
             missed += absent
             if write:
                 self._dirtied += absent + found.count(_CLEAN)
-            states[run] = before.translate(table)
+            if absent or write:
+                states[run] = before.translate(table)
         if not missed:
             return 0, 0.0
         self._filled += missed

@@ -54,8 +54,8 @@ def cost(instruction: Instruction, chip: Chip, ideal: Collection[str] = ()) -> C
         advice = advise(work.streams, work.repeats, rate, banks, passage.lost)
         losses = (Loss(BANK_CONFLICT, passage.lost, advice=advice, banks=passage.refusals),)
     latency = round(fixed.value) + passage.cycles
-    # On silicon, calls that write the mask each pay their whole fixed cost. Bare instructions hide it.
-    occupancy = latency if work.sets_mask else min(latency, max(passage.cycles, round(chip["vector.min_interval"])))
+    # Under the compiler's synchronisation even independent calls pay their whole fixed cost. Bare ones hide it.
+    occupancy = latency if work.auto_sync else min(latency, max(passage.cycles, round(chip["vector.min_interval"])))
     return Cost(occupancy, latency, losses, assumed="assumed" in (fixed.status, speed.status))
 
 

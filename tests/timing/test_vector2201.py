@@ -16,14 +16,14 @@ APART = 0x10100  # in other banks than address 0, and half a row out of step wit
 FAR = 0x20000
 
 
-def cost(op, dst, *sources, repeats=64, dtype="float32", chip=CHIP, ideal=(), sets_mask=True):
+def cost(op, dst, *sources, repeats=64, dtype="float32", chip=CHIP, ideal=(), auto_sync=True):
     """An operand is an address, or an address with its block and repeat strides in blocks."""
     streams = []
     for role, operand in zip(("dst", "src0", "src1", "src2"), (dst, *sources), strict=False):
         address, block, repeat = operand if isinstance(operand, tuple) else (operand, 1, 8)
         streams.append(Stream(role, role == "dst", address, 32 * block, 32 * repeat))
     lanes = 64 if dtype == "float32" else 128
-    work = VectorWork(op, dtype, dtype, repeats, lanes, lanes * repeats, tuple(streams), "normal", sets_mask)
+    work = VectorWork(op, dtype, dtype, repeats, lanes, lanes * repeats, tuple(streams), "normal", True, auto_sync)
     return vector2201.cost(Instruction(op, V, COMPUTE, work), chip, ideal)
 
 
@@ -82,10 +82,10 @@ def test_one_tensor_named_twice_is_read_once():
     assert per_repeat("mul", FAR, 0, 0) == 1
 
 
-def test_only_an_instruction_that_leaves_the_mask_alone_overlaps_the_next():
+def test_instructions_overlap_only_without_the_compilers_synchronisation():
     assert cost("add", FAR, 0, APART, repeats=8).occupancy == 22 + 8
-    assert cost("add", FAR, 0, APART, repeats=8, sets_mask=False).occupancy == 8
-    assert cost("add", FAR, 0, APART, repeats=1, sets_mask=False).occupancy == 3
+    assert cost("add", FAR, 0, APART, repeats=8, auto_sync=False).occupancy == 8
+    assert cost("add", FAR, 0, APART, repeats=1, auto_sync=False).occupancy == 3
 
 
 def test_a_conflict_is_a_loss_that_ideal_banks_remove():

@@ -1,4 +1,4 @@
-"""z = x + y on 8192 x 8192 halves, tuned in steps: scalar, vector, all cores, large tiles, ping-pong, past L2, banks."""
+"""z = x + y on 8192 x 8192 halves, tuned in steps: scalar, vector, all cores, big tiles, ping-pong, bypass, banks."""
 
 from __future__ import annotations
 
