@@ -56,6 +56,8 @@ class DataType:
 
     def scalar(self, value: Any) -> Any:
         """The value in this type, converted as C does: integers wrap, and a float loses its fraction."""
+        if value is None:  # NumPy would make it NaN
+            raise TypeError("this call takes a number where it is given None")
         if self.dtype.kind not in "iu":
             return self.dtype.type(value)
         return self.unsigned.type(int(value) % (1 << 8 * self.size)).view(self.dtype)

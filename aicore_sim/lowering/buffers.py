@@ -24,6 +24,8 @@ def require_ub(core: Core, position: TPosition) -> None:
 def claim(core: Core, start: int, size: int, count: int, owner: str, position: TPosition) -> None:
     """Record a buffer. The same bytes claimed again, as in a loop, stay one entry."""
     if (start, size * count) not in core.buffers:
+        if size < 0:
+            core.fail("bounds", f"a {owner} of {size} bytes is asked for", fix="give it a size of zero or more")
         buffer = Buffer(core.index, start, size, count, owner, TPosition(position).name, core.site())
         core.buffers[start, size * count] = buffer
         core.launch.buffers.append(buffer)

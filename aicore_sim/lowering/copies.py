@@ -46,22 +46,35 @@ def data_copy(
 ) -> None:
     """Copy a count of elements, rounded down to 32 bytes, or the rows of a ``DataCopyParams``."""
     params = count if count is not None else repeat_params or intri_params or named.pop("slice_list1", None)
-    if hasattr(params, "__index__"):
+    if hasattr(params, "__index__") and not (more or named):
         shape = _Shape("data_copy", 1, whole_number(params) * src.dtype.bits // 8)
-    elif isinstance(params, DataCopyParams):
-        gaps = BLOCK * params.src_stride, BLOCK * params.dst_stride
-        shape = _Shape("data_copy", params.block_count, BLOCK * params.block_len, *gaps)
+    elif type(params) is DataCopyParams:
+        length, src_gap, dst_gap = _fields(params)
+        shape = _Shape("data_copy", params.block_count, BLOCK * length, BLOCK * src_gap, BLOCK * dst_gap)
     elif isinstance(params, list | tuple):
         from aicore_sim.lowering.layout_copies import copy_slices  # it builds on this module
 
         copy_slices(dst, src, params, *more, *named.values())
         return
-    elif hasattr(params, "copy"):  # the parameters of a copy that changes the layout
+    elif hasattr(params, "copy") and not hasattr(
+        params, "__index__"
+    ):  # the parameters of a copy that changes the layout
         params.copy(dst, src)
         return
     else:
-        raise TypeError("data_copy takes a count or a DataCopyParams")
+        raise TypeError("data_copy takes a whole count or a DataCopyParams; DataCopyExtParams is for data_copy_pad")
     _copy(current(), dst, src, shape)
+
+
+def _fields(params: DataCopyParams) -> tuple[int, int, int]:
+    """The length and both gaps, as plain integers: NumPy's narrow ones would overflow once they count bytes."""
+    length, src_gap, dst_gap = fields = int(params.block_len), int(params.src_stride), int(params.dst_stride)
+    if length | src_gap | dst_gap > 0xFFFF and type(params) is DataCopyParams:
+        widest = max(fields) if params.block_count > 1 else length
+        if widest > 0xFFFF:
+            headline = f"a field of DataCopyParams is {widest}, and each holds at most 65535"
+            current().fail("bounds", headline, fix="use data_copy_pad with DataCopyExtParams, whose fields are wider")
+    return fields
 
 
 def data_copy_pad(
@@ -76,17 +89,16 @@ def data_copy_pad(
     core, params, loading = current(), data_copy_params, type(src) is GlobalTensor
     if loading == (type(dst) is GlobalTensor):
         core.fail("unsupported", "data_copy_pad is modelled only between global memory and the unified buffer")
-    gaps = (params.src_stride, BLOCK * params.dst_stride) if loading else (BLOCK * params.src_stride, params.dst_stride)
+    length, src_gap, dst_gap = _fields(params)
+    gaps = (src_gap, BLOCK * dst_gap) if loading else (BLOCK * src_gap, dst_gap)
     left = right = 0
     filler = None
     if loading and pad_params is not None:
-        left, right = pad_params.left_padding * dst.dtype.size, pad_params.right_padding * dst.dtype.size
+        left, right = int(pad_params.left_padding) * dst.dtype.size, int(pad_params.right_padding) * dst.dtype.size
         if left or right or core.arch == "3510":
             filler = pad_params.padding_value if pad_params.is_pad else core.state.get("pad value")
     compact = mode == PaddingMode.Compact
-    shape = _Shape(
-        "data_copy_pad", params.block_count, params.block_len, *gaps, left, right, filler is not None, compact
-    )
+    shape = _Shape("data_copy_pad", params.block_count, length, *gaps, left, right, filler is not None, compact)
     loops: LoopModeParams | None = core.state["loop mode"].get(loading) if "loop mode" in core.state else None
     if loops is None:
         _copy(core, dst, src, shape, filler)
@@ -151,7 +163,8 @@ def _checked(builder: Builder, shape: _Shape, dtype: DataType) -> _Shape:
     builder.require_range("the length in bytes", shape.length, _MAX_ROW_BYTES)
     builder.require_range("the source gap", shape.src_gap, 1 << 40, -shape.length * (builder.core.arch == "3510"))
     builder.require_range("the destination gap", shape.dst_gap, 1 << 40)
-    builder.require_range("the padding on one side, in bytes,", max(shape.left, shape.right), BLOCK)
+    for padding in (shape.left, shape.right):
+        builder.require_range("the padding on one side, in bytes,", padding, BLOCK)
     if shape.compact:
         builder.core.require_arch("3510", "PaddingMode.Compact")
     if shape.op == "data_copy_pad":
@@ -223,6 +236,11 @@ def _build_local(core: Core, dst: LocalTensor, src: LocalTensor, shape: _Shape) 
         step = rows.pitch if shape.length == BLOCK else BLOCK
         builder.streams.append(Stream(role, role == "dst", tensor.address, step, 8 * step))
     dst_address, src_address = dst.address, src.address
+    if -origin.extent < src_address - dst_address < to.extent:
+        written, read = (access.byte_addresses() for access in builder.accesses)
+        if not np.array_equal(written, read) and np.isin(written, read).any():
+            headline, remark = f"{shape.op}: dst and src partly overlap", f"dst {dst_address:#x}, src {src_address:#x}"
+            builder.faults.append(Fault("overlap", "warning", headline, remark, "copy to a separate buffer"))
 
     def effect(memory: Memory, _address: int, _value: Any) -> None:
         to.view(memory.ub, dst_address)[...] = origin.view(memory.ub, src_address)

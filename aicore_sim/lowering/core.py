@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NoReturn, Protocol
 
 from aicore_sim.chips import Chip
@@ -17,6 +18,15 @@ from aicore_sim.record.finding import FindingLog, Severity
 from aicore_sim.record.run import Buffer, Stop
 
 ALL_LANES = (1 << 256) - 1
+
+# What a call wanted, by the attribute that it first looks up. Testing each argument's type would slow every call.
+_WANTED = {
+    **dict.fromkeys(("key", "slot", "reinterpret_cast"), "a LocalTensor"),
+    **dict.fromkeys(("dtype", "bits"), "a tensor"),
+    **dict.fromkeys(("strides", "dst_blk_stride"), "repeat parameters"),
+    "block_len": "DataCopyParams or DataCopyExtParams",
+    "left_padding": "DataCopyPadParams or DataCopyPadExtParams",
+}
 
 
 class Port(Protocol):
@@ -149,10 +159,11 @@ class Core:
         try:
             kernel()
         except AttributeError as error:
-            # Every vector call looks up its operands' keys first. Testing their types as well would slow each call.
-            if error.name != "key" or "lowering" not in traceback.extract_tb(error.__traceback__)[-1].filename:
+            folder = Path(traceback.extract_tb(error.__traceback__)[-1].filename).parent
+            if error.name not in _WANTED or folder != Path(__file__).parent:
                 raise
-            message = f"this call takes a LocalTensor where it is given a {type(error.obj).__name__}"
+            given = "NumPy array" if error.name == "bits" else type(error.obj).__name__
+            message = f"this call takes {_WANTED[error.name]} where it is given a {given}"
             raise TypeError(message).with_traceback(error.__traceback__) from None
         while self.at_exit:
             self.at_exit.pop()()

@@ -58,6 +58,8 @@ def _build(
     subnormals: bool,
 ) -> Template:
     builder = Builder(core, operation.name)
+    if form.strides and len(form.strides) != 2 + 2 * len(sources):
+        raise TypeError(f"{operation.name} takes {'Binary' if len(sources) == 2 else 'Unary'}RepeatParams")
     if operation in (ops.AND, ops.OR) and core.arch == "2201" and dst.dtype in (dt.int32, dt.uint32):
         # The vendor's library takes these, and counts them as 16-bit elements.
         dst, sources = dst.reinterpret_cast(dt.int16), tuple(each.reinterpret_cast(dt.int16) for each in sources)

@@ -82,6 +82,10 @@ class DataCopyPadExtParams:
     right_padding: int = 0
     padding_value: Any = 0
 
+    def __post_init__(self) -> None:
+        if type(self.dtype) is bool:  # C++ has no such field, so a kernel copied from there shifts the others
+            raise TypeError("DataCopyPadExtParams takes the element type first, and then is_pad")
+
 
 @dataclass(slots=True)
 class LoopModeParams:

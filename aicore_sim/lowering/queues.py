@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
+from numbers import Integral
+from operator import index as whole_number
 from typing import Any
 
 from aicore_sim.isa.dtypes import as_dtype
@@ -239,14 +241,14 @@ class TBuf:
 
     def get(self, dtype: Any, len: int | None = None, shape: Any = None) -> LocalTensor:
         tensor = self._part(as_dtype(dtype), 0, self.size)
-        if isinstance(len, int):
-            self._check_fits(len * tensor.dtype.bits // 8)
-            tensor.set_size(len)
+        if isinstance(len, Integral):
+            self._check_fits(int(len) * tensor.dtype.bits // 8)
+            tensor.set_size(int(len))
         return tensor
 
     def get_with_offset(self, size: int, buf_offset: int, dtype: Any) -> LocalTensor:
         """``size`` counts elements, and ``buf_offset`` bytes."""
-        dtype = as_dtype(dtype)
+        dtype, size, buf_offset = as_dtype(dtype), whole_number(size), whole_number(buf_offset)
         if buf_offset % BLOCK:
             current().fail("alignment", f"the offset {buf_offset} is no multiple of 32 bytes", fix="round it up")
         self._check_fits(buf_offset + size * dtype.bits // 8)

@@ -49,7 +49,8 @@ def reduce_groups(
     key = scope, kind, form, dst_rep_stride, order, core.ctrl, dst.key, src.key
     template = core.templates.get(key)
     if template is None:
-        template = core.templates[key] = _build(core, scope, ReduceType(kind), form, dst, src, dst_rep_stride, order)
+        template = _build(core, scope, ReduceType(kind), form, dst, src, int(dst_rep_stride), ReduceOrder(order))
+        core.templates[key] = template
     issue(core, template)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import index as whole_number
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ import numpy as np
 from aicore_sim.isa import dtypes as dt
 from aicore_sim.isa.dtypes import Array, DataType
 from aicore_sim.isa.enums import CMPMODE, SelMode
+from aicore_sim.isa.instruction import V
 from aicore_sim.isa.lanes import Lanes
 from aicore_sim.isa.memory import COMPARE_MASK, Memory
 from aicore_sim.isa.work import BLOCK, Stream
+from aicore_sim.lowering import flags
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.forms import Form, either_form, repeat_form
 from aicore_sim.lowering.overlap import check_overlap
@@ -45,6 +48,8 @@ def _cached(core: Core, build: Callable[..., Template], *arguments: Any) -> Temp
 def _split(operands: tuple[Any, Any]) -> tuple[list[LocalTensor | None], Any]:
     """Tensors stay, and a number gives way to None and travels as the row's value."""
     tensors = [each if type(each) is LocalTensor else None for each in operands]
+    if tensors == [None, None]:
+        raise TypeError("at least one source must be a LocalTensor")
     return tensors, operands[tensors.index(None)] if None in tensors else None
 
 
@@ -105,7 +110,18 @@ def _build_compare(
         else:
             memory.ub[address : address + size] = packed
 
-    return builder.vector(form, lanes, dt.uint8, dtype, effect, bitwise=True)
+    scratch = core.arch == "3510" and dst is None
+    return builder.vector(form, lanes, dt.uint8, dtype, effect, bitwise=True, uses_reserved=scratch)
+
+
+def _compare_form(count: Any, mask: Any, repeats: Any, params: RepeatParams | None, is_set_mask: bool) -> Form:
+    """On 2201 a compare into a tensor never writes the mask registers, and obeys a counter that they hold."""
+    core = current()
+    if core.arch == "3510":
+        return either_form(core, count, mask, repeats, params, is_set_mask)
+    if params is None and mask is None and count is not None and not core.counter_mode:
+        return Form("count", whole_number(count))
+    return either_form(core, count, mask, None if params is None else repeats, params, False)
 
 
 def _compare(form: Form, mode: CMPMODE, scalar_at: int, dst: LocalTensor | None, a: Any, b: Any) -> None:
@@ -124,9 +140,7 @@ def _compare_to_tensor(
     is_set_mask: bool = True,
     mask: Any = None,
 ) -> None:
-    _compare(
-        either_form(current(), count, mask, repeat_times, repeat_params, is_set_mask), cmp_mode, -1, dst, src0, src1
-    )
+    _compare(_compare_form(count, mask, repeat_times, repeat_params, is_set_mask), cmp_mode, -1, dst, src0, src1)
 
 
 def _compare_to_register(
@@ -143,6 +157,8 @@ def _compare_to_register(
 def compare(*args: Any, **kwargs: Any) -> None:
     """``(dst, src0, src1, cmp_mode, ...)``. Without dst, one repeat is compared into the compare-mask register."""
     tensors = sum(type(each) is LocalTensor for each in (*args, *kwargs.values()))
+    if tensors < 3 and len(args) > 3 and isinstance(args[3], CMPMODE):
+        raise TypeError("compare takes three LocalTensors; to compare with a number, use compare_scalar")
     (_compare_to_tensor if tensors == 3 else _compare_to_register)(*args, **kwargs)
 
 
@@ -159,7 +175,7 @@ def compare_scalar(
     mask: Any = None,
     scalar_index: int = 1,
 ) -> None:
-    form = either_form(current(), count, mask, repeat_times, repeat_params, is_set_mask)
+    form = _compare_form(count, mask, repeat_times, repeat_params, is_set_mask)
     _compare(form, cmp_mode, scalar_index if type(src0) is LocalTensor else 0, dst, src0, src1_scalar)
 
 
@@ -190,6 +206,7 @@ def _build_select(
     form: Form,
     mode: SelMode,
     scalar_at: int,
+    staged: bool,
     dst: LocalTensor,
     bits: LocalTensor | None,
     *sources: LocalTensor | None,
@@ -221,7 +238,7 @@ def _build_select(
         chosen: Array = np.unpackbits(selected(memory), count=8 * size, bitorder="little").view(bool)[positions]
         output.write(memory, np.where(chosen, first(memory, value), second(memory, value)))
 
-    scratch = core.arch == "2201" and mode != SelMode.VSEL_CMPMASK_SPR and bits is not None
+    scratch = not form.sets_mask if core.arch == "3510" else mode != SelMode.VSEL_CMPMASK_SPR and staged
     return builder.vector(form, lanes, dtype, dtype, effect, bitwise=True, uses_reserved=scratch)
 
 
@@ -235,7 +252,14 @@ def _select(
     scalar_at = (
         sources.index(None) if None in sources else scalar_index if mode == SelMode.VSEL_TENSOR_SCALAR_MODE else -1
     )
-    issue(core, _cached(core, _build_select, form, SelMode(mode), scalar_at, dst, bits, *sources), 0, value)
+    # 2201's library first stages the scalar, or the bits' address, in the compare-mask register, between barriers.
+    staged = bits is not None and b is not _FROM_REGISTER
+    template = _cached(core, _build_select, form, SelMode(mode), scalar_at, staged, dst, bits, *sources)
+    if staged and mode != SelMode.VSEL_CMPMASK_SPR:
+        flags.barrier(core, V, "library", core.site())
+    issue(core, template, 0, value)
+    if form.kind == "count" and scalar_at < 0:
+        flags.barrier(core, V, "library", core.site())
 
 
 def _select_by_tensor(

@@ -148,6 +148,7 @@ def _held_mutexes(core: Core, mutex_id: int) -> dict[int, tuple[int, int]]:
 
 
 def _issue_mutex(core: Core, kind: int, mutex_id: int, pipe: int, turn: int) -> None:
+    mutex_id = int(mutex_id)
     key = "mutex", kind, mutex_id, pipe
     if key not in core.templates:
         op = "mutex_unlock" if kind == SET else "mutex_lock"
@@ -162,7 +163,7 @@ def mutex_lock(mutex_id: int, pipe: PipeID) -> None:
         also = [(held[mutex_id][1], "holds it")]
         core.fail("deadlock", f"mutex {mutex_id} is locked again before its unlock", also=also, fix="unlock it first")
     held[mutex_id] = _pipe(core, pipe), core.site()
-    _issue_mutex(core, WAIT, mutex_id, held[mutex_id][0], core.sets.get(FIRST_MUTEX_CHANNEL + mutex_id, 0) - 1)
+    _issue_mutex(core, WAIT, mutex_id, held[mutex_id][0], core.sets.get(FIRST_MUTEX_CHANNEL + int(mutex_id), 0) - 1)
 
 
 def mutex_unlock(mutex_id: int, pipe: PipeID) -> None:
@@ -173,8 +174,9 @@ def mutex_unlock(mutex_id: int, pipe: PipeID) -> None:
     if holder != _pipe(core, pipe):
         headline = f"mutex {mutex_id} was locked on {PIPE_NAMES[holder]} and is unlocked on another pipe"
         core.fail("flag", headline, also=[(site, "locks it")], fix=f"unlock it on PIPE_{PIPE_NAMES[holder]}")
-    turn = core.sets.get(FIRST_MUTEX_CHANNEL + mutex_id, 0)
-    core.sets[FIRST_MUTEX_CHANNEL + mutex_id] = turn + 1
+    channel = FIRST_MUTEX_CHANNEL + int(mutex_id)
+    turn = core.sets.get(channel, 0)
+    core.sets[channel] = turn + 1
     _issue_mutex(core, SET, mutex_id, holder, turn)
 
 

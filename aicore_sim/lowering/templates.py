@@ -16,6 +16,14 @@ from aicore_sim.lowering.forms import Form
 from aicore_sim.lowering.tensors import LocalTensor
 from aicore_sim.record.finding import Severity
 
+# On 3510 the repeat forms keep scratch in the reserved top of the unified buffer, but for these when given a mask.
+_NO_SCRATCH = frozenset(
+    {"and", "or", "not", "ands", "ors", "shift_left", "shift_right", "shift_right_round", "cast", "copy", "duplicate"}
+    | {"compare", "compare_scalar", "select", "reduce_max", "reduce_min", "reduce_sum"}
+    | {"create_vec_index", "gather", "gatherb", "scatter"}
+)
+_EMULATED = "3510 emulates the repeat forms of memory-based calls, and no published figure confirms our time for them."
+
 
 class Fault(NamedTuple):
     """A finding that a call earns every time it is made."""
@@ -95,7 +103,12 @@ class Builder:
         """The call's active elements. An absurd count stops here, before anything is laid out for it."""
         if form.kind != "normal" and not 0 <= form.mask <= 8 * self.core.chip.ub_size:
             self.core.fail("bounds", f"{self.op} is given a count of {form.mask}, which no unified buffer can hold")
-        return form.lanes(width)
+        lanes = form.lanes(width)
+        if len(form.strides) == 6:
+            self.require_range("a block stride", max(form.strides[::2]), 0xFF)
+        if lanes.repeats > 1 and (self.op == "duplicate" or (len(form.strides) > 2 and self.op != "copy")):
+            self.require_range("a repeat stride", max(form.strides[1::2], default=0), 0xFF)
+        return lanes
 
     def place(self, role: str, tensor: LocalTensor, alignment: int = BLOCK) -> None:
         """Check where an operand starts. The hardware does so even when the mask is empty."""
@@ -144,8 +157,11 @@ class Builder:
         size = tensor.dtype.size
         for stride in strides:
             self.require_range(f"a stride of {role}", stride, 0xFFFF)
-        block, repeat = (BLOCK * strides[0], BLOCK * strides[1]) if strides else (BLOCK, lanes.width * size)
-        path = walk(lanes, size, int(block), int(repeat))
+        block, repeat = (BLOCK * int(strides[0]), BLOCK * int(strides[1])) if strides else (BLOCK, lanes.width * size)
+        path = walk(lanes, size, block, repeat)
+        if write and not block and lanes.active and lanes.per_repeat * size > BLOCK:
+            headline = f"{self.op}: {role} has a block stride of 0, so which block's result stays is undefined"
+            self.faults.append(Fault("overlap", "warning", headline, "", "give it a block stride of 1 or more"))
         if lanes.active:
             for writes in [False] * (read or not write) + [True] * write:
                 self.touch(tensor, path.access(tensor.address, writes, role))
@@ -182,9 +198,10 @@ class Builder:
             self.core.inserter is not None,
         )
         instruction = Instruction(self.op, V, COMPUTE, work, tuple(self.accesses), effect, dtype.name, bitwise)
-        # 3510 emulates the repeat forms with register functions that spill their masks there.
-        emulated = self.core.arch == "3510" and form.kind != "count"
-        return Template(instruction, tuple(self.faults), uses_reserved or emulated, self.queue_buffers)
+        if self.core.arch == "3510" and form.kind != "count":
+            self.core.note(_EMULATED)
+            uses_reserved |= self.op not in _NO_SCRATCH or (form.kind == "counter" and not form.sets_mask)
+        return Template(instruction, tuple(self.faults), uses_reserved, self.queue_buffers)
 
 
 def width_of(*dtypes: DataType) -> int:

@@ -36,16 +36,51 @@ def _form(core: Core, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Fo
         form = repeat_form(core, mask, min(repeat_time, 1), (1, src_rep_stride))  # the library loops past 255
         return form._replace(repeats=min(int(repeat_time), core.chip.ub_size)), cal_index
 
-    return repeated(*args, **kwargs) if len(args) > 2 or "src_rep_stride" in kwargs else counted(*args, **kwargs)
+    overload: Any = repeated if len(args) > 2 or "src_rep_stride" in kwargs else counted
+    overload.__qualname__ = "a whole-tensor reduction"  # for Python's own message about a missing argument
+    parsed: tuple[Form, bool] = overload(*args, **kwargs)
+    return parsed
 
 
 def _reduce(kind: ReduceType, dst: LocalTensor, src: LocalTensor, tmp: LocalTensor, form: Form, indexed: bool) -> None:
     core = current()
-    repeats = form.lanes(width_of(src.dtype)).repeats
-    scalar_tail = kind == ReduceType.SUM and form.kind == "count"
-    if core.arch == "2201" and not scalar_tail and repeats > 1:
-        _through_scratch(core, kind, dst, src, tmp.reinterpret_cast(src.dtype), form, indexed)
+    if core.arch == "3510" or (kind == ReduceType.SUM and form.kind == "count"):
+        _at_once(core, kind, dst, src, form, indexed)
         return
+    lanes = form.lanes(width_of(src.dtype))
+    if lanes.repeats > 1:
+        _through_scratch(core, kind, dst, src, tmp.reinterpret_cast(src.dtype), form, indexed)
+    else:
+        _at_once(core, kind, dst, src, form, indexed)
+    if form.kind == "count" and lanes.repeats > 1 and not lanes.full:
+        _merge_tail(core, kind, tmp.reinterpret_cast(src.dtype))
+    # The library mostly lets the scalar unit move the result to dst. Kernels rely on the flags that this takes.
+    stays_on_v = lanes.repeats == 1 if indexed else kind == ReduceType.SUM and lanes.repeats > lanes.width
+    if lanes.active and not stays_on_v:
+        flags.order(core, V, S, _LIBRARY, core.site())
+        _after_scalar_store(core, core.site())
+
+
+def _after_scalar_store(core: Core, site: int) -> None:
+    flags.order(core, S, V, _LIBRARY, site)
+    flags.order(core, S, MTE3, _LIBRARY, site)
+
+
+def _merge_tail(core: Core, kind: ReduceType, tmp: LocalTensor) -> None:
+    """The library reduces a partial last repeat apart, and then merges the two results, each time through the scalar
+    unit. Our passes have already taken that repeat in, so these two instructions only take their time."""
+    key = "reduce tail", kind, tmp.key
+    if key not in core.templates:
+        builder, form = Builder(core, f"whole_reduce_{kind.name.lower()}"), Form("count", 2)
+        builder.streams += [Stream("src", False, tmp.address, blocks=1), Stream("dst", True, tmp.address, blocks=1)]
+        core.templates[key] = builder.vector(form, form.lanes(width_of(tmp.dtype)), tmp.dtype, tmp.dtype, None)
+    for _ in range(2):
+        flags.order(core, V, S, _LIBRARY, core.site())
+        issue(core, core.templates[key])
+
+
+def _at_once(core: Core, kind: ReduceType, dst: LocalTensor, src: LocalTensor, form: Form, indexed: bool) -> None:
+    scalar_tail = kind == ReduceType.SUM and form.kind == "count"
     key = "reduce", kind, form, indexed, core.ctrl, dst.key, src.key
     if key not in core.templates:
         core.templates[key] = _build(core, kind, dst, src, form, indexed)
@@ -56,8 +91,7 @@ def _reduce(kind: ReduceType, dst: LocalTensor, src: LocalTensor, tmp: LocalTens
         flags.order(core, V, S, _LIBRARY, site)
         if scalar:
             core.port.issue_row(scalar, 0, site, None)
-            flags.order(core, S, V, _LIBRARY, site)
-            flags.order(core, S, MTE3, _LIBRARY, site)
+            _after_scalar_store(core, site)
 
 
 def _build(
@@ -75,7 +109,7 @@ def _build(
         return builder.vector(form, lanes, dtype, dtype, effect), None
     # V only fills its accumulator. The scalar unit stores it, so that store carries the arithmetic.
     work = ScalarWork("ub_store", dtype.size)
-    store = Instruction("store_sum", S, COMPUTE, work, tuple(builder.accesses), effect, dtype.name)
+    store = Instruction("reduce_sum", S, COMPUTE, work, tuple(builder.accesses), effect, dtype.name)
     builder.accesses.pop()
     return builder.vector(form, lanes, dtype, dtype, None), store
 
@@ -122,8 +156,10 @@ def _through_scratch(
     """Reduce each repeat into tmp, then reduce tmp in place until one result is left."""
     width, slots = width_of(src.dtype), 1 if kind == ReduceType.SUM else 2
     order = ReduceOrder.ORDER_ONLY_VALUE if slots == 1 else ReduceOrder.ORDER_VALUE_INDEX
+    Builder(core, f"reduce_{kind.name.lower()}").require_same_dtype(dst, src)
     reduce_groups(core, "whole", kind, form, tmp, src, 1, order)
-    results, first = form.lanes(width).repeats, True
+    results = form.lanes(width).repeats
+    pitch = int(form.strides[1]) * BLOCK // src.dtype.size if form.strides else width
     while results > 1:
         flags.barrier(core, V, _LIBRARY, core.site())
         following = -(-results * slots // width)
@@ -131,17 +167,17 @@ def _through_scratch(
         if slots == 1:
             reduce_groups(core, "whole", kind, Form("count", results), target, tmp, 1)
         else:
-            key = "reduce pairs", kind, results, first, indexed, target.key, tmp.key
+            key = "reduce pairs", kind, results, pitch, indexed, target.key, tmp.key
             if key not in core.templates:
-                core.templates[key] = _build_pairs(core, kind, target, tmp, results, first, indexed or following > 1)
+                core.templates[key] = _build_pairs(core, kind, target, tmp, results, pitch, indexed or following > 1)
             issue(core, core.templates[key])
-        results, first = following, False
+        results, pitch = following, 0
 
 
 def _build_pairs(
-    core: Core, kind: ReduceType, dst: LocalTensor, tmp: LocalTensor, pairs: int, first: bool, indexed: bool
+    core: Core, kind: ReduceType, dst: LocalTensor, tmp: LocalTensor, pairs: int, pitch: int, indexed: bool
 ) -> Template:
-    """Reduce (value, index) pairs. The first level's indices count from the start of their own repeats."""
+    """Reduce (value, index) pairs. The first level's indices count within repeats that lie ``pitch`` elements apart."""
     builder, dtype, address = Builder(core, f"whole_reduce_{kind.name.lower()}"), tmp.dtype, dst.address
     lanes = Lanes.counted(2 * pairs, width_of(dtype))
     source = builder.operand("tmp", tmp, lanes, (), write=False)
@@ -153,8 +189,7 @@ def _build_pairs(
         value, pair = extreme(rows[:, 0::2], kind)
         repeat = np.arange(len(rows))
         index = rows.view(dtype.unsigned)[repeat, 2 * pair + 1].astype(np.int64)
-        if first:
-            index += (repeat * (lanes.width // 2) + pair) * lanes.width
+        index += (repeat * (lanes.width // 2) + pair) * pitch
         _store(memory, address, value, index if indexed else None)
         keep_result(memory, value[:1], int(index[0]))
 
