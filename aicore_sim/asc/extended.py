@@ -24,6 +24,7 @@ from aicore_sim.lowering.core_groups import (
     notify_next_block,
     wait_pre_block,
 )
+from aicore_sim.lowering.count_only import mull, muls_cast, truncate
 from aicore_sim.lowering.derived_sync import LocalTensorAuto, static_range
 from aicore_sim.lowering.fused_casts import (
     VdeqInfo,
@@ -193,6 +194,8 @@ __all__ = [
     "metrics_prof_stop",
     "mrg_sort",
     "mul_cast",
+    "mull",
+    "muls_cast",
     "nd_dma_dci",
     "notify_next_block",
     "number",
@@ -217,6 +220,7 @@ __all__ = [
     "trans_data_to_5hd",
     "transpose",
     "trap",
+    "truncate",
     "wait_pre_block",
     "wait_pre_task_end",
     "write_gm_by_pass_dcache",

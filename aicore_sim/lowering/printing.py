@@ -1,4 +1,4 @@
-"""printf and dump_tensor. They take no simulated time."""
+"""printf, dump_tensor and saving a tensor to a file. They take no simulated time."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from aicore_sim.lowering.core import current
 from aicore_sim.lowering.system import get_system_cycle
 from aicore_sim.lowering.tensors import GlobalTensor, LocalTensor
 from aicore_sim.lowering.unknown import Unknown
+from aicore_sim.record.files import atomic_write
 
 _FIELD = re.compile(r"%([-+ #0]*\d*(?:\.\d*)?)(?:hh|ll|[hlzjtL])?([diuxXofFeEgGcsp%])")
 
@@ -69,6 +70,19 @@ def dump_tensor(tensor: LocalTensor | GlobalTensor, desc: int, dump_size: int, s
     shape = (len(words),) if shape_info is None else shape_info.dims
     missing = ["-"] * int(np.prod(shape))
     print(_nested(np.array((words + missing)[: len(missing)]).reshape(shape)))
+
+
+def save_tensor(tensor: LocalTensor, path: str) -> None:
+    """Write the tensor's raw bytes, as they are once all earlier instructions have taken effect."""
+    core, stop = current(), tensor.address + tensor.get_length()
+    if not 0 <= tensor.address <= stop <= core.chip.ub_size:
+        core.fail("bounds", "to_file is given a tensor that goes outside the unified buffer")
+    memory = moves.visible_memory(core)
+    if memory is None:
+        core.note(f"{path} was not written: the tensor's values were not known.")
+        return
+    with atomic_write(path) as file:
+        file.write(memory.ub[tensor.address : stop].tobytes())
 
 
 def dump_acc_chk_point(tensor: LocalTensor | GlobalTensor, index: int, count_off: int, dump_size: int) -> None:

@@ -118,6 +118,16 @@ class LocalTensor(_Tensor):
         core = current()
         scalars.store(core, UB, self._element(core, index, "set_value writes"), self.dtype, value)
 
+    def print(self, data_len: int | None = None) -> None:
+        from aicore_sim.lowering.printing import dump_tensor  # it builds on this module
+
+        dump_tensor(self, 0, self.get_size() if data_len is None else data_len)
+
+    def to_file(self, file_name: str) -> None:
+        from aicore_sim.lowering.printing import save_tensor
+
+        save_tensor(self, file_name)
+
     def _element(self, core: Core, index: int, verb: str) -> int:
         size = self.dtype.size
         address = self.address + whole_number(index) * size
