@@ -18,6 +18,7 @@ from aicore_sim.analysis.rows import label, rows_of
 from aicore_sim.analysis.segments import BUSY, slowest_core, state_cycles
 from aicore_sim.analysis.wording import count_of, listed, size_of
 from aicore_sim.isa.instruction import MTE2, MTE3, PIPE_NAMES
+from aicore_sim.launcher import retime
 from aicore_sim.record.cost import SHARED_BANDWIDTH
 from aicore_sim.record.run import Run
 
@@ -126,6 +127,12 @@ def verdict(run: Run, progress: Progress = lambda _: None) -> Verdict:
             0, f"The run has {count_of(len(run.errors), 'error')} ({codes}). Fixing that may change its timing."
         )
 
+    # A run from another release, or from a what-if, was timed otherwise. Gains measured against it would be false.
+    progress("re-simulating the run as it is")
+    recorded, run = run, retime(run)
+    if run.cycles != recorded.cycles:
+        caveats.append(f"The run was recorded at {recorded.cycles:,} cycles. The verdict is on it as it is timed now.")
+
     progress("re-simulating with all pipes overlapped")
     best = overlapped(run)
     bound, sites = _bound(best)
@@ -200,7 +207,8 @@ def _traffic_in_words(run: Run) -> list[str]:
     if not total:
         return []
     rate, mean = gigabytes_per_second(run, total, run.cycles), total / np.count_nonzero(rows.bytes)
+    digits = int(rate < 10)
     return [
-        f"It moves {size_of(total)} in copies of {size_of(mean)} on average, at {rate:,.{1 if rate < 10 else 0}f} GB/s. "
+        f"It moves {size_of(total)} in copies of {size_of(mean)} on average, at {rate:,.{digits}f} GB/s. "
         f"HBM gives all cores together {hbm:,.0f} GB/s{'; the rest stays in L2' * (rate > hbm)}."
     ]

@@ -6,6 +6,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from pathlib import Path
 
 import pandas as pd
@@ -25,7 +26,7 @@ def read_pipe_times(path: str | os.PathLike[str]) -> pd.DataFrame:
     path = _file_in(Path(path))
     if path.stat().st_size > _MAX_BYTES:
         raise ValueError(f"{path} is over the limit of {_MAX_BYTES >> 20} MiB")
-    lines = decode_text(path.read_bytes()).split("\n")
+    lines = unicodedata.normalize("NFKC", decode_text(path.read_bytes())).split("\n")
     first = next((number for number, line in enumerate(lines) if TOTAL in _plain(line)), None)
     if first is None:
         raise ValueError(f"{path} is not a PipeUtilization.csv of a vector kernel: it has no {TOTAL} column")
@@ -66,7 +67,7 @@ def _file_in(path: Path) -> Path:
 
 
 def _plain(name: str) -> str:
-    return "".join(name.lower().replace("\N{GREEK SMALL LETTER MU}", "u").replace("\N{MICRO SIGN}", "u").split())
+    return "".join(name.lower().replace("\N{GREEK SMALL LETTER MU}", "u").split())
 
 
 def _number(cell: str, delimiter: str, where: str) -> float | None:

@@ -61,7 +61,8 @@ def propose_calls(run: Run) -> Proposal | None:
     sites = [merge.anchor.site for merge in merges]
     advice = (
         f"The loop at {at(run, sites)} makes vector calls on {size_of(merges[0].size)} each, and every call pays "
-        f"its fixed cost. Cover {merges[0].factor} trips with one call, by a larger count or by repeats with strides."
+        f"its fixed cost. If the trips are independent, cover {merges[0].factor} with one call, by a larger count or "
+        "by repeats with strides."
     )
     return Proposal("short-calls", advice, sites, "upper bound", functools.partial(_merged, merges))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Callable
 
 import numpy as np
 from msgspec.structs import replace
@@ -59,32 +60,45 @@ def _is_cached_load(template: Instruction) -> bool:
     return isinstance(template.work, Transfer) and not template.work.store and not template.work.bypass_l2
 
 
+def _row_pitch(template: Instruction) -> int:
+    """Zero for a copy of one unbroken stretch."""
+    work = template.work
+    return work.gm_pitch if isinstance(work, Transfer) and work.bursts > 1 and work.gm_pitch > work.burst_bytes else 0
+
+
 def _misaligned(run: Run, line: int) -> Array:
     """Bursts shorter than a line are left out: padding those would only move more."""
     long = per_row(run, lambda t: isinstance(t.work, Transfer) and t.work.burst_bytes >= line, bool)
-    pitch = per_row(run, lambda t: t.work.gm_pitch if isinstance(t.work, Transfer) and t.work.bursts > 1 else 0)
-    crooked: Array = long & ((run.events.address % line != 0) | (pitch % line != 0))
+    crooked: Array = long & ((run.events.address % line != 0) | (per_row(run, _row_pitch) % line != 0))
     return crooked
 
 
 def _aligned(line: int, run: Run) -> Run:
-    """Offsets double, which makes room to round them and the pitches without one copy running into the next."""
-    address, tensor = run.events.address, allocations(run)
-    moved = np.isin(tensor, tensor[_misaligned(run, line)])
-    templates = [
-        with_work(t, replace(t.work, gm_pitch=-(-t.work.gm_pitch // line) * line))
-        if isinstance(t.work, Transfer) and t.work.burst_bytes >= line
-        else t
-        for t in run.templates
-    ]
-    address = np.where(moved, (address + (address & OFFSET_MASK)) // line * line, address)
-    return dataclasses.replace(with_columns(run, address=address), templates=templates)
+    """Columns and pitches double, which makes room to round them without one copy running into another."""
+
+    def padded(pitch: int) -> int:
+        return -(-2 * pitch // line) * line
+
+    address, tensor = run.events.address.copy(), allocations(run)
+    pitches, moved = per_row(run, _row_pitch), np.zeros(len(address), bool)
+    for number in np.unique(tensor[_misaligned(run, line)]):
+        rows = tensor == number
+        offset, pitch = address[rows] & OFFSET_MASK, int(pitches[rows].max()) or OFFSET_MASK
+        address[rows] += offset // pitch * padded(pitch) + 2 * (offset % pitch) // line * line - offset
+        moved |= rows
+    edited = with_columns(run, address=address)
+    return _reworked(edited, moved & (pitches > 0), lambda work: replace(work, gm_pitch=padded(work.gm_pitch)))
 
 
 def _bypassing(tensors: list[int], run: Run) -> Run:
-    twins = [
-        with_work(t, replace(t.work, bypass_l2=True)) if isinstance(t.work, Transfer) else t for t in run.templates
-    ]
-    instruction = run.events.instruction + len(twins) * np.isin(allocations(run), tensors)
-    edited = with_columns(run, instruction=instruction.astype(np.int32))
-    return dataclasses.replace(edited, templates=[*run.templates, *twins])
+    return _reworked(run, np.isin(allocations(run), tensors), lambda work: replace(work, bypass_l2=True))
+
+
+def _reworked(run: Run, rows: Array, change: Callable[[Transfer], Transfer]) -> Run:
+    """Point the marked copies at changed twins of their templates."""
+    numbers, twin_of = np.unique(run.events.instruction[rows], return_inverse=True)
+    twins = [run.templates[number] for number in numbers]
+    twins = [with_work(t, change(t.work)) if isinstance(t.work, Transfer) else t for t in twins]
+    instruction = run.events.instruction.copy()
+    instruction[rows] = len(run.templates) + twin_of
+    return dataclasses.replace(with_columns(run, instruction=instruction), templates=[*run.templates, *twins])

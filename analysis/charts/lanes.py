@@ -33,7 +33,8 @@ PAINTS = (
     *((tint, f"flag: waits for {name}") for tint, name in zip(style.PIPE_TINTS, PIPE_NAMES, strict=True)),
     *((style.CAUSE_COLOURS[name], name.replace("-", " ").replace("auto ", "auto-")) for name in STATE_NAMES[1:]),
 )
-MAX_BARS = 250  # pieces of work in one lane; beyond that each would be under a few pixels wide
+# Beyond these, bars would be thinner than a pixel.
+_MAX_TILES, _MAX_INSTRUCTIONS = 120, 5000
 _BUSY_HEIGHT, _STALL_HEIGHT = 0.8, 0.44
 _COLUMNS, _COLUMNS_A_TILE = 500, 6
 _LETTERS_ACROSS = 150  # of a bar's label, in the chart's full width
@@ -68,18 +69,24 @@ def stretches(run: Run, core: int, window: tuple[int, int]) -> int:
     return int(np.bincount(rows.pipe[inside], minlength=1).max())
 
 
+def is_dense(run: Run, core: int, window: tuple[int, int]) -> bool:
+    events = run.events
+    inside = (events.core == core) & (events.end >= window[0]) & (events.issue < window[1])
+    return bool(inside.sum() > _MAX_INSTRUCTIONS or tile_count(run, core, window) > _MAX_TILES)
+
+
 def draw_lanes(axes: Axes, run: Run, cores: Sequence[int], window: tuple[int, int]) -> set[int]:
     """Returns the paints that were used."""
     pipes = rows_of(run).pipes
     used: set[int] = set()
     places, names = [], []
     for position, core in enumerate(cores):
-        work = stretches(run, core, window)
+        dense = is_dense(run, core, window)
         for pipe in pipes:
             y = position * (len(pipes) + 0.5) + pipe
             segments = visible(run, core * PIPES + pipe, window)
             used.update(np.unique(segments.state).tolist())
-            if work > MAX_BARS:
+            if dense:
                 _draw_shares(axes, segments, y, window, tile_count(run, core, window))
             else:
                 _draw_bars(axes, segments, y)

@@ -64,7 +64,7 @@ def plot_timeline(
 
 def _title(run: Run, cores: list[int], window: tuple[int, int], slowest: bool) -> str:
     title = f"Core {cores[0]}{', the slowest' * slowest}" if len(cores) == 1 else "Chosen cores"
-    if any(lanes.stretches(run, core, window) > lanes.MAX_BARS for core in cores):
+    if any(lanes.is_dense(run, core, window) for core in cores):
         return f"{title}: a lane's height is divided by share of time"
     return f"{title}: thick bars are work, thin bars are stalls, and a number is a source line"
 

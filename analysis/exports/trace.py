@@ -41,7 +41,7 @@ def write_trace(run: Run, path: str | os.PathLike[str], max_events: int = MAX_EV
     inner_budget = min(int(steps.sum()), int(max_events * _REGISTER_SHARE))
     rank = np.argsort(np.argsort(-core_ends(run), kind="stable"))
     order = np.argsort(rank[events.core], kind="stable")
-    fitting = int(np.searchsorted(np.cumsum((1 + 2 * (rows.kind == WAIT))[order]), max_events - inner_budget, "right"))
+    fitting = int(np.searchsorted(np.cumsum((1 + 3 * (rows.kind == WAIT))[order]), max_events - inner_budget, "right"))
     if fitting < len(order):  # end on a whole core, if at least one fits
         fitting = int(np.searchsorted(rank[events.core[order]], rank[events.core[order[fitting]]])) or fitting
     shown = order[:fitting]
@@ -83,7 +83,7 @@ def _details(template: Instruction) -> dict[str, Any]:
 
 
 class _Writer:
-    """Viewers need the slices of one thread not to overlap, so a lane has as many threads as it has slices in flight."""
+    """Viewers need the slices of one thread not to overlap, so a lane has a thread for each slice in flight."""
 
     def __init__(self, run: Run) -> None:
         self._run, self._clock = run, run.chip.clock_mhz
@@ -93,51 +93,44 @@ class _Writer:
         self._ends: dict[tuple[int, str], list[int]] = {}
 
     def _slice(self, core: int, lane: str, name: str, start: int, end: int) -> Event:
+        # Viewers keep whole nanoseconds. No slice is empty, so an arrow's end always lies in exactly one.
+        first = round(start * 1000 / self._clock)
+        last = max(round(end * 1000 / self._clock), first + 1)
         ends = self._ends.setdefault((core, lane), [])
-        track = next((track for track, free in enumerate(ends) if free <= start), len(ends))
-        ends[track : track + 1] = [end]
-        thread = self._lanes.setdefault(lane, len(self._lanes)) * _TRACKS + track + 1
-        # Whole nanoseconds at both ends, as the viewers keep: rounding a duration could make neighbours overlap.
-        first, last = (round(cycle * 1000 / self._clock) for cycle in (start, end))
+        track = next((track for track, free in enumerate(ends) if free <= first), len(ends))
+        ends[track : track + 1] = [last]
+        thread = self._lanes[lane] * _TRACKS + track + 1
         return {"ph": "X", "name": name, "pid": core + 1, "tid": thread, "ts": first / 1e3, "dur": (last - first) / 1e3}
 
     def instructions(self, shown: Array) -> Iterator[Event]:
         run, rows, events = self._run, rows_of(self._run), self._run.events
         details = [_details(template) for template in run.templates]
         states = [STATE_NAMES[state_of(template)] for template in run.templates]
-        signals = (rows.kind == SET) | (rows.kind == ARRIVE)
         source = np.where(rows.kind == AWAIT, events.blocker, rows.setter)
-        ends: dict[int, Event] = {}
         linked = shown[np.isin(source[shown], shown)]
-        wanted = {*linked.tolist(), *source[linked].tolist()}
-        # A signal is an instant, when it is raised.
-        columns = (
-            events.core,
-            events.instruction,
-            events.site,
-            np.where(signals, events.end, events.start),
-            events.end,
-        )
+        waits, signals = set(linked.tolist()), set(source[linked].tolist())
+        anchors: dict[int, Event] = {}
+        begins = np.where(
+            (rows.kind == SET) | (rows.kind == ARRIVE), events.end, events.start
+        )  # a signal is an instant
+        columns = (events.core, events.instruction, events.site, begins, events.end)
         for row, core, number, site, start, end in zip(
             shown.tolist(), *(c[shown].tolist() for c in columns), strict=True
         ):
             template = run.templates[number]
             lane = LANE_NAMES[template.pipe] + " sync" * (template.kind > TRANSFER)
             event = self._slice(core, lane, template.op, start, end)
-            if row in wanted:
-                ends[row] = {"pid": event["pid"], "tid": event["tid"], "ts": event["ts"], "dur": event["dur"]}
-            yield event | {
-                "cat": states[number],
-                "args": {"code": self._codes[site], "cycles": end - start, **details[number]},
-            }
+            args = {"code": self._codes[site], "cycles": end - start, **details[number]}
+            yield event | {"cat": states[number], "args": args}
+            if row in waits:  # Perfetto would turn round an arrow to the wait itself, which began before the set
+                event = self._slice(core, lane, "released", end, end)
+                yield event | {"cat": "arrow"}
+            if row in waits or row in signals:
+                anchors[row] = {key: event[key] for key in ("pid", "tid", "ts")}
         for row, signal in zip(linked.tolist(), source[linked].tolist(), strict=True):
             flow = {"name": "flow", "cat": f"{LANE_NAMES[rows.pipe[signal]]}To{LANE_NAMES[rows.pipe[row]]}", "id": row}
-            head, tail = dict(ends[row]), dict(ends[signal])
-            del tail["dur"]
-            # The arrow lands just inside the wait's end, or it would attach to the slice after it.
-            head["ts"] = max(round(head["ts"] + max(head.pop("dur") - 0.001, 0), 3), tail["ts"])
-            yield flow | {"ph": "s"} | tail
-            yield flow | {"ph": "f", "bp": "e"} | head
+            yield flow | {"ph": "s"} | anchors[signal]
+            yield flow | {"ph": "f", "bp": "e"} | anchors[row]
 
     def steps(self, opened: Array) -> Iterator[Event]:
         run, events = self._run, self._run.events
@@ -147,6 +140,8 @@ class _Writer:
             core, began, site = int(events.core[row]), int(events.start[row]), int(events.site[row])
             known = template.work.body.steps if isinstance(template.work, FunctionWork) else ()
             lanes = [_register_lane(name) for name in schedule.lane_names]
+            for lane in lanes:
+                self._lanes.setdefault(lane, len(self._lanes))
             step, start, end = (
                 np.frombuffer(column, "<i4") for column in (schedule.step, schedule.start, schedule.end)
             )

@@ -179,6 +179,17 @@ def run_row_by_row(rows_per_copy, **options):
 
 
 @asc.jit
+def pitched(x, y, gap):
+    """Loads rows of 512 bytes that lie ``gap`` blocks apart."""
+    rows = asc.LocalTensor(f32, asc.TPosition.VECIN, 0, 256 * 128)
+    asc.data_copy(rows, tensors(x, y)[0], asc.DataCopyParams(256, 16, gap, 0))  # pitched
+
+
+def run_pitched(gap):
+    return sim.launch(pitched, np.ones(256 * 512, np.float32), np.zeros(1, np.float32), gap)
+
+
+@asc.jit
 def elementwise(x, y, n):
     source, target = tensors(x, y)
     for i in range(n):

@@ -66,15 +66,19 @@ def test_every_sort_of_run_exports(any_run, tmp_path):
     assert len(pd.read_csv(tmp_path / "PipeUtilization.csv")) == any_run.cores
     note, events = read_trace(any_run, tmp_path / "trace.json")
     slices = [event for event in events if event["ph"] == "X"]
-    assert not note and sum(event["cat"] != "register" for event in slices) == any_run.instructions
+    assert not note and sum(event["cat"] not in ("register", "arrow") for event in slices) == any_run.instructions
     threads = {}
     for event in slices:
         threads.setdefault((event["pid"], event["tid"]), []).append((event["ts"], event["ts"] + event["dur"]))
     assert set(threads) == {(event["pid"], event["tid"]) for event in events if event["name"] == "thread_name"}
     for spans in threads.values():
         assert all(end <= start + 1e-6 for (_, end), (start, _) in itertools.pairwise(sorted(spans)))
-    for end in (event for event in events if event["name"] == "flow"):
-        assert any(first - 1e-6 <= end["ts"] <= last + 1e-6 for first, last in threads[end["pid"], end["tid"]])
+    starts = {(event["pid"], event["tid"], event["ts"]): event["name"] for event in slices}
+    flows = [event for event in events if event["name"] == "flow"]
+    for tail, head in zip(flows[::2], flows[1::2], strict=True):
+        assert tail["id"] == head["id"] and tail["ts"] <= head["ts"]
+        assert starts[tail["pid"], tail["tid"], tail["ts"]] in ("set_flag", "sync_all")
+        assert starts[head["pid"], head["tid"], head["ts"]] == "released"
 
 
 def test_the_trace_has_arrows_and_register_lanes(example, tmp_path):
@@ -89,7 +93,7 @@ def test_the_trace_has_arrows_and_register_lanes(example, tmp_path):
 
 
 def test_a_large_trace_keeps_the_slowest_core_and_says_so(example, tmp_path):
-    note, events = read_trace(example("queues"), tmp_path / "trace.json", max_events=180)
+    note, events = read_trace(example("queues"), tmp_path / "trace.json", max_events=200)
     assert "slowest 1 of 3 cores" in note
     assert {event["pid"] for event in events} == {1}
 

@@ -44,6 +44,12 @@ PLANTED = {
         lambda: run_tiled(kernels.short_calls(4096), tiles=8),
     ),
     "scalar read": ("scalar-read", "scalar read", lambda: run_tiled(kernels.scaled_by_result), None),
+    "misaligned rows": (
+        "misaligned-transfers",
+        "pitched",
+        lambda: kernels.run_pitched(17),
+        lambda: kernels.run_pitched(16),
+    ),
     "scalar loop": ("scalar-loop", "element", kernels.run_elementwise, None),
     "register chain": ("dependence", "chain", lambda: run_tiled(kernels.chain, tiles=4, chip="950pr"), None),
     "uneven cores": (
@@ -110,12 +116,6 @@ def test_more_cores_come_last():
     assert more.after == pytest.approx(run_tiled(tiles=2, buffers=1, cores=48).cycles, rel=0.05)
 
 
-def test_misaligned_copies():
-    chip = load_chip("910b1").replace({"hbm.bandwidth": 10})
-    assert "misaligned-transfers" in causes(analysis.verdict(run_tiled(tile=1032, chip=chip)))
-    assert "misaligned-transfers" not in causes(analysis.verdict(run_tiled(tile=1024, chip=chip)))
-
-
 def test_streaming_past_a_full_cache():
     def verdict(mebibytes):
         return analysis.verdict(
@@ -132,6 +132,13 @@ def test_a_tuned_kernel_gets_no_advice():
     assert (verdict.bound, verdict.changes) == ("memory", ())
     assert verdict.cycles <= 1.1 * verdict.bound_cycles
     assert "No change" in str(verdict)
+
+
+def test_gains_are_never_measured_against_another_timing(example):
+    run = example("queues")
+    verdict = analysis.verdict(analysis.what_if(run, without="bank-conflict"))
+    assert verdict.changes == analysis.verdict(run).changes
+    assert "was recorded at" in verdict.caveats[-1]
 
 
 def test_bounds():
