@@ -44,7 +44,7 @@ def report_in_core(
         if barrier:
             label = findings.sites.label(barrier[1])
             notes.append(
-                f"the barrier at {label} orders one pipe only, {PIPE_NAMES[barrier[0]]}, and no other after it"
+                f"the barrier at {label} orders one pipe only ({PIPE_NAMES[barrier[0]]}), and holds up no other"
             )
         if S in (source, target):
             notes.append(

@@ -1,0 +1,41 @@
+"""Each example in docs/checks.md earns the finding that it stands under."""
+
+import re
+import runpy
+import textwrap
+from pathlib import Path
+
+import pytest
+from check_kit import launch, ramp, zeros
+
+PAGE = (Path(__file__).parents[2] / "docs" / "checks.md").read_text(encoding="utf-8")
+EXAMPLES = dict(re.findall(r"### `([a-z-]+)`.*?```python\n(.*?)```", PAGE, re.DOTALL))
+OPENING = """
+from check_kit import barrier, gm, ub
+from aicore_sim import asc
+
+MTE2_V, V_MTE3 = asc.HardEvent.MTE2_V, asc.HardEvent.V_MTE3
+
+def sync(event):
+    asc.set_flag(event, 0)
+    asc.wait_flag(event, 0)
+
+@asc.jit
+def kernel(x, out):
+    x, out, a, b = gm(x), gm(out), ub(0, 64), ub(512, 64)
+    asc.data_copy(ub(0), x, 256)
+    barrier("ALL")
+"""
+
+
+def test_every_code_has_an_example():
+    assert len(EXAMPLES) == 14
+
+
+@pytest.mark.parametrize("code", EXAMPLES)
+def test_the_example_earns_its_code(code, tmp_path):
+    script = tmp_path / "example.py"
+    script.write_text(OPENING + textwrap.indent(EXAMPLES[code], "    "), encoding="utf-8")
+    kernel = runpy.run_path(str(script))["kernel"]
+    found = {f.code for f in launch(kernel, ramp(256), zeros(64), needless_sync=code == "needless-sync").findings}
+    assert found - ({"flag"} if code == "deadlock" else set()) == {code}
