@@ -85,6 +85,12 @@ class TBufPool(_Arena):
         self._release(current())
 
 
+def _start_afresh(core: Core) -> None:
+    """A pipe's memory and event ids are free again once it is reset or destroyed."""
+    buffers.forget_pipe(core)
+    event_ids(core).release_all()
+
+
 class TPipe(_Arena):
     """The kernel's end destroys it, if the kernel has not."""
 
@@ -103,7 +109,7 @@ class TPipe(_Arena):
     def reset(self) -> None:
         core = current()
         self._release(core)
-        core.buffers = {key: buffer for key, buffer in core.buffers.items() if buffer.owner == "LocalTensor"}
+        _start_afresh(core)
         registers.reset_state(core)
 
     def destroy(self, barrier: bool = True) -> None:
@@ -112,6 +118,7 @@ class TPipe(_Arena):
             self._release(core)
             if core.pipe is self:
                 core.pipe = None
+                _start_afresh(core)
             if barrier:
                 flags.barrier(core, None, "destroy", core.site())
 

@@ -42,7 +42,10 @@ class EventIds:
         return event_id
 
     def release(self, event: HardEvent, event_id: int) -> None:
-        self._taken[event] &= ~(1 << event_id)
+        self._taken[event] &= ~(1 << int(event_id))
+
+    def release_all(self) -> None:
+        self._taken = dict.fromkeys(HardEvent, 0)
 
 
 def event_ids(core: Core) -> EventIds:
@@ -178,7 +181,8 @@ class TQueBind:
         core = current()
         slot = self._slot(core, tensor, "free_tensor")
         slot.state, slot.site = _FREE, core.site()
-        core.freed[slot.address] = slot.site
+        if slot.size:  # an empty buffer has the address of the next one
+            core.freed[slot.address] = slot.site
         slot.signal(core, self._freed, "free")
 
     def free_all_event(self) -> None:
