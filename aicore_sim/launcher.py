@@ -260,6 +260,8 @@ class _AicpuKernel:
 
     @contextlib.contextmanager
     def bind(self, setup: Setup, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Callable[[], None]]:
+        if kwargs:
+            raise TypeError(f"{self.name} got an unexpected keyword argument {next(iter(kwargs))!r}")
         work = ScalarWork("aicpu", self.size)
         instruction = Instruction(self.name, AICPU, COMPUTE, work, effect=lambda *_: self.compute())
         site = Callers(setup.sites).site()
