@@ -139,6 +139,9 @@ def launch(kernel: Kernel, /, *args: Any, **keywords: Any) -> Run:
     if options.values:
         written = sorted(setup.gm.written.intersection(setup.arrays))
         run.outputs = setup.outputs or {setup.gm.names[number]: setup.arrays[number] for number in written}
+    # The machine's objects refer to each other, so only a late garbage collection would let go of the user's arrays.
+    setup.gm.allocations.clear()
+    setup.arrays.clear()
     if not run.complete:
         raise KernelError("\n".join(map(str, run.errors)), run)
     if options.needless_sync:
