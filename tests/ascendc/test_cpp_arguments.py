@@ -94,6 +94,12 @@ def test_the_tiling_key_picks_the_branch_and_its_struct(kernel):
         first(kernel(*arguments), {"n": 100})
 
 
+def test_the_other_keys_templates_are_not_instantiated(kernel):
+    before = "template <class T> void Run(__gm__ float* out) { static_assert(sizeof(T) == 4); out[0] = 6; }"
+    body = "if (TILING_KEY_IS(0) || TILING_KEY_IS(1UL)) Run<float>(out); else if (TILING_KEY_IS(2)) Run<half>(out);"
+    assert first(kernel("__gm__ float* out", body, before)) == 6
+
+
 def test_dtype_macros_follow_the_arrays_unless_defined(kernel):
     body = """
         #if ORIG_DTYPE_X == DT_BF16

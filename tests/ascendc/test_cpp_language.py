@@ -170,7 +170,7 @@ def test_what_the_vendors_compiler_takes_and_gcc_alone_does_not(kernel):
         template <class T> struct Walker {
             static constexpr StepConfig shared = {100};
             int Walk() {
-                static constexpr StepConfig own = {sizeof(T)};
+                static constexpr StepConfig own = [] { return StepConfig{sizeof(T)}; }();
                 return Step<own>() + Step<shared>() + Times<10>(far::Tag{});
             }
         };

@@ -80,7 +80,7 @@ def _other_unit(location: Location, message: str) -> str | None:
     if unknown and (unknown["name"] or "").rpartition(":")[2] not in (
         "Reg",
         "MicroAPI",
-    ):  # only a part of it is missing
+    ):  # one name is missing
         names = [name for name in names if name not in ("Reg", "MicroAPI")]
     names += re.findall(r"\b(?:__\w+__|LAUNCH_BOUND|Simt|matmul)\b", _line(location))  # these confuse the parser
     for reason, pattern in _UNITS.items():
@@ -118,6 +118,8 @@ def _hint(message: str) -> str:
         return "overloads that differ only in __gm__ or __ubuf__ are one function here: give them different names"
     if "No such file" in message:
         return "add its folder with -I, or include_dirs="
+    if re.search(r"'\w*Tiling\w*' (was not declared|has not been declared|does not name)", message):
+        return "if the vendor's build makes this struct, pass the tiling as a dict or a NumPy structured value"
     if macro := re.search(r"'([A-Z][A-Z0-9_]+)' (was not declared|does not name)", message):
         return f"if it is a macro, define it with -D {macro[1]}=..., or defines="
     return ""

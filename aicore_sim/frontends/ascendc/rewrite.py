@@ -16,8 +16,9 @@ _UNROLL = re.compile(r"#pragma\s+(?:clang loop\s+)?(no)?unroll(?:_count)?\b([^\n
 _KEYWORDS = re.compile(r"\b(?:__global__|__simd_vf__|__simd_callee__|__ubuf__|__mix__\s*\(\s*0\s*,\s*1\s*\))")
 _CONFIG = re.compile(
     r"\b(?:static\s+constexpr|constexpr\s+static)\s+(?:const\s+)?[\w:]*(?:Trait|Config|SpecificMode)\s+"
-    r"(?P<name>\w+)\s*(?:[={][^;]*)?;"
+    r"(?P<name>\w+)\s*(?=[={;])"
 )
+_OPENING_OR_END = re.compile(r"[({;]")
 _QUALIFIED_NUMBER = re.compile(r"\b(?:\w+::)+(?=\s*\d)")  # from ge::DT_FLOAT, as DT_FLOAT is a macro
 _UB_ARRAY = re.compile(r"\b(?:(extern|static)\s+)?__ubuf__\s+([\w:<> ]+?)\s+(\w+)\s*((?:\[[^;\]]*\]\s*)+);")
 
@@ -133,7 +134,7 @@ def _unroll_count(argument: str, macros: Mapping[str, str]) -> str:
 
 def _body_after(code: str, position: int) -> int | None:
     """The opening brace that follows a function's head, or None for a declaration."""
-    while found := re.compile(r"[({;]").search(code, position):
+    while found := _OPENING_OR_END.search(code, position):
         if found[0] != "(":
             return found.start() if found[0] == "{" else None
         position = closing(code, found.start()) + 1
@@ -144,9 +145,15 @@ def _static_constants(code: str) -> Iterator[Edit]:
     """g++ 12 crashes when a template passes its own static constant as a template argument, unless by a reference."""
     for match in _CONFIG.finditer(code):
         if not code[max(0, match.start() - 200) : match.start()].rstrip().endswith(">"):  # not a variable template
-            name = match["name"]
+            name, end = match["name"], _statement_end(code, match.end())
             yield *match.span("name"), f"aicore_{name}"
-            yield match.end(), match.end(), f" static constexpr const auto& {name} = aicore_{name};"
+            yield end, end, f" static constexpr const auto& {name} = aicore_{name};"
+
+
+def _statement_end(code: str, position: int) -> int:
+    while (found := _OPENING_OR_END.search(code, position)) and found[0] != ";":
+        position = closing(code, found.start()) + 1
+    return found.end() if found else len(code)
 
 
 def _arrays(code: str) -> Iterator[Edit]:

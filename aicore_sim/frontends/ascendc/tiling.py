@@ -11,6 +11,7 @@ from aicore_sim.frontends.ascendc.table import table
 from aicore_sim.frontends.ascendc.text import Unit, closing, namespace_at
 
 _MADE = "aicore_tiling_data"
+_KEY_TEST = re.compile(r"(?:[\s()|&]|==|\b\d\w*\b|TILING_KEY_VAR)+")
 _MARKER = re.compile(r"\baicore_register_(keyed_)?tiling\s*\(")
 _TILING_STRUCT = re.compile(r"\b(?:struct|class)\s+(?:alignas\(\w+\)\s*)?(\w*[tT]iling\w*)\s*(?::[^;{]*)?\{")
 _USED_AS_TYPE = re.compile(r"(?<![\w.>])((?:\w+::)*)([A-Z]\w*Tiling\w*|Tiling\w*Data\w*)\b(?=\s*(?:[*&>]|\w))")
@@ -21,6 +22,11 @@ def resolve(unit: Unit, defines: Mapping[str, str], fields: str | None) -> tuple
     text, code = unit.text, unit.code
     key = defines.get("TILING_KEY_VAR", "0")
     edits: list[Edit] = [(*use.span(), key) for use in re.finditer(r"\bTILING_KEY_VAR\b", code)]
+    # The vendor builds each key apart, so the other keys' templates are never instantiated, and may not even compile.
+    for test in re.finditer(r"\bif(?=\s*\()", code):
+        opening = code.index("(", test.end())
+        if _KEY_TEST.fullmatch(code, opening, closing(code, opening)):
+            edits.append((test.end(), test.end(), " constexpr"))
     defaults: list[tuple[int, str]] = []
     keyed: list[tuple[str, str]] = []
     for marker in _MARKER.finditer(code):
