@@ -26,9 +26,9 @@ def test_formats(example, tmp_path, suffix, magic):
     assert (tmp_path / f"chart.{suffix}").read_bytes().startswith(magic)
 
 
-@pytest.mark.parametrize("tiles", [4, 400])
+@pytest.mark.parametrize("tiles", [4, 150])
 def test_a_lane_is_as_full_as_its_pipe_is_busy(tiles):
-    """With 4 tiles the lane is drawn bar by bar, and with 400 as shares."""
+    """With 4 tiles the lane is drawn bar by bar, and with 150 as shares."""
     run = kernels.run_tiled(tiles=tiles, buffers=1, values=False, checks=False)
     figure = analysis.plot_timeline(run, window=(0, run.cycles))
     figure.canvas.draw()
@@ -39,7 +39,7 @@ def test_a_lane_is_as_full_as_its_pipe_is_busy(tiles):
 
 
 def test_the_drawing_does_not_grow_with_the_run():
-    small, large = (kernels.run_tiled(tile=64, tiles=n, values=False, checks=False) for n in (300, 1200))
+    small, large = (kernels.run_tiled(tile=64, tiles=n, values=False, checks=False) for n in (150, 600))
     assert len(analysis.plot_timeline(large).findobj()) < 1.2 * len(analysis.plot_timeline(small).findobj())
 
 

@@ -156,7 +156,12 @@ def test_every_sort_of_run_gets_a_verdict(any_run):
 
 @pytest.mark.parametrize("chip", ["910b1", "950pr"])
 @pytest.mark.parametrize("operator", [programs.softmax, programs.atanh])
-def test_operators_with_one_small_buffer(operator, chip):
-    x = np.full((128, 128), 0.5, np.float32)
-    verdict = analysis.verdict(operator(x, chip=chip, cores=2, tile=256, buffers=1, values=False, checks=False))
-    assert {"small-transfers", "single-buffer"} <= set(causes(verdict))
+def test_estimates_hold_for_the_operators(operator, chip):
+    def run(tile=1024, buffers=1):
+        x = np.full((256, 256), 0.5, np.float32)
+        return operator(x, chip=chip, cores=2, tile=tile, buffers=buffers, values=False, checks=False)
+
+    changes = {change.cause: change for change in analysis.verdict(run()).changes}
+    assert changes["single-buffer"].after == pytest.approx(run(buffers=2).cycles, rel=0.05)
+    assert "4 times as large" in changes["small-transfers"].advice
+    assert changes["small-transfers"].after == pytest.approx(run(tile=4096).cycles, rel=0.2)

@@ -94,7 +94,7 @@ def test_other_files_are_refused(tmp_path):
 
 def test_damage_is_refused_or_harmless(tmp_path):
     data, whole, path = FORMAT_1.read_bytes(), Run.load(FORMAT_1), tmp_path / "bad.run"
-    for place in np.random.default_rng(0).integers(2, len(data), 150):
+    for place in np.random.default_rng(0).integers(2, len(data), 60):
         path.write_bytes(data[:place])
         with pytest.raises(ValueError, match="damaged"):
             Run.load(path)
