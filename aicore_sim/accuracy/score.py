@@ -98,7 +98,7 @@ def results_left_out(case: Case, run: Run) -> list[Result]:
     """The results under the stored fit that did not see this case's kernel. Cases with no target have none."""
     if not has_target(case):
         return []
-    chip = stored_fit.chip_with(case.chip, stored_fit.left_out().get(case.kernel, {}))
+    chip = stored_fit.chip_with(case.chip, stored_fit.left_out()[case.kernel])
     return results_of(case, run if chip.parameters == run.chip.parameters else retime(run, chip=chip))
 
 

@@ -34,15 +34,17 @@ class _Server:
         self.load = 0.0  # the share of recent time that was asked of it
 
     def reserve(self, size: float, start: int) -> tuple[float, float]:
-        """The time that this many bytes take alone, and in the queue as it stands."""
+        """The time that this many bytes take alone, and in the queue as it stands. Arbitration is fair, so a small
+        transfer waits at most for its turn among all pipes."""
         service = size * self._per_byte
         self.load = self.load * math.exp((self._updated - start) / _LOAD_MEMORY) + service / _LOAD_MEMORY
         self._updated = start
-        self.free = max(self.free, start) + service
-        return service, self.wait(size, start, 1.0)
+        self.free = free = (self.free if self.free > start else start) + service
+        turn = service * self._requesters
+        return service, free - start if free - start < turn else turn
 
     def wait(self, size: float, start: int, share: float) -> float:
-        """The time spent behind a share of the queue. Arbitration is fair, which bounds it for a small transfer."""
+        """The time spent behind a share of the queue, by a transfer that does not join it."""
         return min(share * (self.free - start), size * self._per_byte * self._requesters)
 
 
@@ -180,6 +182,6 @@ class MemorySystem:
             miss_share, read, written = missed / shape.line_count, missed * self._line, evicted * self._line
         overhead = miss_share * (shape.pieces * self._burst_overhead + shape.straddlers * self._misaligned_overhead)
         recent = self._recent_reads + read
-        mixed = min(written, recent)
-        self._recent_reads = min(recent - mixed, _MIXING_BYTES)
+        mixed = written if written < recent else recent
+        self._recent_reads = recent - mixed if recent - mixed < _MIXING_BYTES else _MIXING_BYTES
         return miss_share, read + written + overhead + mixed * self._turnaround
