@@ -12,7 +12,7 @@ import msgspec
 Status = Literal["documented", "measured", "fitted", "assumed"]
 
 # Far above any real part; they stop a typing slip from exhausting the host's memory.
-_LIMITS = {"core.count": 1024, "ub.size": 1 << 24}
+_LIMITS = {"core.count": 1024, "ub.size": 1 << 24, "banks.groups": 256, "banks.per_group": 256}
 _WHOLE_NUMBERS = ("core.count", "ub.size", "ub.reserved", "scalar.queue_depth", "sync.event_ids")
 # A rate or a size of zero would divide by zero or never finish. A delay of zero is a fair question.
 _MAY_BE_ZERO = ("cycles", "ns", "us", "ratio", "B/burst", "cycles/burst", "cycles/core", "ns/core")
