@@ -84,7 +84,7 @@ class StageFit:
         def errors(point: Array, offsets: Array | float = 0, short: bool = True) -> Array:
             values = tuple((known | self._values(point)).items())
             found = [_errors(case, values, short or _shortened(case) is None) for case in cases]
-            return np.array(list(itertools.chain.from_iterable(found))) + offsets
+            return np.asarray(np.array(list(itertools.chain.from_iterable(found))) + offsets)
 
         point = self._prior
         if self.stage.candidates is not None:
