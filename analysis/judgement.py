@@ -168,7 +168,10 @@ def _bound(best: Run) -> tuple[str, list[int]]:
     )
     losses = losses_of(best)
     shared = losses["cycles"][losses["cause"] == SHARED_BANDWIDTH].sum()
-    if pipe in (MTE2, MTE3) and shared >= _CONTENDED * state_cycles(best)[:, [MTE2, MTE3], BUSY].sum():
+    contended = shared >= _CONTENDED * state_cycles(best)[:, [MTE2, MTE3], BUSY].sum()
+    # Other traffic also stretches the latency of small copies, long before the bandwidth runs out.
+    rate = gigabytes_per_second(best, int(rows_of(best).bytes.sum()), best.cycles)
+    if pipe in (MTE2, MTE3) and contended and rate >= best.chip["hbm.bandwidth"] / 2:
         bound = "memory"
     return bound, sites[:3]
 
