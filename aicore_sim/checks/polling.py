@@ -1,16 +1,16 @@
 """Flags in global memory. A core that polls one is ordered after the core that wrote it, and the two do not race.
 
-One read of a flag looks just like a read that forgot to synchronise. So a line counts as polling only once it has been
-seen to read an address again until another core wrote it, or when it stands in a ``while`` loop, or is a scalar atomic.
+One read of a flag looks just like a read that forgot to synchronise. So a line counts as polling only when its source
+is a wait, when it has been seen to read an address again until another core wrote it, or when it is a scalar atomic.
 """
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from typing import Final
 
 from aicore_sim.checks.clocks import Clock, gathered, seen_from
+from aicore_sim.checks.waiting_loops import waits
 from aicore_sim.isa.memory import ALLOCATION_SHIFT
 from aicore_sim.isa.work import BLOCK
 from aicore_sim.record.sites import Sites
@@ -19,7 +19,6 @@ FLAG_BYTES: Final = 128  # the longest write that may be a flag
 POLL_BYTES: Final = 4096  # the longest read that may poll: a cache line for each of 64 cores
 
 _REMEMBERED = 1 << 13  # blocks that hold a flag, and reads of each core; the oldest are forgotten
-_OPEN_LOOP = re.compile(r"(\}\s*)?(while\b|do\b|for\s*\(\s*;)")
 
 
 @dataclass
@@ -38,7 +37,7 @@ class Polling:
         self._flags: dict[int, dict[int, _Flag]] = {}  # by block, then by first byte
         self._allocations: set[int] = set()
         self._reads: list[dict[tuple[int, int], int]] = [{} for _ in range(cores)]  # since the core last wrote
-        self._in_loop: dict[int, bool] = {}
+        self._waits: dict[int, bool | None] = {}
         self.polling_sites: set[int] = set()
         self.polled: set[tuple[int, int]] = set()  # the byte ranges that served as flags
 
@@ -74,7 +73,7 @@ class Polling:
         if not news:
             return None
         if site not in self.polling_sites:
-            if not (atomic or any(flag.stamp > previous for flag in news) or self._stands_in_open_loop(site)):
+            if not (atomic or self._polls(site, any(flag.stamp > previous for flag in news))):
                 return None
             self.polling_sites.add(site)
         for flag in news:
@@ -82,27 +81,9 @@ class Polling:
             self.polled.add((flag.start, flag.stop))
         return seen_from(core, gathered((writer for flag in news for writer in flag.writers.items()), self._cores))
 
-    def _stands_in_open_loop(self, site: int) -> bool:
-        if site not in self._in_loop:
-            file, number = self._sites.locations[site]
-            self._in_loop[site] = _in_open_loop(self._sites.source(file).expandtabs().split("\n"), number)
-        return self._in_loop[site]
-
-
-def _in_open_loop(lines: list[str], number: int) -> bool:
-    """Whether a loop that ends on a condition holds this line, or has the line's function as that condition.
-
-    Nesting is judged by indentation, which serves for Python and for C++ as people lay it out.
-    """
-    depth, heads = 1 << 30, []
-    for line in reversed(lines[:number]):
-        text = line.lstrip()
-        if text.strip() not in ("", "{") and not text.startswith(("#", "//")) and len(line) - len(text) < depth:
-            depth = len(line) - len(text)
-            heads.append(text)
-    if any(_OPEN_LOOP.match(text) for text in heads):
-        return True
-    if any(text.startswith("for") for text in heads) and re.search(r"\bbreak\b", " ".join(lines[number - 1 :][:8])):
-        return True
-    names = (found[1] for text in heads[1:] if (found := re.search(r"(\w+)\(", text)))
-    return any(re.search(rf"\bwhile\b.*\b{name}\(", line) for name in names for line in lines)
+    def _polls(self, site: int, seen_to_change: bool) -> bool:
+        if site not in self._waits:
+            file, line = self._sites.locations[site]
+            self._waits[site] = waits(self._sites.source(file), line)
+        verdict = self._waits[site]
+        return seen_to_change if verdict is None else verdict

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from aicore_sim.checks.wording import barrier_call, noun
+from aicore_sim.checks.wording import barrier_call, noun, place_between
 from aicore_sim.isa.instruction import PIPE_NAMES, Instruction, S, V
 from aicore_sim.record.finding import FindingLog, Severity
 
@@ -32,7 +32,7 @@ def report_in_core(
 ) -> None:
     """``barrier`` is the pipe and site of a barrier that stands between the two, and may have been meant for this."""
     source, target = first.instruction.pipe, second.instruction.pipe
-    between = "between one pass of this line and the next" if first.site == second.site else "between these lines"
+    between = place_between(findings.sites, first.site, second.site)
     notes = []
     if source == target:
         fix = f"put {barrier_call(findings.sites, second.site, PIPE_NAMES[source])} {between}"
@@ -60,7 +60,7 @@ def report_in_core(
 def report_across_cores(findings: FindingLog, key: RaceKey, first: Party, second: Party, shared: str) -> None:
     names = [f"{noun(party.instruction)} on core {party.core}" for party in (first, second)]
     fix = "call SyncAll on every core between these accesses"
-    if first.write and second.write:
+    if first.write and second.write and not any(name.startswith("atomic") for name in names):
         fix = f"give each core its own bytes (DataCopyPad stores an exact length), use atomics, or {fix}"
     detail = f"{_hazard(first, second)} on {shared}; nothing orders the two cores"
     headline = _headline(first, second, shared, *names)

@@ -23,3 +23,13 @@ def barrier_call(sites: Sites, site: int, pipe: str) -> str:
     if file.endswith((".asc", ".c", ".cc", ".cce", ".cpp", ".cxx", ".h", ".hpp", ".inc")):
         return f"PipeBarrier<PIPE_{pipe}>()"
     return f"asc.pipe_barrier(asc.PipeID.PIPE_{pipe})"
+
+
+def place_between(sites: Sites, earlier: int, later: int) -> str:
+    """Where a fix goes. Across the end of a loop, the place between the two lines on the page is the wrong one."""
+    (file, line), (later_file, later_line) = sites.locations[earlier], sites.locations[later]
+    if earlier == later:
+        return "between one pass of this line and the next"
+    if file == later_file and line < later_line:
+        return "between these lines"
+    return f"just before {sites.label(later)}"
