@@ -75,6 +75,13 @@ def test_a_tiling_struct_that_the_source_leaves_to_the_build_is_made_from_the_ar
         first(probe, BYTES)
 
 
+def test_tiling_bytes_that_stop_short_are_refused(kernel):
+    body = "GET_TILING_DATA(plan, tiling); out[0] = plan.last;"
+    probe = kernel("__gm__ float* out, GM_ADDR tiling", body, "struct TilingData { uint32_t first, last; };")
+    with pytest.raises(sim.KernelError, match="struct of 8 bytes, reads outside tiling, which has 4"):
+        first(probe, np.ones(1, np.uint32))
+
+
 def test_the_tiling_key_picks_the_branch_and_its_struct(kernel):
     body = """
         REGISTER_TILING_DEFAULT(Small);

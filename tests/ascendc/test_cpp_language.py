@@ -47,6 +47,14 @@ def test_a_raw_access_is_checked_at_its_line(kernel):
         assert [(f.code, f.locations[0][1]) for f in caught.value.run.errors] == [("bounds", 4)]
 
 
+def test_a_view_keeps_the_size_given_to_its_global_tensor(kernel):
+    body = "GlobalTensor<int> out;\nout.SetGlobalBuffer(y, 8);\nout[8].SetValue(0, out[3].GetSize());"
+    y = np.zeros(16, np.int32)
+    run = sim.launch(kernel("__gm__ int* y", body), y)
+    assert y[8] == 5
+    assert [(finding.code, finding.severity) for finding in run.findings] == [("bounds", "warning")]
+
+
 def test_cores_keep_their_own_block_locals_and_may_poll_each_other(kernel):
     body = """
         mine = 10 * block_idx;

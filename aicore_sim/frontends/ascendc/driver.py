@@ -44,10 +44,10 @@ class Driver(HostLink):
         name, value = self._values[index]
         return np.asarray(checked_scalar(value, dtype.dtype, name)).tobytes()
 
-    def on_struct_argument(self, index: int, layout: int, size: int) -> bytes:
+    def on_struct_argument(self, index: int, layout: int, size: int, least: int) -> bytes:
         name, value = self._values[index]
         data = self._struct_bytes(name, value, layout)
-        if not size - 8 < len(data) <= size:  # the padding at its end may be left out
+        if not least <= len(data) <= size:
             raise ValueError(f"{name} is a struct of {size} bytes, and was given {len(data)}")
         return data.tobytes().ljust(size, b"\0")
 
@@ -129,11 +129,11 @@ class Driver(HostLink):
                 with contextlib.suppress(ValueError):  # this tiling key may read another struct
                     self._fill(slot, name, self._struct_bytes(name, value, layout))
 
-    def _read_tiling(self, link: CoreLink, pointer: int, layout: int, size: int) -> bytes:
+    def _read_tiling(self, link: CoreLink, pointer: int, layout: int, size: int, least: int) -> bytes:
         if (slot := slot_of(pointer)) in self._unpacked:
             name, value = self._unpacked[slot]
             self._fill(slot, name, self._struct_bytes(name, value, layout))
-        return read_tiling(link, pointer, layout, size)
+        return read_tiling(link, pointer, layout, size, least)
 
     def _require_packed(self, slot: int) -> None:
         if slot in self._unpacked:

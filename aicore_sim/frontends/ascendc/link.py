@@ -161,11 +161,11 @@ class CoreLink(Link):
         view.length = length
         return view
 
-    def remote(self, dtype: DataType, pointer: int, size: int, bypass: int) -> GlobalTensor:
+    def remote(self, dtype: DataType, pointer: int, end: int, bypass: int) -> GlobalTensor:
         tensor = GlobalTensor(dtype)
         tensor.address = self.gm_address(pointer)
-        if size > 0:
-            tensor.limit = tensor.address + size * dtype.bits // 8
+        if end:
+            tensor.limit = tensor.address + end - pointer
         if bypass:
             tensor.bypass_reads, tensor.bypass_writes = (
                 bool(bypass & CacheRwMode.READ),

@@ -77,13 +77,13 @@ def _store(link: CoreLink, pointer: int, data: bytes, is_raw: bool) -> None:
             link.tensor_at(word, pointer + at).set_value(0, int.from_bytes(data[at : at + word.size], "little"))
 
 
-def read_tiling(link: CoreLink, pointer: int, _layout: int, size: int) -> bytes:
+def read_tiling(link: CoreLink, pointer: int, _layout: int, size: int, least: int) -> bytes:
     """Copy a struct from GM, at the cost of one scalar load for each cache line."""
     tiling = link.remote(dtypes.uint8, pointer, 0, 0)
-    tiling.check(link.core, f"GET_TILING_DATA, for a struct of {size} bytes,", max(size - 7, 1), write=False)
-    for offset in range(0, max(size - 7, 1), _CACHE_LINE):
+    tiling.check(link.core, f"GET_TILING_DATA, for a struct of {size} bytes,", least, write=False)
+    for offset in range(0, least, _CACHE_LINE):
         tiling.get_value(offset)
-    return link.core.gm.view(tiling.address, size).tobytes().ljust(size, b"\0")  # its end padding may be left out
+    return link.core.gm.view(tiling.address, size).tobytes().ljust(size, b"\0")
 
 
 def _addresses(link: CoreLink, handle: int) -> list[int]:

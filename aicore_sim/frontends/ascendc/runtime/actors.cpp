@@ -136,7 +136,8 @@ uint64_t address_of(uint32_t handle) {
     return known[handle % KNOWN_ADDRESSES].address;
 }
 
-void launch(const char* name, int64_t count, void (*body)(void*), void* closure, const uint64_t* pointers, size_t size) {
+void launch(const char* name, int64_t count, void (*body)(void*), void* closure, const uint64_t* pointers,
+            size_t size) {
     fflush(nullptr);
     Message& message = begin("launch");
     message.mark("s");

@@ -153,8 +153,10 @@ bool batch_is_full() { return records.size >= BATCH_BYTES || blobs.size >= BATCH
 
 void write_batch(int fd, State state) {
     uint64_t head[] = {state, definitions.size, records.size, blobs.size};
-    iovec parts[] = {
-        {head, sizeof head}, {definitions.data, definitions.size}, {records.data, records.size}, {blobs.data, blobs.size}};
+    iovec parts[] = {{head, sizeof head},
+                     {definitions.data, definitions.size},
+                     {records.data, records.size},
+                     {blobs.data, blobs.size}};
     for (int first = 0; first < 4;) {
         ssize_t written = writev(fd, parts + first, 4 - first);
         if (written < 0 && errno != EINTR) _exit(1);

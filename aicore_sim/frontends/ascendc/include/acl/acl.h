@@ -23,7 +23,7 @@ enum aclrtMemcpyKind {
     ACL_MEMCPY_DEFAULT
 };
 enum aclrtRunMode { ACL_DEVICE, ACL_HOST };
-enum aclrtDevAttr { ACL_DEV_ATTR_AICORE_CORE_NUM = 101, ACL_DEV_ATTR_CUBE_CORE_NUM, ACL_DEV_ATTR_VECTOR_CORE_NUM = 201 };
+enum aclrtDevAttr { ACL_DEV_ATTR_AICORE_CORE_NUM, ACL_DEV_ATTR_CUBE_CORE_NUM, ACL_DEV_ATTR_VECTOR_CORE_NUM };
 
 namespace aicore {
 
@@ -91,7 +91,8 @@ inline aclError aclrtFreeHost(void* pointer) { return free(pointer), ACL_SUCCESS
 
 inline aclError aclrtMalloc(void** pointer, size_t size, aclrtMemMallocPolicy) {
     if (!pointer || !size) return ACL_ERROR_INVALID_PARAM;
-    return (*pointer = reinterpret_cast<void*>(aicore::ask<uint64_t>("malloc", size))) ? ACL_SUCCESS : ACL_ERROR_BAD_ALLOC;
+    *pointer = reinterpret_cast<void*>(aicore::ask<uint64_t>("malloc", size));
+    return *pointer ? ACL_SUCCESS : ACL_ERROR_BAD_ALLOC;
 }
 inline aclError aclrtMallocAlign32(void** pointer, size_t size, aclrtMemMallocPolicy policy) {
     return aclrtMalloc(pointer, size, policy);
@@ -118,7 +119,8 @@ inline aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t size
     }
     return ACL_SUCCESS;
 }
-inline aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind kind, aclrtStream) {
+inline aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind kind,
+                                 aclrtStream) {
     return aclrtMemcpy(to, room, from, size, kind);
 }
 

@@ -36,7 +36,8 @@ int64_t core_index();
 int64_t core_count();
 uint64_t address_of(uint32_t tensor_handle);  // where a queue's tensor starts in UB; only the first use asks Python
 void* accessor(uint64_t address);  // says that the coming access is `tensor(i)`, not a raw pointer's
-void launch(const char* name, int64_t cores, void (*body)(void*), void* closure, const uint64_t* pointers, size_t count);
+void launch(const char* name, int64_t cores, void (*body)(void*), void* closure, const uint64_t* pointers,
+            size_t count);
 
 struct Bytes {
     const void* data;

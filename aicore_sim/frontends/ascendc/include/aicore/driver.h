@@ -14,6 +14,10 @@ AICORE_API uint64_t layout() {
     return 0;
 }
 
+// The fewest bytes that may stand for a T: any padding at its end can be left out.
+template <class T>
+constexpr size_t least_size = std::has_unique_object_representations_v<T> ? sizeof(T) : sizeof(T) - alignof(T) + 1;
+
 template <class T>
 AICORE_API void receive(T& value) {
     __builtin_memcpy(static_cast<void*>(&value), finish_with_answer(), sizeof value);
@@ -28,7 +32,7 @@ struct Argument {
         if constexpr (std::is_pointer_v<T>)
             write("pointer_argument", index, layout<std::remove_cv_t<std::remove_pointer_t<T>>>());
         else if constexpr (std::is_class_v<T> && code_of<T> < 8)
-            write("struct_argument", index, layout<T>(), sizeof(T));
+            write("struct_argument", index, layout<T>(), sizeof(T), least_size<T>);
         else
             write("scalar_argument", index, Type<T>{});
         receive(value);
@@ -61,7 +65,7 @@ T read_tiling(const void* address) {
         Storage() {}
         T value;
     } storage;
-    write("tiling", reinterpret_cast<uint64_t>(address), layout<T>(), sizeof(T));
+    write("tiling", reinterpret_cast<uint64_t>(address), layout<T>(), sizeof(T), least_size<T>);
     receive(storage.value);
     return storage.value;
 }

@@ -37,7 +37,9 @@
 #define BEGIN_TILING_DATA_DEF(Name)                     \
     struct Name {                                       \
         size_t GetDataSize() const { return sizeof *this; } \
-        void SaveToBuffer(void* to, size_t room) const { __builtin_memcpy(to, this, room < sizeof *this ? room : sizeof *this); }
+        void SaveToBuffer(void* to, size_t room) const { \
+            __builtin_memcpy(to, this, room < sizeof *this ? room : sizeof *this); \
+        }
 #define TILING_DATA_FIELD_DEF(Type, name) \
     Type name = {};                       \
     void set_##name(Type value) { name = value; } \

@@ -45,7 +45,8 @@ public:
     AICORE_API LocalTensor() {}
     AICORE_API explicit LocalTensor(const aicore::View& view) : view_(view) {}
     AICORE_API LocalTensor(TPosition position, uint32_t address, uint32_t size) {
-        view_ = {aicore::make("LocalTensor", aicore::Type<T>{}, position, address, size).id, position, 0, size * BITS / 8};
+        const aicore::Handle made = aicore::make("LocalTensor", aicore::Type<T>{}, position, address, size);
+        view_ = {made.id, position, 0, size * BITS / 8};
     }
 
     AICORE_API LocalTensor operator[](uint32_t index) const {
@@ -63,7 +64,8 @@ public:
     }
 
     AICORE_API uint64_t GetPhyAddr(uint32_t index = 0) const {
-        return aicore::UB_BASE + (view_.handle ? aicore::address_of(view_.handle) : 0) + view_.offset + index * BITS / 8;
+        const uint64_t start = view_.handle ? aicore::address_of(view_.handle) : 0;
+        return aicore::UB_BASE + start + view_.offset + index * BITS / 8;
     }
     AICORE_API PrimType GetValue(uint32_t index) const { return aicore::get_value<PrimType>(*this, index); }
     template <class S>
@@ -96,17 +98,18 @@ public:
     AICORE_API GlobalTensor() {}
     AICORE_API void SetGlobalBuffer(const PrimType* buffer, uint64_t size = 0) {
         address_ = const_cast<PrimType*>(buffer);
-        bufferSize_ = size;
+        end_ = size ? GetPhyAddr(size) : nullptr;
     }
     AICORE_API GlobalTensor operator[](uint64_t index) const {
         GlobalTensor rest = *this;
-        rest.SetGlobalBuffer(GetPhyAddr(index), bufferSize_ > index ? bufferSize_ - index : 0);
+        rest.address_ = GetPhyAddr(index);
         return rest;
     }
     template <class U>
     GlobalTensor<U> ReinterpretCast() const {
         GlobalTensor<U> other;
-        other.SetGlobalBuffer(reinterpret_cast<PrimT<U>*>(address_), bufferSize_ * BITS / aicore::element_bits<U>);
+        other.address_ = reinterpret_cast<PrimT<U>*>(address_);
+        other.end_ = reinterpret_cast<PrimT<U>*>(end_);
         other.bypass_ = bypass_;
         return other;
     }
@@ -121,14 +124,14 @@ public:
     PrimType& operator()(uint64_t index) const {
         return *static_cast<PrimType*>(aicore::accessor(reinterpret_cast<uint64_t>(GetPhyAddr(index))));
     }
-    uint64_t GetSize() const { return bufferSize_; }
+    uint64_t GetSize() const { return end_ > address_ ? (uint64_t(end_) - uint64_t(address_)) * 8 / BITS : 0; }
     template <CacheRwMode direction = CacheRwMode::RW>
     void SetL2CacheHint(CacheMode mode) {
         bypass_ = mode == CacheMode::CACHE_MODE_DISABLE ? bypass_ | int(direction) : bypass_ & ~int(direction);
     }
 
     PrimType* address_ = nullptr;
-    uint64_t bufferSize_ = 0;
+    PrimType* end_ = nullptr;  // null when no size was given
     int bypass_ = 0;  // the CacheRwMode bits that skip the L2 cache
 };
 
@@ -148,7 +151,7 @@ template <class T>
 AICORE_API void put(Message& m, const AscendC::GlobalTensor<T>& tensor) {
     m.mark("G", dtype_name<T>);
     m.more(reinterpret_cast<uint64_t>(tensor.address_));
-    m.more(tensor.bufferSize_);
+    m.more(reinterpret_cast<uint64_t>(tensor.end_));
     m.more(tensor.bypass_);
 }
 
