@@ -9,12 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from aicore_sim.frontends.ascendc.sources import c_type
 from aicore_sim.frontends.ascendc.tools import finish, start_tool
-from aicore_sim.isa.dtypes import Array
+from aicore_sim.isa.dtypes import Array, bfloat16
 
 _ENTRY = re.compile(r"^ <(\d+)><(\w+)>: Abbrev Number: \d+ \(DW_TAG_(\w+)\)\n((?:    <.*\n)*)", re.M)
 _ATTRIBUTE = re.compile(r"DW_AT_(\w+)\s*: (?:\(.*?\):? )*(.*)")
@@ -66,7 +65,7 @@ class Layouts:
             array: np.dtype[Any] = np.dtype((self._dtype(self._type_of(entry)), shape))
             return array
         if entry["name"] == "bfloat16_t":
-            return np.dtype(ml_dtypes.bfloat16)
+            return bfloat16.dtype
         if entry.tag not in ("structure_type", "class_type", "union_type"):
             return self._dtype(self._type_of(entry))
         members: dict[str, Any] = {}
