@@ -64,7 +64,10 @@ class Flow:
         self.escapes = self.stores or (instruction.pipe == S and not self.writes)  # to where it cannot be followed
         work = instruction.work
         steps = [step.op for step in work.body.steps] if isinstance(work, FunctionWork) else []
-        self._steered = bool(_STEERED.search(instruction.op)) or any(
+        # These have a template for each set of offsets, and for each built-in pattern.
+        routed = instruction.op in ("gather", "gatherb", "scatter")
+        routed |= instruction.op == "gather_mask" and len(self.reads) == 1
+        self._steered = bool(_STEERED.search(instruction.op) and not routed) or any(
             _STEERED.search(op) or _STEERED_BY_BITS.search(op) or "compare" in op for op in steps
         )
         self._outcomes: list[tuple[list[bytes], Outcome | None]] = []  # None where the data decides
@@ -98,7 +101,11 @@ class Flow:
                     break
             else:
                 return tried(memory.ub) if known is None else known
-        outcome = tried(memory.ub)
+        compares = self.instruction.op in ("compare", "compare_scalar")
+        if compares and value is not None:
+            value = type(value)(0)
+        # No fill may equal or pass the real threshold, so a comparison is tried against zero.
+        outcome = tried(np.zeros_like(memory.ub) if compares else memory.ub)
         if not self._steered:
             # If it is the same with all steering bits clear and all set, as it is for padding, then it always is.
             extremes = trials.fills[:2] if _STEERED_BY_BITS.search(self.instruction.op) else []

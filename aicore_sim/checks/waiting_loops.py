@@ -13,7 +13,7 @@ from aicore_sim.checks.outline import Statement, outline
 _LOOP = re.compile(r"(while|for)\b")
 _BRANCH = re.compile(r"(while|for|if)\b")
 _EXIT = re.compile(r"(break|return|goto)\b")
-_MAY_READ = re.compile(r"[(\[*]|->")
+_READ = re.compile(r"get_?value|data_?copy|by_?pass", re.IGNORECASE)
 _NAME = re.compile(r"\b[A-Za-z_]\w*\b(?!\s*\()")
 _ASSIGNED = re.compile(r"(\w+)(?:\[[^]]*\])?\s*(?:[-+*|&^:]?=(?!=)|\+\+|--)|(?:\+\+|--)(\w+)")
 _STEPPED = re.compile(r"(\w+)\s*(?:[-+]=|\+\+|--|=\s*\1\s*[-+])|(?:\+\+|--)(\w+)|^for (\w+) in ")
@@ -24,7 +24,10 @@ _CALL_DEPTH = 2
 def waits(source: str, line: int) -> bool | None:
     """None where the source does not say."""
     root = outline(source)
-    reads = [each for each in root.inwards() if line in each.lines and _MAY_READ.search(each.text)]
+    here = [statement for statement in root.inwards() if line in statement.lines]
+    if any(_spins(source, name) for statement in here for name in re.findall(r"^\w+", statement.text)):
+        return True
+    reads = [statement for statement in here if _READ.search(statement.text)] or here
     loops = [loop for read in reads for loop in _loops(read)]
     for _ in range(_CALL_DEPTH + 1):
         if any(_repeats(loop, read) and _ends_on(loop, read) for read in reads for loop in _loops(read)):
@@ -32,6 +35,11 @@ def waits(source: str, line: int) -> bool | None:
         reads = [call for read in reads for call in _callers(root, read)]
     counted = all(loop.text.startswith("for") and not _exits(loop) for loop in loops)
     return False if loops and counted and not any(_returns(loop) for loop in loops) else None
+
+
+def _spins(source: str, macro: str) -> bool:
+    """Whether this names a macro that holds a real ``while`` loop."""
+    return bool(re.search(rf"#\s*define\s+{macro}\b(.*\\\n)*.*\bwhile\s*\((?!0\)|false\))", source))
 
 
 def _loops(statement: Statement) -> Iterator[Statement]:

@@ -214,3 +214,32 @@ def stores_nothing():
 
 def test_overflow_is_reported_when_nothing_is_stored():
     assert marks(only(launch(stores_nothing), "overflow")) == ["mul"]
+
+
+@asc.jit
+def gather_twice(x, out, second):
+    """Elements 8 and 9 were never loaded. The first gather puts element 8 where it is not stored."""
+    table, offsets, result = ub(0, 16), ub(256, 2, asc.uint32), ub(512, 2)
+    asc.data_copy(table, gm(x), 8)
+    for elements in ((0, 8), second):
+        for place, element in enumerate(elements):
+            offsets.set_value(place, 4 * element)
+        barrier("ALL")
+        asc.gather(result, table, offsets, 0, 2)
+        barrier("ALL")
+        copy_bytes(gm(out), result, 4)
+        barrier("ALL")
+
+
+def test_a_gather_is_followed_afresh_when_its_offsets_change():
+    assert_clean(launch(gather_twice, ramp(8), zeros(1), (0, 8)))
+    only(launch(gather_twice, ramp(8), zeros(1), (8, 0)), "undefined")
+
+
+@pytest.mark.parametrize(("mode", "threshold"), [(asc.CMPMODE.EQ, 3.0), (asc.CMPMODE.GT, 1e38)])
+def test_a_comparison_with_undefined_bytes_is_undefined_whatever_the_threshold(mode, threshold):
+    def compare(b, a):
+        asc.compare_scalar(b.reinterpret_cast(asc.uint8), a, threshold, mode, 64)
+
+    only(launch(through, ramp(64), zeros(8), 56, 2, compare), "undefined")
+    assert_clean(launch(through, ramp(64), zeros(8), 56, 1, compare))

@@ -8,6 +8,7 @@ from aicore_sim.checks.waiting_loops import waits
 from aicore_sim.testing import assert_clean
 
 WAITS = [
+    "#define SPIN(f) \\\n while (f.GetValue(0) == 0) {}\n SPIN(flag); //@",
     "while (flag.GetValue(0) == 0); //@",
     "do { Clean(flag);\n v = flag.GetValue(0); //@\n } while (v != 1);",
     "for (;;) {\n if (*p == 1) break; //@\n }",
@@ -20,6 +21,8 @@ WAITS = [
     "return flag.GetValue(0); //@\n }\n void Wait() { int v = 0; while (v == 0) { v = Run(); }",
 ]
 OTHERS = [
+    "#define LOOK(f) do { v = f.GetValue(0); } while (0)\n LOOK(data); //@",
+    "for (int i = 0; i < n; i++) sum += data.GetValue(0); //@",
     "while (k < n) {\n sum += data.GetValue(k); //@\n k++; }",
     "while (true) {\n DataCopy(tile, data, 8); //@\n Add(sum, sum, tile, 8);\n if (++turn == 4) break; }",
     "while (data.GetValue(k) != 0) ++k; //@",
