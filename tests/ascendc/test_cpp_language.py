@@ -192,3 +192,20 @@ def test_without_values_a_scalar_read_is_refused(kernel):
     body = "LocalTensor<int32_t> tile(TPosition::VECOUT, 0, 8);\nDuplicate(tile, 1, 8);\ntile.GetValue(0);"
     with pytest.raises(sim.KernelError, match="values=False"):
         sim.launch(kernel("", body), values=False)
+
+
+def test_mull_truncate_and_muls_cast(kernel):
+    body = """
+        LocalTensor<uint32_t> low(TPosition::VECCALC, 0, 8), high(TPosition::VECCALC, 32, 8);
+        LocalTensor<float> real(TPosition::VECCALC, 64, 8);
+        LocalTensor<half> narrow(TPosition::VECCALC, 96, 16);
+        Duplicate(low, 0x30001u, 8);
+        Mull(low, high, low, low, 8);
+        Duplicate(real, 2.75f, 8);
+        Truncate<float, RoundMode::CAST_FLOOR>(real, real, 8);
+        MulsCast(narrow, real, 1.5f, 8);
+        y[0] = low(0), y[1] = high(0), y[2] = real(0), y[3] = narrow(0);
+    """
+    y = np.zeros(4, np.float32)
+    sim.launch(kernel("__gm__ float* y", body), y, chip="950pr")
+    assert list(y) == [0x30001**2 % 2**32, 0x30001**2 >> 32, 2, 3]

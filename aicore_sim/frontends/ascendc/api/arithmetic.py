@@ -102,6 +102,12 @@ def _with_scalar() -> Iterator[Row]:
         f"<class T, {_SET_MASK}> ({_ONE}, Scalar<T> by, Mask mask, uint8_t times, UnaryRepeatParams p, bool round)",
         lambda *arguments, is_set_mask: asc.shift_right(*arguments[:-1], is_set_mask, round_en=arguments[-1]),
     )
+    yield Call("Mull", "<class T> (Local<T> dst0, Local<T> dst1, Local<T> src0, Local<T> src1, uint32_t count)", "mull")
+    yield Call("Truncate", f"<class T, RoundMode roundMode> ({_ONE}, uint32_t count)", "truncate")
+    muls_cast = _configured("MulsCast", lambda config: {"scalar_index": config.scalar_tensor_index})
+    for pair in ("Local<float> a, float b", "float a, Local<float> b", "Local<float> a, Local<float> b"):
+        types = f"class _T = void, class _U = void, {_WHICH_SCALAR}"
+        yield Call("MulsCast FusedMulsCast", f"<{types}> (Local<half> dst, {pair}, uint32_t count)", muls_cast)
     for value in ("Scalar<T> value", "Local<T> src"):
         yield Call("Duplicate", f"<class T> (Local<T> dst, {value}, int32_t count)", "duplicate")
     repeats = "Mask mask, uint8_t repeatTime, uint16_t dstBlockStride, uint8_t dstRepeatStride"
