@@ -42,7 +42,8 @@ def _reason(stuck: Blocked, instruction: Instruction, stream: Stream, table: Tab
         token = stream.address[stuck.row]
         rows = zip(stream.instruction, stream.address, strict=True)
         if any(address == token and table.templates[index].kind == SET for index, address in rows):
-            return f"waits for {what}, whose set is stuck behind another wait", "issue each set before its wait"
+            fix = "issue each set before its wait; if a loop waits on its first pass, set the flag before the loop"
+            return f"waits for {what}, whose set is stuck behind another wait", fix
         again = " again" if token >= CHANNELS else ""
         return (
             f"waits for {what}, which is not set{again}",
