@@ -70,6 +70,9 @@ class Flow:
         self._steered = bool(_STEERED.search(instruction.op) and not routed) or any(
             _STEERED.search(op) or _STEERED_BY_BITS.search(op) or "compare" in op for op in steps
         )
+        # Zero times anything is zero in integers, so there a factor steers as the bits of a mask do.
+        multiplies = "mul" in instruction.op and "int" in instruction.dtype
+        self._steered_by_bits = multiplies or bool(_STEERED_BY_BITS.search(instruction.op))
         self._outcomes: list[tuple[list[bytes], Outcome | None]] = []  # None where the data decides
 
     @cached_property
@@ -108,7 +111,7 @@ class Flow:
         outcome = tried(np.zeros_like(memory.ub) if compares else memory.ub)
         if not self._steered:
             # If it is the same with all steering bits clear and all set, as it is for padding, then it always is.
-            extremes = trials.fills[:2] if _STEERED_BY_BITS.search(self.instruction.op) else []
+            extremes = trials.fills[:2] if self._steered_by_bits else []
             always = all(tried(data[: len(memory.ub)]) == outcome for data in extremes)
             inputs = [bytes(shadow[region.start : region.stop]) for region in self.reads]
             self._outcomes = [(inputs, outcome if always else None), *self._outcomes[: _REMEMBERED - 1]]

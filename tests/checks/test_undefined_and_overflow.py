@@ -243,3 +243,33 @@ def test_a_comparison_with_undefined_bytes_is_undefined_whatever_the_threshold(m
 
     only(launch(through, ramp(64), zeros(8), 56, 2, compare), "undefined")
     assert_clean(launch(through, ramp(64), zeros(8), 56, 1, compare))
+
+
+@asc.jit
+def scale_fresh_integers(out, last):
+    factor, fresh, product = (ub(256 * place, 8, asc.int32) for place in range(3))
+    for number in (0, last):
+        asc.duplicate(factor, number, 8)
+        asc.mul(product, factor, fresh, 8)
+        sync("V_MTE3")
+        asc.data_copy(gm(out), product, 8)
+        barrier("ALL")
+
+
+def test_an_integer_zero_hides_undefined_bytes_only_while_it_is_zero():
+    assert_clean(launch(scale_fresh_integers, zeros(8, np.int32), 0))
+    only(launch(scale_fresh_integers, zeros(8, np.int32), 1), "undefined")
+
+
+@pytest.mark.parametrize("from_data", [False, True])
+def test_infinity_made_of_constants_in_a_register_function_is_meant(from_data):
+    def divide(b, a):
+        with reg.scope():
+            top, zero, lanes = reg.RegTensor(asc.float32), reg.RegTensor(asc.float32), reg.create_mask(asc.float32)
+            reg.load_align(top, reg.pointer(a)) if from_data else reg.duplicate(top, 1.0, lanes)
+            reg.duplicate(zero, 0.0)
+            reg.div(top, top, zero, lanes)
+            reg.store_align(reg.pointer(b), top, lanes)
+
+    run = launch(through, ramp(64), zeros(64), 64, 64, divide, chip="950pr")
+    assert [finding.code for finding in run.findings] == ["overflow"] * from_data

@@ -81,6 +81,8 @@ def _overflowed(routine: Routine, number: int, fetch: Callable[[Array], Array], 
     if not len(rows):
         return False
     executed = executed[rows]
+    if step.op == "div" and _of_constants(routine, routine.sources[executed, :2]):
+        return False  # kernels make infinity this way on purpose
     lane_bytes = operation.lane_bytes if isinstance(operation, Lanewise) else infinite.shape[1]
     fresh = any_in_lanes(infinite[rows], lane_bytes)
     for column in range(step.operands.count("v")):
@@ -88,6 +90,11 @@ def _overflowed(routine: Routine, number: int, fetch: Callable[[Array], Array], 
     if operation.takes_scalar:
         fresh &= ~_not_finite(scalars[routine.scalars[executed], None].astype(source.unsigned), source)
     return bool(fresh.any())
+
+
+def _of_constants(routine: Routine, values: Array) -> bool:
+    steps = np.unique(routine.order[values // RESULT_SLOTS]).tolist()
+    return all("v" not in routine.steps[step].operands and routine.steps[step].op == "duplicate" for step in steps)
 
 
 def _not_finite(rows: Array, dtype: DataType) -> Array:
