@@ -14,7 +14,7 @@ _LOOP = re.compile(r"(while|for)\b")
 _BRANCH = re.compile(r"(while|for|if)\b")
 _EXIT = re.compile(r"(break|return|goto)\b")
 _READ = re.compile(r"get_?value|data_?copy|by_?pass", re.IGNORECASE)
-_NAME = re.compile(r"\b[A-Za-z_]\w*\b(?!\s*\()")
+_NAME = re.compile(r"\b[A-Za-z_]\w*")
 _ASSIGNED = re.compile(r"(\w+)(?:\[[^]]*\])?\s*(?:[-+*|&^:]?=(?!=)|\+\+|--)|(?:\+\+|--)(\w+)")
 _STEPPED = re.compile(r"(\w+)\s*(?:[-+]=|\+\+|--|=\s*\1\s*[-+])|(?:\+\+|--)(\w+)|^for (\w+) in ")
 _DESTINATION = re.compile(r"[\w.:>-]+(?:<[^()]*>)?\((?:dst=|&|self\.|this->)?(\w+)")  # a call's first argument

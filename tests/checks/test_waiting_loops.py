@@ -8,6 +8,7 @@ from aicore_sim.checks.waiting_loops import waits
 from aicore_sim.testing import assert_clean
 
 WAITS = [
+    "while (up != all) {\n DataCopy<float>(seen, flags, 8); //@\n Sum(total, seen, shape);\n up = total(0); }",
     "#define SPIN(f) \\\n while (f.GetValue(0) == 0) {}\n SPIN(flag); //@",
     "while (flag.GetValue(0) == 0); //@",
     "do { Clean(flag);\n v = flag.GetValue(0); //@\n } while (v != 1);",
