@@ -11,6 +11,7 @@ import multiprocessing
 import resource
 import runpy
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -42,8 +43,9 @@ def timed(function: Callable[[], Any]) -> tuple[float, Any]:
     return cpu_seconds() - before, result
 
 
-def least(function: Callable[[], Any], times: int = 3) -> float:
-    return min(timed(function)[0] for _ in range(times))
+def typical(function: Callable[[], Any], times: int = 3) -> float:
+    """The median, not the least: the tenfold size runs only once, and should be compared with a run like it."""
+    return statistics.median(timed(function)[0] for _ in range(times))
 
 
 def peak_bytes() -> int:
@@ -145,7 +147,7 @@ def measure(name: str, scale: int) -> Measurement:
     if scale > 1:
         return Measurement(seconds, 0, instructions, memory)
     baseline = functools.partial(bare_simpy, instructions) if against == "SimPy" else formula
-    return Measurement(min(seconds, least(simulate, 2)), least(baseline), instructions, memory)
+    return Measurement(typical(simulate), typical(baseline), instructions, memory)
 
 
 def in_new_process(name: str, scale: int) -> Measurement:
@@ -181,7 +183,7 @@ def main() -> None:
             )
 
     def starting(*words: str) -> float:
-        return least(lambda: subprocess.run([sys.executable, *words], check=True, capture_output=True), 7)
+        return typical(lambda: subprocess.run([sys.executable, *words], check=True, capture_output=True), 7)
 
     report(
         "aicore-sim --help",
