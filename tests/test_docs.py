@@ -22,7 +22,9 @@ def test_the_first_python_example_runs_clean(page, tmp_path, monkeypatch):
 def test_relative_links_exist():
     pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
     links = [
-        (page, link) for page in pages for link in re.findall(r"\]\(([\w./-]+)(?:#[\w-]*)?\)", page.read_text("utf-8"))
+        (page, link)
+        for page in pages
+        for link in re.findall(r"\]\(([\w./-]*\w)(?:#[\w-]*)?\)", page.read_text("utf-8"))
     ]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import site
 import sysconfig
 import traceback
 from collections.abc import Callable, Mapping, Sequence
@@ -52,13 +54,18 @@ def run_user_program(
     return f"{words[0]} ended with status {status}" if status else ""
 
 
-def is_users_file(file: str) -> bool:
-    """False for the files of Python itself, of installed packages and of the simulator."""
+@functools.cache
+def _installed_folders() -> tuple[str, ...]:
     from aicore_sim import analysis, programs
 
     ours = (Path(__file__).parent.parent, Path(programs.__file__).parent, Path(analysis.__file__).parent)
     installed = (sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib", "scripts"))
-    return not file.startswith(("<", *(f"{folder}{os.sep}" for folder in (*ours, *installed))))
+    return tuple(f"{folder}{os.sep}" for folder in (*ours, *installed, *site.getsitepackages(), site.USER_SITE))
+
+
+def is_users_file(file: str) -> bool:
+    """False for the files of Python itself, of installed packages and of the simulator."""
+    return not file.startswith("<") and not file.startswith(_installed_folders())
 
 
 def describe_exception(error: BaseException) -> str:
