@@ -35,7 +35,19 @@ CALLS = {
     "Mean(y, x, tmp, MeanParams{8, 16, 16})": WIDE.mean(1),
     "ReduceMax<float, Pattern::Reduce::AR>(y, x, tmp, shape, true)": WIDE.max(1),
     "ReduceSum<float, Pattern::Reduce::RA, true>(y, x, shape, true)": WIDE.sum(0),
-    "RmsNorm<float>(y, x, x, 1.0f, RmsNormTiling(2, 4, 16, 16))": WIDE * WIDE[0] / np.sqrt((WIDE**2).mean(1)[:, None] + 1),
+    "CumSum<float>(y, sum, x, tmp, CumSumInfo{8, 16})": WIDE.cumsum(1),
+    "CumSum<float>(sum, y, x, CumSumInfo{2, 24})": WIDE.ravel()[24:48].cumsum(),
+    "auto few = tmp; few.SetSize(480); CumSum<float>(y, sum, x, few, {2, 56})": WIDE[:7].reshape(2, 56).cumsum(1),
+    "static constexpr CumSumConfig down{false}; CumSum<float, down>(y, sum, x, {8, 16})": WIDE.cumsum(0),
+    "Cast(flags, x, RoundMode::CAST_RINT, 128); SelectWithBytesMask(y, x, 9.0f, flags, tmp, {8, 16, 16})": np.where(
+        np.rint(X) == 0, WIDE, 9
+    ),
+    "Select(y, 9.0f, x, flags.ReinterpretCast<uint8_t>(), tmp, {4, 16, 32})": np.where(
+        np.rint(X).astype(np.int32).view(np.uint8).reshape(-1, 32)[:4, :16] == 0, 9, WIDE[:4]
+    ),
+    "RmsNorm<float>(y, x, x, 1.0f, RmsNormTiling(2, 4, 16, 16))": WIDE
+    * WIDE[0]
+    / np.sqrt((WIDE**2).mean(1)[:, None] + 1),
 }
 
 
@@ -53,6 +65,7 @@ def run_calls(kernel, calls, chip, before=""):
         LocalMemAllocator<> ub;
         auto x = ub.Alloc<float>(128), y = ub.Alloc<float>(128), sum = ub.Alloc<float>(64), max = ub.Alloc<float>(64);
         auto tmp = ub.Alloc<uint8_t>(4096);
+        auto flags = ub.Alloc<int32_t>(128);
         uint32_t shape[] = {{8, 16}}, column[] = {{8, 1}}, row[] = {{1, 16}};
         BroadcastTiling how;
         DataCopy(x, in, 128);

@@ -14,9 +14,11 @@ from aicore_sim.programs import tiles
 from aicore_sim.programs.library.broadcast import broadcast_tmp_size
 from aicore_sim.programs.library.catalogue import ELEMENTWISE
 from aicore_sim.programs.library.elementwise import tmp_size
+from aicore_sim.programs.library.masking import select_tmp_size
 from aicore_sim.programs.library.matrices import matrix_tmp_size
 from aicore_sim.programs.library.normalization import LayerNormTiling, RmsNormTiling, norm_tmp_size
 from aicore_sim.programs.library.quantization import dequant_tmp_size, quant_tmp_size
+from aicore_sim.programs.library.scans import cumsum_tmp_size
 from aicore_sim.programs.library.softmax import softmax_step_tmp_size
 from aicore_sim.programs.vector.shapes import RowTile
 from aicore_sim.programs.vector.units import BLOCK, BLOCK_BYTES, LANES, round_up
@@ -172,6 +174,17 @@ def _matrices() -> Iterator[Row]:
     )
     signature = f"(TensorShape shape, uint32_t _typeSize, {_SIZES})"
     yield Call("GetAscendDequantMaxMinTmpSize", signature, partial(_matrix_sizes, dequant_tmp_size))
+    signature = f"(TensorShape shape, uint32_t _typeSize, bool _isLastAxis, bool _isReuseSource, {_SIZES})"
+    yield Call("GetCumSumMaxMinTmpSize", signature, partial(_matrix_sizes, cumsum_tmp_size))
+    shapes = "TensorShape _src0, TensorShape _src1, uint32_t _size, TensorShape mask, uint32_t maskSize, bool _isReused"
+    for name in ("GetSelect", "GetSelectWithBytesMask"):
+        yield Call(f"{name}MaxMinTmpSize", f"({shapes}, {_SIZES})", partial(_select_sizes, slice(None, None, -1)))
+        for which, bound in enumerate(("Min", "Max")):
+            yield Call(f"{name}{bound}TmpSize", f"uint32_t ({shapes})", partial(_select_sizes, which))
+
+
+def _select_sizes(which: int | slice, mask: Any, mask_size: int) -> Any:
+    return select_tmp_size(_elements(mask), mask_size)[which]
 
 
 def _softmax_step_size(which: int, shape: Any) -> int:

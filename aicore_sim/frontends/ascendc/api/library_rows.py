@@ -1,4 +1,4 @@
-"""The high-level functions that work along rows: the softmax family, reductions and normalisations."""
+"""The high-level functions that work along rows: the softmax family, reductions, normalisations and scans."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from aicore_sim import asc
 from aicore_sim.frontends.ascendc.api.library_overloads import overloads
 from aicore_sim.frontends.ascendc.rows import Code, Enum, Row, Struct
 from aicore_sim.programs import tiles
-from aicore_sim.programs.library import normalization, reductions, softmax
+from aicore_sim.programs.library import masking, normalization, reductions, scans, softmax
 from aicore_sim.programs.library.space import TIMING_NOTE
 from aicore_sim.programs.vector.shapes import MAX, MIN, SUM, Reduction, RowTile
 from aicore_sim.programs.vector.units import BLOCK_BYTES, round_up
@@ -144,4 +144,30 @@ def _reductions() -> Iterator[Row]:
     yield from overloads("LayerNorm", "<class T, bool _isReuseSource = false>", parameters, normalization.layer_norm)
 
 
-ROWS = [*_softmaxes(), *_reductions()]
+def _cumsum(dst: Any, last_row: Any, src: Any, info: Any, config: Any, tmp: Any = None) -> None:
+    matrix = RowTile(info.outter, info.inner, info.inner)
+    scans.cumsum(dst, last_row if config.output_last_row else None, src, matrix, bool(config.is_last_axis), tmp)
+
+
+def _select(keep_zeros: bool, info: Any, **operands: Any) -> None:
+    matrix = RowTile(info.first_axis, info.src_last_axis, info.src_last_axis)
+    masking.select_by_bytes(matrix=matrix, mask_pitch=info.mask_last_axis, keep_zeros=keep_zeros, **operands)
+
+
+def _others() -> Iterator[Row]:
+    yield Enum("CumSumAlgorithm", "CUMSUM_ALGORITHM_LINEBYLINE CUMSUM_ALGORITHM_SKLANSKY")
+    fields = "bool isLastAxis = true; bool isReuseSource = false; bool outputLastRow = false; CumSumAlgorithm algorithm"
+    yield Struct("CumSumConfig", fields)
+    yield Struct("CumSumInfo", "uint32_t outter = 0; uint32_t inner = 0")
+    yield Code("defaultCumSumConfig", "constexpr CumSumConfig defaultCumSumConfig{true, false, true};")
+    parameters = "Local<T> dst, Local<T> last_row, Local<T> src, tmp?, CumSumInfo info"
+    yield from overloads("CumSum", "<class T, const CumSumConfig& config = defaultCumSumConfig>", parameters, _cumsum)
+    fields = "uint32_t firstAxis = 0; uint32_t srcLastAxis = 0; uint32_t maskLastAxis = 0"
+    yield Struct("SelectWithBytesMaskShapeInfo", fields)
+    for sources, keep_zeros in (("Local<T> src, Scalar<T> scalar", True), ("Scalar<T> scalar, Local<T> src", False)):
+        parameters = f"Local<T> dst, {sources}, Local<U> mask, tmp, SelectWithBytesMaskShapeInfo info"
+        template = "<class T, class U, bool _isReuseMask = true>"
+        yield from overloads("Select SelectWithBytesMask", template, parameters, partial(_select, keep_zeros))
+
+
+ROWS = [*_softmaxes(), *_reductions(), *_others()]
