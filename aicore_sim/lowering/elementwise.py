@@ -60,8 +60,9 @@ def _build(
     builder = Builder(core, operation.name)
     if form.strides and len(form.strides) != 2 + 2 * len(sources):
         raise TypeError(f"{operation.name} takes {'Binary' if len(sources) == 2 else 'Unary'}RepeatParams")
-    if operation in (ops.AND, ops.OR) and core.arch == "2201" and dst.dtype in (dt.int32, dt.uint32):
-        # The vendor's library takes these, and counts them as 16-bit elements.
+    is_taken = dst.dtype in (dt.int32, dt.uint32) or form.kind == "count"
+    if operation in (ops.AND, ops.OR) and core.arch == "2201" and is_taken and dst.dtype.size != 2:
+        # With a count, the vendor's library takes any type, and counts it as 16-bit elements.
         dst, sources = dst.reinterpret_cast(dt.int16), tuple(each.reinterpret_cast(dt.int16) for each in sources)
     builder.require_dtype(dst.dtype, operation.dtypes[core.arch])
     source_dtype = sources[0].dtype if sources else dst.dtype

@@ -13,6 +13,7 @@ from aicore_sim.lowering.queues import Slot, TBuf, TQueBind, event_ids
 from aicore_sim.lowering.tensors import LocalTensor, local_tensor
 
 _MAX_BUFFERS = 64
+_MESSAGE_BYTES = 64  # the end of the unified buffer on arch 2201, where messages for the cube core are put together
 
 
 class _Arena:
@@ -151,8 +152,9 @@ def get_tpipe_ptr() -> TPipe:
 
 
 def pop_stack_buffer(dtype: Any, position: TPosition = TPosition.VECCALC) -> LocalTensor:
-    """The part of the unified buffer that no buffer holds, below the reserved top."""
+    """The part of the unified buffer that no buffer holds. On arch 2201 it takes in most of the reserved top."""
     core = current()
     start = buffers.round_to_block(buffers.top(core))
-    length = max(core.chip.ub_size - core.chip.ub_reserved - start, 0)
+    kept = _MESSAGE_BYTES if core.arch == "2201" else core.chip.ub_reserved
+    length = max(core.chip.ub_size - kept - start, 0)
     return local_tensor(as_dtype(dtype), start, length, position)

@@ -15,6 +15,7 @@ from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.tensors import LocalTensor, local_tensor
 
 _FREE, _HELD, _QUEUED = "free", "held", "queued"
+_MODELLED_IDS = flags.HIDDEN_ID - 1  # the check for needless synchronisation keeps one more for itself
 
 
 class EventIds:
@@ -25,19 +26,22 @@ class EventIds:
         self._count = min(int(core.chip["sync.event_ids"]), flags.HIDDEN_ID)
         self._taken = dict.fromkeys(HardEvent, 0)
 
-    def lowest_free(self, event: HardEvent) -> int:
-        taken = self._taken[event]
-        event_id = (~taken & (taken + 1)).bit_length() - 1
-        if event_id >= self._count:
-            self._core.fail(
-                "flag",
-                f"all {self._count} ids of HardEvent.{HardEvent(event).name} are in use",
-                fix=f"release ids, or use fewer queue buffers: one position can have {self._count} live ones",
-            )
+    def lowest_free(self, event: HardEvent, for_queue: bool = False) -> int:
+        # On arch 3510 a queue guards its buffers with mutexes, so it neither uses up the kernel's ids nor meets them.
+        first = self._count if for_queue and self._core.arch == "3510" else 0
+        taken = self._taken[event] >> first
+        event_id = first + (~taken & (taken + 1)).bit_length() - 1
+        limit = _MODELLED_IDS if first else self._count
+        if event_id >= limit:
+            headline = f"all {limit - first} ids of HardEvent.{HardEvent(event).name} are in use"
+            fix = f"release ids, or use fewer queue buffers: one position can have {limit - first} live ones"
+            if not for_queue or event_id >= _MODELLED_IDS:
+                self._core.fail("flag", headline, fix=fix)
+            self._core.report("flag", "error", headline, fix=fix)  # the run goes on, as if there were more
         return event_id
 
-    def take(self, event: HardEvent) -> int:
-        event_id = self.lowest_free(event)
+    def take(self, event: HardEvent, for_queue: bool = False) -> int:
+        event_id = self.lowest_free(event, for_queue)
         self._taken[event] |= 1 << event_id
         return event_id
 
@@ -65,7 +69,7 @@ class Slot:
         self.flag: tuple[HardEvent, int] | None = None  # set, and not yet waited for
 
     def signal(self, core: Core, event: HardEvent, origin: str) -> None:
-        self.flag = event, self.ids.take(event)
+        self.flag = event, self.ids.take(event, True)
         flags.raise_flag(core, event, self.flag[1], origin, self.site)
 
     def settle(self, core: Core, origin: str, site: int) -> None:
@@ -217,7 +221,10 @@ class TQueBind:
         if slot is None or slot.queue is not self:
             also = [(slot.site, "took it from another queue")] if slot else []
             fix = "pass the tensor to the queue whose alloc_tensor gave it"
-            core.fail("queue", f"{call} is given a tensor that is not this queue's", also=also, fix=fix)
+            headline = f"{call} is given a tensor that is not this queue's"
+            if slot is None or call != "free_tensor":
+                core.fail("queue", headline, also=also, fix=fix)
+            core.report("queue", "error", headline, also=also, fix=fix)  # the library frees it all the same
         if slot.state is not _HELD:
             fix = "call deque first" if slot.state is _QUEUED else "free a tensor once, and take it again to reuse it"
             headline = f"{call} is given a tensor that is already {slot.state}"

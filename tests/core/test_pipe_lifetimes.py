@@ -19,7 +19,7 @@ def test_memory_and_event_ids_are_free_again(end):
             end(pipe)
 
     launch(body)
-    assert seen == [(0, 183 * 1024), (0, 4 * 1024), (0, 183 * 1024)]
+    assert seen == [(0, 191 * 1024 - 64), (0, 12 * 1024 - 64), (0, 191 * 1024 - 64)]
 
 
 def test_freeing_an_empty_buffer_leaves_its_neighbour_in_use():

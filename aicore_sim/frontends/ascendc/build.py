@@ -36,12 +36,13 @@ class Recipe:
     kernel: str | None = None  # build a main() that launches this
     tiling_fields: str | None = None  # the members of a tiling struct that the source leaves to the vendor's build
     layouts: bool = False  # keep the debug information that describes structs
+    field_types: Mapping[str, str] = field(default_factory=dict)  # of tiling fields that the host side declares
 
     def key(self) -> str:
         """A macro may name an include that the scan cannot see; then only the preprocessor knows the whole source."""
         whole = None if self.sources.complete else preprocess(self)
         parts = (self.arch, sorted(self.defines.items()), self.kernel, self.tiling_fields, self.layouts)
-        return digest(self.sources.fingerprint, platform.machine(), platform.libc_ver(), parts, whole)
+        return digest(self.sources.fingerprint, platform.machine(), platform.libc_ver(), parts, self.field_types, whole)
 
 
 def preprocess(recipe: Recipe) -> list[str]:
@@ -95,7 +96,7 @@ def _runtime() -> tuple[str, str]:
 
 def _compile(recipe: Recipe, text: str, stem: Path) -> str:
     unit = Unit(text)
-    declarations, edits = tiling.resolve(unit, recipe.defines, recipe.tiling_fields)
+    declarations, edits = tiling.resolve(unit, recipe.defines, recipe.tiling_fields, recipe.field_types)
     kernel = recipe.kernel and qualified(unit.code, recipe.kernel)
     text = rewrite(unit, recipe.sources.macros(recipe.defines), declarations, edits, has_host=recipe.kernel is None)
     if recipe.kernel is not None:

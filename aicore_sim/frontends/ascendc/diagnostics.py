@@ -10,6 +10,7 @@ from aicore_sim.frontends.ascendc.errors import BuildError, UnsupportedSource
 from aicore_sim.frontends.ascendc.sources import Sources
 from aicore_sim.frontends.ascendc.table import table
 from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER
+from aicore_sim.frontends.ascendc.tiling import OMITTED
 from aicore_sim.record.sites import Location
 
 _WIDTH = 300
@@ -30,6 +31,10 @@ _UNITS = {
         r"|asc_syncthreads"
     ),
     "the register API exists only on arch 3510, so choose a chip such as 950pr": r"Reg|MicroAPI",
+    "the simulator's library lacks it": (
+        r"Welford(Update|Finalize)(Param?|Config)?|Normalize(Para|Config)|LayerNorm(Para|Config|SeparateTiling)"
+        r"|PhiloxRandom(Params)?|Philox(Key|Counter)|Top[Kk](Info|Tiling|Mode)|Sort(Config|Type)"
+    ),
     "communication between chips is not modelled": r"Hccl\w*|Hcomm\w*",
     "the C API and the compiler's intrinsics are not modelled": (
         r"asc_\w+|copy_(gm|ubuf)_to_\w+|v(add|sub|mul|div|max|min|exp|ln|abs|conv|sel|dup|ld|st|c(add|max|min|mp))\w*"
@@ -129,6 +134,8 @@ def _link_error(errors: str) -> str:
     missing = list(dict.fromkeys(re.findall(r"undefined reference to [`'](.*)'", errors)))
     if "main" in missing:
         return "the source has no main(): to run a kernel alone, use aicore_sim.load(path, name) from Python"
+    if fields := OMITTED.findall(" ".join(missing)):
+        return f"the tiling lacks a value for {', '.join(fields)}, which the kernel reads"
     if missing:
         return f"nothing defines {_short(', '.join(missing[:3]))}: give every source file of the program"
     return "the build failed:\n  " + "\n  ".join(_short(line) for line in errors.splitlines()[:4])

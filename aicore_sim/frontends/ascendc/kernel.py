@@ -17,13 +17,17 @@ from aicore_sim.frontends.ascendc.build import Recipe, build, preprocess
 from aicore_sim.frontends.ascendc.child import Child, ChildEnded
 from aicore_sim.frontends.ascendc.driver import Driver, is_tiling
 from aicore_sim.frontends.ascendc.errors import HostError, UnsupportedSource
+from aicore_sim.frontends.ascendc.host_tiling import host_structs, number_fields
 from aicore_sim.frontends.ascendc.layouts import as_fields, declare
+from aicore_sim.frontends.ascendc.link import is_workspace
 from aicore_sim.frontends.ascendc.refusal import Refusal
 from aicore_sim.frontends.ascendc.sources import Sources, StrPath, c_type, checked_defines, digest
-from aicore_sim.frontends.ascendc.text import Unit, kernel_parameters
+from aicore_sim.frontends.ascendc.text import IDENTIFIER, Unit, kernel_parameters
 from aicore_sim.launcher import Setup
 
 _NAME = re.compile(r"(?:\w+::)*([A-Za-z_]\w*)\s*(?:<[^;{}\n\"]*>)?", re.A)
+_TESTED_TYPE = re.compile(r"\b(?:defined|ifn?def)\b[\s(]*(DTYPE_\w+)")
+_TYPE_CONDITION = re.compile(r"#\s*(?:el)?if(?:.|\\\r?\n)*DTYPE_")
 _ORIGINAL_TYPES = {
     "half": "FLOAT16",
     "bfloat16_t": "BF16",
@@ -37,6 +41,7 @@ class Outline(msgspec.Struct):
 
     kernels: dict[str, list[str]]  # each one's parameter names
     open_types: list[str]  # DTYPE_* macros that nothing defines
+    sure_types: list[str]  # those of them that are not constants of the source
     tiling_keys: list[str]
     lacks_tiling_struct: bool
 
@@ -114,26 +119,42 @@ def _outline(recipe: Recipe) -> Outline:
     code = Unit(preprocess(recipe)[0]).code
     declared = re.findall(r"\b(?:typename|class|using|int|\w+_t)\s+(DTYPE_\w+)", code)
     open_types = sorted(set(re.findall(r"\bDTYPE_\w+", code)) - set(declared))
-    outline = Outline(kernel_parameters(code), open_types, tiling.keys_tested(code), tiling.lacks_struct(code))
+    constants = " ".join(re.findall(r"\benum\b[^;{]*\{[^}]*|\bDTYPE_\w+\s*(?:=[^=]|\{)|::DTYPE_\w+", code))
+    sure = [name for name in open_types if name not in IDENTIFIER.findall(constants)]
+    outline = Outline(kernel_parameters(code), open_types, sure, tiling.keys_tested(code), tiling.lacks_struct(code))
     with cache.scratch() as scratch:
         Path(scratch, name).write_bytes(msgspec.json.encode(outline))
         cache.keep(Path(scratch, name), name)
     return outline
 
 
+def _with_types(recipe: Recipe, outline: Outline, values: dict[str, Any]) -> Recipe:
+    """Define the DTYPE_ and ORIG_DTYPE_ macros that the source uses or tests, from the arrays."""
+    arrays = {name: value[0] if isinstance(value, list | tuple) and value else value for name, value in values.items()}
+    types = {name: c_type(array.dtype.name) for name, array in arrays.items() if isinstance(array, np.ndarray)}
+    known = {f"DTYPE_{name.upper().removesuffix(end)}": kind for end in ("_GM", "") for name, kind in types.items()}
+    originals = set(re.findall(r"\bORIG_(DTYPE_\w+)", recipe.sources.code))
+    # The vendor names the macros after the operator's inputs, which a kernel's parameters need not follow.
+    shared = {kind for name, kind in types.items() if not (is_tiling(name) or is_workspace(name))}
+    if len(shared) == 1:
+        left_out = {f"DTYPE_{name.upper()}" for name, value in values.items() if value is None}
+        known = dict.fromkeys({*outline.sure_types, *(originals - left_out)}, shared.pop()) | known
+    known |= recipe.defines
+    wanted = {*outline.open_types, *_TESTED_TYPE.findall(recipe.sources.code)}
+    defines = {macro: known[macro] for macro in sorted(wanted & known.keys())}
+    for macro in sorted(originals & known.keys()):
+        kind = known[macro]
+        defines[f"ORIG_{macro}"] = f"DT_{_ORIGINAL_TYPES.get(kind, kind.removesuffix('_t').upper())}"
+    return dataclasses.replace(recipe, defines=defines | dict(recipe.defines))
+
+
 def _completed(recipe: Recipe, outline: Outline, values: dict[str, Any]) -> Recipe:
     """Add what the vendor's build would derive from the arguments."""
+    recipe = _with_types(recipe, outline, values)
+    if _TYPE_CONDITION.search(recipe.sources.code):  # the types choose what else the preprocessor keeps
+        outline = _outline(recipe)
+        recipe = _with_types(recipe, outline, values)
     defines = dict(recipe.defines)
-    for name, value in values.items():
-        first = value[0] if isinstance(value, list | tuple) and value else value
-        for macro in dict.fromkeys([f"DTYPE_{name.upper()}", f"DTYPE_{name.upper().removesuffix('_GM')}"]):
-            given = defines.get(macro) or (c_type(first.dtype.name) if isinstance(first, np.ndarray) else None)
-            if given and macro in outline.open_types:
-                defines[macro] = given
-            if given and f"ORIG_{macro}" in recipe.sources.code:
-                defines.setdefault(
-                    f"ORIG_{macro}", f"DT_{_ORIGINAL_TYPES.get(given, given.removesuffix('_t').upper())}"
-                )
     keys = outline.tiling_keys
     if "TILING_KEY_VAR" not in defines and keys and "0" not in keys:
         if len(keys) > 1 or not keys[0].isdigit():
@@ -144,5 +165,8 @@ def _completed(recipe: Recipe, outline: Outline, values: dict[str, Any]) -> Reci
     structs = {name: fields for name, value in values.items() if (fields := as_fields(value)) is not None}
     members = None
     if outline.lacks_tiling_struct and structs:
-        members = declare(structs[next(filter(is_tiling, structs), next(reversed(structs)))])
+        given_fields = structs[next(filter(is_tiling, structs), next(reversed(structs)))]
+        host = host_structs(recipe.sources.units[0])
+        members = declare(given_fields, host)
+        recipe = dataclasses.replace(recipe, field_types=number_fields(host))
     return dataclasses.replace(recipe, defines=defines, tiling_fields=members, layouts=bool(structs))

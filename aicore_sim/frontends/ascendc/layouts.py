@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from aicore_sim.frontends.ascendc.host_tiling import NUMBER_TYPE, Structs, field_types
 from aicore_sim.frontends.ascendc.sources import c_type
 from aicore_sim.frontends.ascendc.tools import finish, start_tool
 from aicore_sim.isa.dtypes import Array, bfloat16
@@ -131,16 +132,26 @@ def checked_scalar(value: Any, dtype: np.dtype[Any], name: str) -> Any:
     return dtype.type(number)
 
 
-def declare(fields: Mapping[str, Any]) -> str:
-    """C++ members for these values. Plain integers become 32 bits wide if they fit, and plain reals ``float``."""
-    members = []
+def declare(fields: Mapping[str, Any], host: Structs) -> str:
+    """C++ members for these values, with the host side's types where it has them.
+
+    Otherwise plain integers become 32 bits wide if they fit, and plain reals ``float``.
+    """
+    members, declared = [], field_types(host, fields)
+    nested: set[str] = set()
     for name, value in fields.items():
         if not isinstance(name, str) or not name.isidentifier():
             raise ValueError(f"{name!r} is not a field name")
         shape = np.shape(value) if as_fields(value) is None or isinstance(value, np.ndarray) else ()
         item = np.asarray(value).flat[0] if shape and all(shape) else value
         inner = as_fields(item)
-        kind = f"struct {{ {declare(inner)} }}" if inner is not None else c_type(_natural_type(value, name))
+        kind = declared.get(name, "")
+        if inner is None:
+            kind = kind if NUMBER_TYPE.fullmatch(kind) else c_type(_natural_type(value, name))
+        elif kind not in nested:
+            kind = kind or f"aicore_{name}"
+            members.append(f"struct {kind} {{ {declare(inner, host)} }};")
+            nested.add(kind)
         members.append(f"{kind} {name}{''.join(f'[{size}]' for size in shape)};")
     return " ".join(members)
 

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from aicore_sim.frontends.ascendc import decoding
 from aicore_sim.frontends.ascendc.addresses import pointer_to, slot_of
 from aicore_sim.frontends.ascendc.child import Batch, Child, ChildEnded, patience
+from aicore_sim.frontends.ascendc.constants import constant_at
 from aicore_sim.frontends.ascendc.protocol import ASKING, DEVICE_END, DONE, UB_BASE, UB_WINDOW
 from aicore_sim.isa.dtypes import DataType
 from aicore_sim.isa.enums import CacheRwMode, TPosition
@@ -69,6 +70,7 @@ class Session:
 
     child: Child
     addresses: dict[int, int] = field(default_factory=dict)  # each slot's address in the simulator
+    constants: dict[int, int] = field(default_factory=dict)  # the same for __gm__ constants, by the child's pointer
     workspace: int = 0  # the child's pointer to it
     hooks: dict[str, Callable[..., Any]] = field(default_factory=dict)  # these come before the table's
     before_read: Callable[[int], None] | None = None  # told of each pointer to GM that is used
@@ -185,6 +187,11 @@ class CoreLink(Link):
                 self.session.before_read(slot)
             return self.session.addresses[slot] + pointer - pointer_to(slot)
         if not 0 <= pointer < _NULL_PAGES:
+            if constant := constant_at(self.child.program, pointer):
+                mapped = self.session.constants
+                if constant.start not in mapped:
+                    mapped[constant.start] = self.core.gm.add(constant.data, constant.name)
+                return mapped[constant.start] + pointer - constant.start
             fix = "pass memory from aclrtMalloc that is not yet freed, or an array argument, and check the offset"
             self.core.fail("bounds", f"the pointer {pointer % (1 << 64):#x} is not in global memory", fix=fix)
         return 0

@@ -152,6 +152,8 @@ _OPERATORS = {
 def _operator(sign: str, call: str) -> str:
     """``z = x + y`` on tensors: the operator gives a lambda, and LocalTensor's assignment calls it."""
     count = "a.GetSize()" if "CMPMODE" in call else "dst.GetSize()"
+    if sign in ("&", "|"):  # arch 2201 counts their elements as 16 bits wide
+        count += " * (sizeof(T) == 4 && !AscendC::ON_REGISTERS ? 2 : 1)"
     return (
         f"template <class T> auto operator{sign}(const LocalTensor<T>& a, const LocalTensor<T>& b) "
         f"{{ return aicore::expression([a, b](const auto& dst) {{ {call}, {count}); }}); }}\n"

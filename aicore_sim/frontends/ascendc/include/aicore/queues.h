@@ -116,6 +116,7 @@ public:
     }
     template <class T>
     AICORE_API LocalTensor<T> DeQue() { return take<T>("deque"); }
+    AICORE_API void DeQue() { take<uint8_t>("deque"); }  // for a caller that still holds the tensor
     template <class T>
     void DeQue(LocalTensor<T>& tensor) {
         if (depth == 0)
