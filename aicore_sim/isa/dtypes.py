@@ -83,7 +83,7 @@ UNSIGNED = frozenset({uint8, uint16, uint32, uint64})
 INTEGERS = SIGNED | UNSIGNED
 EVERY_TYPE = frozenset(_BY_NAME.values()) - {int4}
 
-_BY_NAME.update(half=float16, float=float32, double=float64, bool=uint8)
+_BY_NAME.update(half=float16, float=float32, double=float64, bool=uint8, float8_e8m0fnu=uint8)
 
 
 def as_dtype(dtype: Any) -> DataType:

@@ -128,11 +128,12 @@ class Core:
         also: Sequence[tuple[int, str]] = (),
         detail: str = "",
         site: int | None = None,
+        key: Hashable = None,
     ) -> None:
-        """Log a finding at the kernel's current line, and at the ``also`` sites. The kernel goes on."""
+        """Log a finding at the kernel's current line, and at the ``also`` sites. Those with one ``key`` are merged."""
         if self.launch.checks:
             lines = [(self.site() if site is None else site, remark), *also]
-            self.launch.findings.add(code, severity, headline, lines, core=self.index, fix=fix, detail=detail)
+            self.launch.findings.add(code, severity, headline, lines, core=self.index, fix=fix, detail=detail, key=key)
 
     def fail(
         self,

@@ -37,7 +37,7 @@ class EventIds:
             fix = f"release ids, or use fewer queue buffers: one position can have {limit - first} live ones"
             if not for_queue or event_id >= _MODELLED_IDS:
                 self._core.fail("flag", headline, fix=fix)
-            self._core.report("flag", "error", headline, fix=fix)  # the run goes on, as if there were more
+            self._core.report("flag", "error", headline, fix=fix, key=headline)  # go on, as if there were more
         return event_id
 
     def take(self, event: HardEvent, for_queue: bool = False) -> int:

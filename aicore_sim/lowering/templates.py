@@ -47,9 +47,8 @@ def issue(core: Core, template: Template, address: int = 0, value: Any = None) -
     for buffer in queue_buffers:
         if buffer in core.freed:
             headline = "a tensor is used after free_tensor, when the queue's flag no longer protects it"
-            core.report(
-                "queue", "warning", headline, also=[(core.freed[buffer], "freed it")], fix="free it after its last use"
-            )
+            freeing, fix = core.freed[buffer], "free it after its last use"
+            core.report("queue", "warning", headline, also=[(freeing, "freed it")], fix=fix, key=(headline, freeing))
     for code, severity, headline, remark, fix in faults:
         core.report(code, severity, headline, remark=remark, fix=fix)
     if instruction is not None:

@@ -1,5 +1,6 @@
 """What kernels from operator libraries rely on: the vendor's build around them, and the corners of its API."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -153,3 +154,15 @@ def test_the_preprocessor_sees_the_types_of_the_arrays(kernel):
     out = np.zeros(1, np.float16)
     sim.launch(kernel("GM_ADDR out, GM_ADDR x", body), out, np.zeros(1, np.float16))
     assert out[0] == 2
+
+
+def test_one_early_free_is_one_warning_however_many_lines_use_the_tensor(kernel):
+    body = LOAD % "gm" + "in.FreeTensor(x);\nAdds(y, x, 1.0f, 8); PipeBarrier<PIPE_V>();\nAdd(y, y, x, 8);"
+    run = sim.launch(kernel("__gm__ float* data", QUEUES % body), np.zeros(8, np.float32))
+    assert [(finding.code, finding.count) for finding in run.findings] == [("queue", 2)]
+
+
+def test_an_array_of_block_scales_gives_its_type(kernel):
+    body = "out[0] = *scales + std::is_same_v<DTYPE_SCALES, fp8_e8m0_t> + (ORIG_DTYPE_SCALES == DT_FLOAT8_E8M0);"
+    loaded = kernel("__gm__ float* out, GM_ADDR scales", body, '\n#include "toolchain/slog.h"')
+    assert result(loaded, np.array([4], ml_dtypes.float8_e8m0fnu)) == (127 + 2) + 2

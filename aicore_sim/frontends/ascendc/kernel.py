@@ -33,6 +33,7 @@ _ORIGINAL_TYPES = {
     "bfloat16_t": "BF16",
     "fp8_e4m3fn_t": "FLOAT8_E4M3FN",
     "fp8_e5m2_t": "FLOAT8_E5M2",
+    "fp8_e8m0_t": "FLOAT8_E8M0",
 }
 
 

@@ -33,7 +33,7 @@ _TOOLKIT = {
     r"(impl|lib|adv_api|basic_api|interface|kernel_tiling|reg_compute|micro_api|simt_api|c_api|tensor_api|ascendc|highlevel_api)/.*"
     r"|utils/(std|debug|base)/.*|(tiling/)?template_argument\.h|register/tilingdata_base\.h|graph/(c_)?types\.h"
     r"|kernel_(operator\w*|\w+_intf|struct_\w+|tensor|tpipe|type|common|utils|log|macros|event|tiling|api)\.h"
-    r"|cpu_debug_launch\.h": "kernel_operator.h",
+    r"|cpu_debug_launch\.h|toolchain/slog\.h": "kernel_operator.h",
 }
 
 # The vendor's compiler has these built in. They are slow to read, so they come in only when a source needs them.
@@ -180,4 +180,4 @@ def _macro_text(value: object) -> str:
 def c_type(dtype_name: str) -> str:
     """The C++ name of a NumPy type."""
     special = {"float16": "half", "float32": "float", "float64": "double", "bool": "bool", "complex64": "complex64"}
-    return special.get(dtype_name, f"{dtype_name.replace('float8_', 'fp8_')}_t")
+    return special.get(dtype_name, f"{dtype_name.replace('float8_', 'fp8_').removesuffix('fnu')}_t")
