@@ -116,7 +116,8 @@ def _shift(x: Array, count: Array, left: bool) -> Array:
     """A negative count shifts the other way. Right shifts of signed types are arithmetic."""
     count = np.asarray(count).astype(np.int64)
     distance = np.minimum(np.abs(count), 8 * x.itemsize).astype(x.dtype)
-    return np.where((count >= 0) == left, x << distance, x >> distance)
+    shifted: Array = np.where((count >= 0) == left, x << distance, x >> distance)
+    return shifted
 
 
 def _shift_right_rounded(x: Array, count: Array) -> Array:
