@@ -84,7 +84,6 @@ class Setup:
     values: bool
     gm: GlobalMemory = field(default_factory=GlobalMemory)
     sites: Sites = field(default_factory=Sites)
-    outputs: dict[str, Array] = field(default_factory=dict)
     arrays: dict[int, Array] = field(default_factory=dict)  # by allocation number
 
     def map(self, array: Array, name: str) -> GlobalAddress:
@@ -138,7 +137,7 @@ def launch(kernel: Kernel, /, *args: Any, **keywords: Any) -> Run:
         run = _simulate(kernel.name, body, setup, options)
     if options.values:
         written = sorted(setup.gm.written.intersection(setup.arrays))
-        run.outputs = setup.outputs or {setup.gm.names[number]: setup.arrays[number] for number in written}
+        run.outputs = {setup.gm.names[number]: setup.arrays[number] for number in written}
     # The machine's objects refer to each other, so only a late garbage collection would let go of the user's arrays.
     setup.gm.allocations.clear()
     setup.arrays.clear()

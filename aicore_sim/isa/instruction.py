@@ -35,7 +35,6 @@ AWAIT: Final = 7  # a WAIT for other cores
 
 UB: Final = 0
 GM: Final = 1
-SPACE_NAMES: Final = ("UB", "GM")
 
 # A token is k * CHANNELS + channel: the k-th wait on a channel pairs with its k-th set. A wait on a negative
 # token passes at once. A flag's channel is (4 * source pipe + destination pipe) * IDS_PER_EVENT + id.

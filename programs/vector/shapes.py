@@ -27,8 +27,8 @@ SUM = Reduction(asc.add, asc.block_reduce_sum, asc.whole_reduce_sum)
 
 
 @dataclass(frozen=True)
-class RowTile:
-    """Each line is a row of `columns` elements, padded to `pitch`."""
+class _PaddedRows:
+    """A tile whose lines are its rows, however they are laid out."""
 
     rows: int
     pitch: int
@@ -41,6 +41,11 @@ class RowTile:
     @property
     def lines(self) -> int:
         return self.rows
+
+
+@dataclass(frozen=True)
+class RowTile(_PaddedRows):
+    """Each line is a row of `columns` elements, padded to `pitch`."""
 
     @property
     def scratch(self) -> int:
@@ -141,20 +146,8 @@ class ColumnTile:
 
 
 @dataclass(frozen=True)
-class FractalTile:
+class FractalTile(_PaddedRows):
     """Rows in the NZ layout, [pitch / 16][rows][16]. Build one with `nz_tile`."""
-
-    rows: int
-    pitch: int
-    columns: int
-
-    @property
-    def size(self) -> int:
-        return self.rows * self.pitch
-
-    @property
-    def lines(self) -> int:
-        return self.rows
 
     @property
     def scratch(self) -> int:
