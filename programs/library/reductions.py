@@ -50,3 +50,21 @@ def reduce_columns(
         further = widen(work, src[(first + 1) * pitch :], rows * pitch)
         combine(kind.pairs, Rows(totals, 0), Rows(further, pitch), Rows(totals, 0), rows, matrix.columns)
     write_scaled(dst, totals, 1 / matrix.rows if mean else 1.0, matrix.columns)
+
+
+def reduce_in_place(
+    kind: Reduction, dst: asc.LocalTensor, src: asc.LocalTensor, matrix: RowTile, along_rows: bool, mean: bool
+) -> None:
+    """Fold src onto its first columns or its first row, which needs no temporary space."""
+    whole, count = Rows(src, matrix.pitch), matrix.rows if along_rows else matrix.columns
+    if along_rows:
+        for column, width in runs(matrix.columns, 64)[1:]:
+            combine(kind.pairs, whole, whole, Rows(src[column:], matrix.pitch), matrix.rows, width)
+        for row in range(matrix.rows):
+            step(kind.repeats, dst[row:], whole.at(row), min(matrix.columns, 64), 1, 1, 1, 8)
+    else:
+        for row in range(1, matrix.rows):
+            step(kind.pairs, src, src, whole.at(row), count)
+        step(asc.muls, dst, src, 1.0, count)
+    if mean:
+        step(asc.muls, dst, dst, 1 / (matrix.columns if along_rows else matrix.rows), count)

@@ -1,4 +1,4 @@
-"""The operators' worked cases from the shared reference material, when it is at hand."""
+"""The operators' worked cases from the vendors' manuals and reference code."""
 
 import json
 from pathlib import Path
@@ -8,8 +8,7 @@ import pytest
 
 from aicore_sim import programs
 
-GOLDEN = Path(__file__).parents[3] / "shared" / "reference" / "golden_cases.json"
-pytestmark = pytest.mark.skipif(not GOLDEN.exists(), reason="the shared golden cases are not beside this checkout")
+GOLDEN = Path(__file__).parents[1] / "golden_cases.json"
 both = pytest.mark.parametrize(("chip", "arch"), [("910b1", "2201"), ("950pr", "3510")])
 
 
@@ -30,7 +29,7 @@ def assert_matches(actual, expected, worked):
 def test_logsoftmax_printed_example(chip, arch):
     worked = case("logsoftmax_doc_8x8")
     outputs, expected = programs.logsoftmax(given(worked), chip=chip).outputs, worked["expected"]
-    if arch == "3510":  # as the case's note says, exp(-90) is flushed there
+    if arch == "3510":  # exp(-90) is subnormal, and flushed there
         expected["dst"][0][0] = "-inf"
     for name, key in (("y", "dst"), ("sum", "sum"), ("max", "max")):
         assert_matches(outputs[name], expected[key], worked)

@@ -21,6 +21,7 @@ from aicore_sim.programs.vector.units import BLOCK_BYTES
 _PLAIN = "<class T, bool _isReuseSource = false>"
 # These choose among the vendor's algorithms. We have one sequence for each function, so they are accepted and unused.
 _ALGORITHMS = {
+    "Atan": ("TAYLOR_EXPANSION POLYNOMIAL_APPROXIMATION", "defaultAtanConfig"),
     "Cos": ("POLYNOMIAL_APPROXIMATION RADIAN_REDUCTION", "defaultCosConfig"),
     "Erf": ("PADE_APPROXIMATION SUBSECTION_POLYNOMIAL_APPROXIMATION", "defaultErfConfig"),
     "Fmod": ("NORMAL ITERATION_COMPENSATION", "DEFAULT_FMOD_CONFIG"),

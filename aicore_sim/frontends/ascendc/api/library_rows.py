@@ -108,12 +108,23 @@ def _sum_rows(name: str, dst: Any, src: Any, params: Any, tmp: Any = None) -> No
 
 
 def _reduce(
-    name: str, kind: Reduction, dst: Any, src: Any, shape: list[int], padded: bool, along_rows: bool, tmp: Any = None
+    name: str,
+    kind: Reduction,
+    dst: Any,
+    src: Any,
+    shape: list[int],
+    padded: bool,
+    along_rows: bool,
+    reuse: bool,
+    tmp: Any = None,
 ) -> None:
     rows, columns = shape
     pitch = round_up(columns, BLOCK_BYTES // src.dtype.sizeof()) if padded else columns
     if pitch * src.dtype.sizeof() % BLOCK_BYTES:
         asc.fail("unsupported", f"{name} on rows that are not padded to 32 bytes is not modelled")
+    if reuse and src.dtype == asc.float32:
+        reductions.reduce_in_place(kind, dst, src, RowTile(rows, pitch, columns), along_rows, name == "ReduceMean")
+        return
     routine = reductions.reduce_rows if along_rows else reductions.reduce_columns
     routine(name, kind, dst, src, RowTile(rows, pitch, columns), tmp, name == "ReduceMean")
 
@@ -131,7 +142,7 @@ def _reductions() -> Iterator[Row]:
         "namespace Pattern { namespace Reduce { struct AR { static constexpr bool rows = true; }; "
         "struct RA { static constexpr bool rows = false; }; } }",
     )
-    template = "<class T, class P, bool _isReuseSource = false, bool alongRows = P::rows>"
+    template = "<class T, class P, bool reuse = false, bool alongRows = P::rows>"
     for name, kind in (("ReduceMax", MAX), ("ReduceMin", MIN), ("ReduceSum", SUM), ("ReduceMean", SUM)):
         parameters = "Local<T> dst, Local<T> src, tmp?, uint32_t shape[2], bool padded"
         yield from overloads(name, template, parameters, partial(_reduce, name, kind))
