@@ -17,12 +17,12 @@ from aicore_sim.checks.clocks import (
     serial_pipes,
 )
 from aicore_sim.checks.flow import Flow, Trials
-from aicore_sim.checks.footprints import Footprint
 from aicore_sim.checks.gm_races import GmRaces, Touch
 from aicore_sim.checks.intervals import ATOMIC, READ
 from aicore_sim.checks.overflow import Overflow
 from aicore_sim.checks.polling import POLL_BYTES, Polling
-from aicore_sim.checks.ub_races import UbRaces
+from aicore_sim.checks.reach import Reach
+from aicore_sim.checks.ub_races import Barrier, UbRaces
 from aicore_sim.checks.undefined import Undefined
 from aicore_sim.chips import Chip
 from aicore_sim.isa.dtypes import Array
@@ -47,13 +47,13 @@ from aicore_sim.record.sites import Sites
 class _Plan:
     """What the checks work out once for each template."""
 
-    __slots__ = ("flow", "footprint", "footprints", "touches")
+    __slots__ = ("flow", "reach", "reaches", "touches")
 
     def __init__(self, instruction: Instruction, touches: list[Touch], values: bool) -> None:
         local = [access for access in instruction.accesses if access.space == UB]
         moving = any(access.moving for access in local)
-        self.footprint = Footprint(instruction, 0) if local and not moving else None
-        self.footprints: dict[int, Footprint] | None = {} if moving else None  # by address
+        self.reach = Reach(instruction, 0) if local and not moving else None
+        self.reaches: dict[int, Reach] | None = {} if moving else None  # by address
         self.flow = Flow(instruction) if local and values else None
         self.touches = touches
 
@@ -115,13 +115,13 @@ class Checker:
         kind = instruction.kind
         if kind < SET:
             plan = self._plans.get(instruction) or self._plan(instruction)
-            footprint = plan.footprint
-            if plan.footprints is not None:
-                footprint = plan.footprints.get(address)
-                if footprint is None:
-                    footprint = plan.footprints[address] = Footprint(instruction, address)
-            if footprint is not None:
-                state.races.access(lane, clocks[lane], stamp, footprint, site)
+            reach = plan.reach
+            if plan.reaches is not None:
+                reach = plan.reaches.get(address)
+                if reach is None:
+                    reach = plan.reaches[address] = Reach(instruction, address)
+            if reach is not None:
+                state.races.access(lane, clocks[lane], stamp, reach, site)
             for touch in plan.touches:
                 start = touch.access.start + address if touch.access.moving else touch.access.start
                 if not self._alone:
@@ -144,7 +144,7 @@ class Checker:
         elif kind == BARRIER:
             clocks[lane] = advanced(clocks[lane], lane, stamp)
             if isinstance(instruction.work, Sync) and instruction.work.origin == "user":
-                state.races.barriers[lane] = (stamp, site)
+                state.races.barriers[lane] = Barrier(stamp, site)
         elif kind == BARRIER_ALL:
             drained: Clock = (*(stamp for _ in LANES), None)
             for clock in clocks:

@@ -12,7 +12,7 @@ from typing import Any, Final
 
 import numpy as np
 
-from aicore_sim.checks.footprints import covered
+from aicore_sim.checks.reach import covered
 from aicore_sim.isa.dtypes import Array, as_dtype
 from aicore_sim.isa.instruction import GM, UB, Access, Instruction, S
 from aicore_sim.isa.memory import Memory

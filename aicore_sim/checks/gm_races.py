@@ -13,9 +13,9 @@ import numpy as np
 
 from aicore_sim.checks import race_report
 from aicore_sim.checks.clocks import LANE_OF_PIPE, LANES, Clock
-from aicore_sim.checks.footprints import placed
 from aicore_sim.checks.intervals import ATOMIC, READ, WRITE, Accesses, Pairs, Shapes, nearest_conflicts
 from aicore_sim.checks.polling import Polling
+from aicore_sim.checks.reach import placed
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import GM, UB, Access, Instruction
 from aicore_sim.isa.memory import GlobalMemory

@@ -13,7 +13,7 @@ import ml_dtypes
 import numpy as np
 
 from aicore_sim.checks.flow import SOUND, Flow, Trials
-from aicore_sim.checks.footprints import describe
+from aicore_sim.checks.reach import describe
 from aicore_sim.checks.shadow import Shadow
 from aicore_sim.isa.dtypes import Array, as_dtype, float16
 from aicore_sim.isa.memory import Memory

@@ -8,15 +8,13 @@ echo through everything that follows.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from operator import itemgetter
+from operator import attrgetter
+from typing import NamedTuple
 
 from aicore_sim.checks.clocks import LANES, Clock
-from aicore_sim.checks.footprints import Footprint, describe, describe_all
 from aicore_sim.checks.race_report import Party, RaceKey, report_in_core
+from aicore_sim.checks.reach import Reach, describe, describe_all
 from aicore_sim.record.finding import FindingLog
-
-Entry = tuple[int, int, Footprint, int]  # stamp, the footprint's mark, the footprint, site
-History = list[tuple[int, Entry]]  # newest first, each with its pipe
 
 _SHORT = 8  # up to this many unfinished entries are tested one by one; more are tested as one union
 _NEIGHBOURS = 17  # results of two bytes or more that are packed into one block lie within this many entries
@@ -24,38 +22,76 @@ _SLACK = 3
 _SITUATIONS = 1024
 
 
+class _Entry:
+    """One instruction in a pipe's log."""
+
+    __slots__ = ("pipe", "reach", "site", "stamp")
+
+    def __init__(self, pipe: int, stamp: int, reach: Reach, site: int) -> None:
+        self.pipe = pipe
+        self.stamp = stamp
+        self.reach = reach
+        self.site = site
+
+
+_BY_STAMP = attrgetter("stamp")
+
+
 class _Log:
-    """One pipe's accesses, oldest first. Of those with the same footprint, only the newest need stay."""
+    """One pipe's accesses, oldest first. Of those with the same reach, only the newest need stay."""
 
-    __slots__ = ("entries", "limit", "unions")
+    __slots__ = ("_unions", "entries", "limit", "newest", "pipe")
 
-    def __init__(self) -> None:
-        self.entries: list[Entry] = []
+    def __init__(self, pipe: int) -> None:
+        self.pipe = pipe
+        self.entries: list[_Entry] = []
+        self.newest = 0  # the stamp of the last entry
         self.limit = _SLACK
         # For each observing pipe: a stamp, and a superset of the marks up to it that the pipe does not know complete.
-        self.unions = [(0, 0) for _ in LANES]
+        self._unions = [(0, 0) for _ in LANES]
 
     def shrink(self) -> None:
-        self.entries = sorted({entry[2]: entry for entry in self.entries}.values(), key=itemgetter(0))
+        self.entries = sorted({entry.reach: entry for entry in self.entries}.values(), key=_BY_STAMP)
         self.limit = 3 * len(self.entries) // 2 + _SLACK
 
-    def may_conflict(self, observer: int, known: int, probe: int, last: int) -> bool:
-        """Whether an entry after stamp ``known``, up to index ``last``, shares a written block with the probe."""
-        entries = self.entries
-        reached, union = self.unions[observer]
-        if reached > known:
+    def oldest_conflict(self, observer: int, finished: int, reach: Reach) -> _Entry | None:
+        """Among the entries after the stamp ``finished``, the oldest that conflicts with the observing pipe's reach."""
+        if len(self.entries) > _SHORT:
+            finished = self._past_the_harmless(observer, finished, reach.probe)
+        oldest, probe = None, reach.probe
+        for entry in reversed(self.entries):
+            if entry.stamp <= finished:
+                break
+            if entry.reach.mark & probe and entry.reach.conflicts(reach):
+                oldest = entry
+        return oldest
+
+    def _past_the_harmless(self, observer: int, finished: int, probe: int) -> int:
+        """Test a long backlog as one union. If it shares no written block with the probe, it is as good as finished."""
+        entries, own = self.entries, observer == self.pipe
+        few = _NEIGHBOURS if own else _SHORT
+        if len(entries) <= few or entries[-few - 1].stamp <= finished:
+            return finished
+        last = len(entries) - 1 - (_NEIGHBOURS if own else 0)
+        reached, union = self._unions[observer]
+        if reached > finished:
             union |= self._marks(reached, last)
-        if reached <= known or union & probe:  # the union may hold work that has finished since
-            union = self._marks(known, last)
-        self.unions[observer] = (entries[last][0], union)
-        return bool(union & probe)
+        if reached <= finished or union & probe:  # the union may hold work that has finished since
+            union = self._marks(finished, last)
+        self._unions[observer] = (entries[last].stamp, union)
+        return finished if union & probe else entries[last].stamp
 
     def _marks(self, after: int, index: int) -> int:
         entries, union = self.entries, 0
-        while index >= 0 and entries[index][0] > after:
-            union |= entries[index][1]
+        while index >= 0 and entries[index].stamp > after:
+            union |= entries[index].reach.mark
             index -= 1
         return union
+
+
+class Barrier(NamedTuple):
+    stamp: int
+    site: int
 
 
 class UbRaces:
@@ -63,102 +99,94 @@ class UbRaces:
         """``ordered`` holds the pipes that finish each instruction before they start the next."""
         self._core = core
         self._findings = findings
-        self._logs = [_Log() for _ in LANES]
-        self._rivals = [
-            [(other, self._logs[other]) for other in LANES if other != lane or lane not in ordered] for lane in LANES
-        ]
+        self._logs = [_Log(pipe) for pipe in LANES]
+        self._rivals = [[log for log in self._logs if log.pipe != pipe or pipe not in ordered] for pipe in LANES]
         self._situations: dict[Hashable, list[RaceKey]] = {}  # a race in a loop is worked out only once
-        self.barriers = [(0, 0) for _ in LANES]  # stamp and site of each pipe's last hand-written barrier
+        self.barriers = [Barrier(0, 0) for _ in LANES]  # each pipe's last hand-written one
 
-    def access(self, lane: int, clock: Clock, stamp: int, footprint: Footprint, site: int) -> None:
-        probe = footprint.probe
-        oldest = stamp  # of the unordered entries that conflict
-        for other, log in self._rivals[lane]:
-            entries, known = log.entries, clock[other]
-            if not entries or entries[-1][0] <= known:
-                continue
-            single = _NEIGHBOURS if other == lane else _SHORT
-            if len(entries) > single and entries[-single - 1][0] > known:
-                single = single if other == lane else 0
-                if not log.may_conflict(lane, known, probe, len(entries) - single - 1):
-                    if not single:
-                        continue
-                    known = entries[-single - 1][0]
-            for when, mark, earlier, _ in reversed(entries):
-                if when <= known:
-                    break
-                if mark & probe and when < oldest and earlier.conflicts(footprint):
-                    oldest = when
-        if oldest != stamp:
-            self._report(lane, clock, oldest, footprint, site)
-        log = self._logs[lane]
-        log.entries.append((stamp, footprint.mark, footprint, site))
+    def access(self, pipe: int, clock: Clock, stamp: int, reach: Reach, site: int) -> None:
+        """An access races with the work that conflicts with it, unless its clock knows that work to be finished."""
+        this = oldest = _Entry(pipe, stamp, reach, site)
+        for rival in self._rivals[pipe]:
+            finished = clock[rival.pipe]
+            if rival.newest > finished:
+                conflict = rival.oldest_conflict(pipe, finished, reach)
+                if conflict is not None and conflict.stamp < oldest.stamp:
+                    oldest = conflict
+        if oldest is not this:
+            self._report(this, clock, self._since(oldest, reach))
+        log = self._logs[pipe]
+        log.entries.append(this)
+        log.newest = stamp
         if len(log.entries) > log.limit:
             log.shrink()
 
-    def _report(self, lane: int, clock: Clock, oldest: int, footprint: Footprint, site: int) -> None:
-        history = self._since(oldest, footprint.probe)
-        situation = footprint, site, *[(*entry[2:], entry[0] > clock[other]) for other, entry in history]
+    def _since(self, oldest: _Entry, reach: Reach) -> list[_Entry]:
+        """The entries of all pipes that share a block with the reach, from the newest back to ``oldest``."""
+        found = []
+        for log in self._logs:
+            for entry in reversed(log.entries):
+                if entry.stamp < oldest.stamp:
+                    break
+                if entry.reach.mark & reach.probe:
+                    found.append(entry)
+        return sorted(found, key=_BY_STAMP, reverse=True)
+
+    def _report(self, this: _Entry, clock: Clock, history: list[_Entry]) -> None:
+        situation = this.reach, this.site, *[(each.reach, each.site, each.stamp > clock[each.pipe]) for each in history]
         keys = self._situations.get(situation)
         if keys is None:
             if len(self._situations) > _SITUATIONS:
                 self._situations.clear()
-            keys = self._situations[situation] = self._add(lane, clock, history, footprint, site)
+            keys = self._situations[situation] = self._add(this, clock, history)
         for key in keys:
             self._findings.repeat(key, self._core)
 
-    def _add(self, lane: int, clock: Clock, history: History, footprint: Footprint, site: int) -> list[RaceKey]:
-        rivals = {other for other, _ in self._rivals[lane]}
+    def _add(self, this: _Entry, clock: Clock, history: list[_Entry]) -> list[RaceKey]:
+        rivals = {log.pipe for log in self._rivals[this.pipe]}
         keys = []
-        for other, (when, _, earlier, earlier_site), wrote, writes, bits in _nearest(footprint, history):
-            key = RaceKey("UB", (earlier_site, site), (other, lane))
-            if other not in rivals or when <= clock[other] or key in keys:
+        for earlier, wrote, writes, bits in _nearest(this.reach, history):
+            key = RaceKey("UB", (earlier.site, this.site), (earlier.pipe, this.pipe))
+            if earlier.pipe not in rivals or earlier.stamp <= clock[earlier.pipe] or key in keys:
                 continue
             keys.append(key)
             if not self._findings.repeat(key, self._core, 0):
-                start = footprint.start + (bits & -bits).bit_length() - 1
-                stop = footprint.start + bits.bit_length()
-                first = self._party(earlier, earlier_site, wrote, start, stop)
-                second = self._party(footprint, site, writes, start, stop)
-                between = [(pipe, self.barriers[pipe][1]) for pipe in (other, lane) if self.barriers[pipe][0] > when]
+                start = this.reach.start + (bits & -bits).bit_length() - 1
+                stop = this.reach.start + bits.bit_length()
+                first, second = self._party(earlier, wrote, start, stop), self._party(this, writes, start, stop)
+                between = [(p, self.barriers[p].site) for p in key.pipes if self.barriers[p].stamp > earlier.stamp]
                 shared = describe(start, stop, bits.bit_count())
                 report_in_core(self._findings, key, first, second, shared, between[0] if between else None)
         return keys
 
-    def _since(self, oldest: int, probe: int) -> History:
-        found = []
-        for lane, log in enumerate(self._logs):
-            for entry in reversed(log.entries):
-                if entry[0] < oldest:
-                    break
-                if entry[1] & probe:
-                    found.append((lane, entry))
-        return sorted(found, key=lambda item: -item[1][0])
-
-    def _party(self, footprint: Footprint, site: int, write: bool, start: int, stop: int) -> Party:
-        involved = [a for a in footprint.accesses if a.write == write and a.start < stop and start < a.stop]
-        return Party(self._core, footprint.instruction, site, write, describe_all(involved))
+    def _party(self, entry: _Entry, write: bool, start: int, stop: int) -> Party:
+        involved = [a for a in entry.reach.accesses if a.write == write and a.start < stop and start < a.stop]
+        return Party(self._core, entry.reach.instruction, entry.site, write, describe_all(involved))
 
 
-def _nearest(footprint: Footprint, history: History) -> Iterator[tuple[int, Entry, bool, bool, int]]:
-    """For each byte, its last write; or, if this writes it and it was read since, each pipe's last read.
+class _Conflict(NamedTuple):
+    earlier: _Entry
+    wrote: bool  # the earlier instruction
+    writes: bool  # the later one
+    bits: int  # a bit for each byte, from the start of the later one's reach
 
-    Yields the pipe, its entry, whether that wrote and whether this writes, and the bytes as bits.
-    """
-    start, stop = footprint.start, footprint.stop
-    reads, writes = footprint.bytes(False, start, stop), footprint.bytes(True, start, stop)
+
+def _nearest(reach: Reach, history: list[_Entry]) -> Iterator[_Conflict]:
+    """For each byte, its last write; or, if this writes it and it was read since, each pipe's last read."""
+    start, stop = reach.start, reach.stop
+    reads, writes = reach.bytes(False, start, stop), reach.bytes(True, start, stop)
     read_since = [0 for _ in LANES]
-    for other, entry in history:
-        wrote = entry[2].bytes(True, start, stop)
-        read = entry[2].bytes(False, start, stop) & writes & ~wrote
+    for earlier in history:
+        wrote = earlier.reach.bytes(True, start, stop)
+        read = earlier.reach.bytes(False, start, stop) & writes & ~wrote
         unread = writes & ~(read_since[0] | read_since[1] | read_since[2] | read_since[3])
         if wrote & reads:
-            yield other, entry, True, False, wrote & reads
+            yield _Conflict(earlier, wrote=True, writes=False, bits=wrote & reads)
         elif wrote & unread:
-            yield other, entry, True, True, wrote & unread
-        elif read & ~read_since[other]:
-            yield other, entry, False, True, read & ~read_since[other]
-        read_since[other] |= read
+            yield _Conflict(earlier, wrote=True, writes=True, bits=wrote & unread)
+        elif read & ~read_since[earlier.pipe]:
+            yield _Conflict(earlier, wrote=False, writes=True, bits=read & ~read_since[earlier.pipe])
+        read_since[earlier.pipe] |= read
         reads, writes = reads & ~wrote, writes & ~wrote
         if not reads | writes:
             return

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aicore_sim.checks.flow import Flow, Outcome, Region, Trials
-from aicore_sim.checks.footprints import describe, placed
+from aicore_sim.checks.reach import describe, placed
 from aicore_sim.checks.shadow import Shadow
 from aicore_sim.checks.wording import noun
 from aicore_sim.isa.dtypes import Array

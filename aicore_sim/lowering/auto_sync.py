@@ -26,7 +26,7 @@ from aicore_sim.lowering.core import Core
 _OTHER_PIPES = (V, MTE2, MTE3)
 
 
-class _Footprint:
+class _Unawaited:
     """What one pipe has touched since another last waited for it. Like a compiler's, the picture is coarse: whole
     blocks of the unified buffer, and whole allocations of global memory."""
 
@@ -82,9 +82,9 @@ class AutoSync:
         self._orders_v = core.arch == "2201"
         self._v_in_flight = False
         blocks = core.chip.ub_size // BLOCK
-        self._to_scalar = [_Footprint(blocks) for _ in range(4)]  # by the pipe that did the work
-        self._from_scalar = [_Footprint(blocks) for _ in range(4)]  # by the pipe that has yet to wait for S
-        self._covering: list[dict[int, _Footprint]] = [{} for _ in range(4)]  # the kernel's sets since a pipe's work
+        self._to_scalar = [_Unawaited(blocks) for _ in range(4)]  # by the pipe that did the work
+        self._from_scalar = [_Unawaited(blocks) for _ in range(4)]  # by the pipe that has yet to wait for S
+        self._covering: list[dict[int, _Unawaited]] = [{} for _ in range(4)]  # the kernel's sets since a pipe's work
 
     def before(self, instruction: Instruction, address: int, site: int) -> None:
         pipe = instruction.pipe

@@ -9,7 +9,6 @@ from aicore_sim.record.run import Buffer
 
 UB_POSITIONS = (TPosition.VECIN, TPosition.VECOUT, TPosition.VECCALC)
 _TABLE_ROWS = 40
-_CLEAR = "clear of the reserve"  # key in Core.state: how many buffers there were when that was last found true
 
 
 def round_to_block(size: int) -> int:
@@ -48,7 +47,7 @@ def allocate(core: Core, start: int, size: int, count: int, owner: str, position
 
 def forget_pipe(core: Core) -> None:
     core.buffers = {key: buffer for key, buffer in core.buffers.items() if buffer.owner == "LocalTensor"}
-    core.state.pop(_CLEAR, None)
+    core.clear_of_reserve = -1
 
 
 def top(core: Core) -> int:
@@ -59,7 +58,7 @@ def top(core: Core) -> int:
 def use_reserved(core: Core, call: str) -> None:
     """Report a buffer that lies where this call keeps its scratch."""
     limit = core.chip.ub_size - core.chip.ub_reserved
-    if limit == core.chip.ub_size or core.state.get(_CLEAR) == len(core.buffers):
+    if limit == core.chip.ub_size or core.clear_of_reserve == len(core.buffers):
         return
     for buffer in core.buffers.values():
         if buffer.owner != "TBufPool" and buffer.start + buffer.size * buffer.count > limit:
@@ -73,7 +72,7 @@ def use_reserved(core: Core, call: str) -> None:
                 fix=f"keep all buffers within {_kib(limit)}",
             )
             return
-    core.state[_CLEAR] = len(core.buffers)
+    core.clear_of_reserve = len(core.buffers)
 
 
 def table(core: Core) -> str:

@@ -96,13 +96,13 @@ def data_copy_pad(
     if loading and pad_params is not None:
         left, right = int(pad_params.left_padding) * dst.dtype.size, int(pad_params.right_padding) * dst.dtype.size
         if left or right or core.arch == "3510":
-            filler = pad_params.padding_value if pad_params.is_pad else core.state.get("pad value")
+            filler = pad_params.padding_value if pad_params.is_pad else core.control.pad_value
     compact = mode == PaddingMode.Compact
     shape = _Shape("data_copy_pad", params.block_count, length, *gaps, left, right, filler is not None, compact)
-    loops: LoopModeParams | None = core.state["loop mode"].get(loading) if "loop mode" in core.state else None
-    if loops is None:
+    if loading not in core.control.loops:
         _copy(core, dst, src, shape, filler)
         return
+    loops, _ = core.control.loops[loading]
     for outer in range(loops.loop2_size):
         for inner in range(loops.loop1_size):
             to = dst.view(outer * loops.loop2_dst_stride + inner * loops.loop1_dst_stride, dst.dtype)
@@ -112,20 +112,20 @@ def data_copy_pad(
 
 def set_pad_value(padding_value: Any, pos: TPosition = TPosition.MAX) -> None:
     core = current()
-    core.state["pad value"] = padding_value
+    core.control.pad_value = padding_value
     touch_register(core, "set_pad_value")
 
 
 def set_loop_mode_para(loop_params: LoopModeParams, type: DataCopyMVType) -> None:
     core = current()
     core.require_arch("3510", "SetLoopModePara")
-    core.state.setdefault("loop mode", {})[type == DataCopyMVType.OUT_TO_UB] = dataclasses.replace(loop_params)
+    core.control.loops[type == DataCopyMVType.OUT_TO_UB] = dataclasses.replace(loop_params), core.site()
     touch_register(core, "set_loop_mode_para")
 
 
 def reset_loop_mode_para(type: DataCopyMVType) -> None:
     core = current()
-    core.state.get("loop mode", {}).pop(type == DataCopyMVType.OUT_TO_UB, None)
+    core.control.loops.pop(type == DataCopyMVType.OUT_TO_UB, None)
     touch_register(core, "set_loop_mode_para")
 
 
@@ -136,7 +136,7 @@ def _copy(core: Core, dst: Any, src: Any, shape: _Shape, filler: Any = None) -> 
         key: tuple[Any, ...] = shape, dst.key, src.bypass_reads, src.dtype
     elif kinds == (GlobalTensor, LocalTensor):
         local, remote, storing = src, dst, True
-        key = shape, src.key, dst.bypass_writes, core.atomic, dst.dtype
+        key = shape, src.key, dst.bypass_writes, core.control.atomic, dst.dtype
     elif kinds == (LocalTensor, LocalTensor):
         key = shape, dst.key, src.key
         issue(core, core.templates.get(key) or core.templates.setdefault(key, _build_local(core, dst, src, shape)))
@@ -198,7 +198,7 @@ def _build(core: Core, local: LocalTensor, remote: GlobalTensor, storing: bool, 
 
     builder.touch(local, (ub if storing else padded).access(UB, not storing, local.address, role))
     builder.accesses.append(gm.access(GM, storing, 0, "dst" if storing else "src", moving=True))
-    atomic, unspecified = core.atomic if storing else None, None
+    atomic, unspecified = core.control.atomic if storing else None, None
     if storing:
         if atomic and shape.length % atomic[1].size:
             core.fail("alignment", f"an atomic store of {shape.length} bytes splits a {atomic[1]} element")

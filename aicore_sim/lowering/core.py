@@ -12,12 +12,11 @@ from typing import Any, NoReturn, Protocol
 from aicore_sim.chips import Chip
 from aicore_sim.isa.instruction import Instruction
 from aicore_sim.isa.memory import GlobalMemory, Memory
-from aicore_sim.isa.rounding import DEFAULT_CTRL
 from aicore_sim.lowering.callers import Callers
+from aicore_sim.lowering.state import ALL_LANES as ALL_LANES  # TRANSITIONAL
+from aicore_sim.lowering.state import Compilation, ControlRegisters, RegisterFile, SyncState
 from aicore_sim.record.finding import FindingLog, Severity
 from aicore_sim.record.run import Buffer, Stop
-
-ALL_LANES = (1 << 256) - 1
 
 # What a call wanted, by the attribute that it first looks up. Testing each argument's type would slow every call.
 _WANTED = {
@@ -31,6 +30,12 @@ _WANTED = {
 
 class Port(Protocol):
     """The machine, as one core's kernel sees it."""
+
+    @property
+    def registers(self) -> RegisterFile: ...
+
+    def spend(self, steps: int, site: int = -1) -> None:
+        """Put simple scalar instructions ahead of the next row."""
 
     def issue_row(self, instruction: Instruction, address: int, site: int, value: Any) -> Any:
         """Add a row to the stream. For a row on S, return what its effect returns."""
@@ -78,21 +83,31 @@ class Core:
         self.inserter: Inserter | None = None
         self.pinned_site = -1  # set by a front end whose kernel is not Python
         self.function: Any = None  # the register function being traced
-        self.state: dict[Any, Any] = {}  # for rarely used registers and counters, each under its owner's key
+        self.state: dict[Any, Any] = {}  # TRANSITIONAL
         self.at_exit: list[Callable[[], None]] = []  # run last to first when the kernel returns
 
-        self.ctrl = DEFAULT_CTRL
-        self.counter_mode = False
-        self.mask = ALL_LANES
-        self.mask_site = -1  # of the set_vector_mask call whose mask still holds
+        self.registers = port.registers
+        self.mask_site = -1  # of the set_vector_mask call whose partial mask still holds
         self.counter_site = -1
-        self.atomic: Any = None  # (operation, element type) while stores are atomic
+        self.control = ControlRegisters()
+        self.sync = SyncState()
+        self.compilation = Compilation()
         self.sets: dict[int, int] = {}  # how many each channel has had
         self.waits: dict[int, int] = {}
         self.last_set: dict[int, tuple[Instruction, int]] = {}  # each channel's latest, with its site
         self.buffers: dict[tuple[int, int], Buffer] = {}
         self.freed: dict[int, int] = {}  # the queue buffers that are free, by address, with the site that freed each
         self.pipe: Any = None  # the live TPipe
+        self.tags: dict[Hashable, int] = {}  # the user's, by queue buffer or address
+        self.clear_of_reserve = -1  # how many buffers there were when none was last found in the reserved top
+        self.arrays_start = launch.chip.ub_size - launch.chip.ub_reserved  # C++ arrays go down from here
+        self.workspace: Any = None  # the GlobalAddress of the system's
+
+    ctrl = property(lambda self: self.registers.ctrl)  # TRANSITIONAL
+    mask = property(lambda s: s.registers.mask, lambda s, v: setattr(s.registers, "mask", v))  # TRANSITIONAL
+    counter_mode = property(  # TRANSITIONAL
+        lambda s: s.registers.counter_mode, lambda s, v: setattr(s.registers, "counter_mode", v)
+    )
 
     def site(self) -> int:
         return self.pinned_site if self.pinned_site >= 0 else self.launch.callers.site()

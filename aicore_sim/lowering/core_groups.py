@@ -6,8 +6,6 @@ so a missing partner is a reported deadlock and not an endless loop. The workspa
 
 from __future__ import annotations
 
-from typing import Any
-
 from aicore_sim.isa.instruction import MTE3, S
 from aicore_sim.isa.work import BLOCK
 from aicore_sim.lowering import flags, moves, sync
@@ -21,12 +19,6 @@ _NOTE = "Synchronisation through a workspace is timed as a hardware signal betwe
 def _drain(core: Core) -> None:
     core.note(_NOTE)
     flags.barrier(core, None, moves.LIBRARY, core.site())
-
-
-def _turn(core: Core, key: tuple[Any, ...]) -> int:
-    """How often this core has been here before."""
-    core.state[key] = core.state.get(key, -1) + 1
-    return int(core.state[key])
 
 
 def _name(core: Core, address: int) -> str:
@@ -50,7 +42,7 @@ def ib_set(
     """Signal the core that calls ``ib_wait`` with the same block and event, once it has taken the previous signal."""
     core = current()
     slot = _slot(core, "ib_set", gm_workspace, block_idx, event_id)
-    if _turn(core, ("ib_set", slot)):
+    if core.sync.turn(("ib_set", slot)):
         sync.await_cores(core, "ib_set", f"ib_wait of {slot}", (block_idx,))
     sync.arrive(core, "ib_set", f"ib_set of {slot}", MTE3, member=block_idx)
 
@@ -82,7 +74,7 @@ def wait_pre_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> Non
     """Wait for this core's turn. After the first round, core 0 follows the last core."""
     core = current()
     channel = _turn_channel(core, "wait_pre_block", gm_workspace, ub_workspace)
-    if core.index or _turn(core, ("wait_pre_block", channel)):
+    if core.index or core.sync.turn(("wait_pre_block", channel)):
         sync.await_cores(core, "wait_pre_block", channel, ((core.index - 1) % core.count,))
 
 
@@ -101,7 +93,7 @@ class GroupBarrier:
     def arrive(self, arrive_index: int) -> None:
         core, waits = current(), f"wait of {self._name}"
         self._check(core, "arrive", arrive_index)
-        if _turn(core, ("arrive", self._name)):  # the round before must be over
+        if core.sync.turn(("arrive", self._name)):  # the round before must be over
             sync.await_cores(core, "group_arrive", waits, tuple(range(self._sizes["wait"])))
         self._signal(core, "arrive", arrive_index)
 

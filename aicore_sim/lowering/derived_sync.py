@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from aicore_sim.isa.dtypes import as_dtype
+from aicore_sim.isa.enums import TPosition
 from aicore_sim.isa.instruction import BARRIER, BARRIER_ALL, CHANNELS, SET, UB, Access, Instruction, S, V
 from aicore_sim.isa.memory import ALLOCATION_SHIFT
 from aicore_sim.isa.work import BLOCK, Sync
@@ -22,7 +23,6 @@ from aicore_sim.lowering.queues import TBuf
 from aicore_sim.lowering.tensors import LocalTensor, local_tensor
 
 _PIPES = range(4)
-_CHOSEN = "insert_sync"  # a key of Core.state, present once the kernel has chosen either way
 _NOTE = (
     "insert_sync: the simulator derived the synchronisation and placed the buffers itself, so timing is approximate."
 )
@@ -113,7 +113,7 @@ def _extent(access: Access, address: int) -> tuple[int, int]:
 
 def choose_sync(core: Core, derived: bool) -> None:
     """Derive the synchronisation from here on, or keep the kernel's own whatever it declares later."""
-    core.state[_CHOSEN] = derived
+    core.compilation.sync_chosen = True
     if derived:
         core.inserter = DerivedSync(core)
         core.note(_NOTE)
@@ -121,7 +121,7 @@ def choose_sync(core: Core, derived: bool) -> None:
 
 def static_range(*bounds: int) -> Iterator[int]:
     """A loop that pyasc unrolls: the counter is a compile-time number, and each pass is code of its own."""
-    passes: list[int] = current().state.setdefault("unrolled passes", [])
+    passes = current().compilation.passes
     passes.append(0)
     try:
         for passes[-1] in range(*bounds):
@@ -135,17 +135,16 @@ class LocalTensorAuto:
 
     def __new__(cls, dtype: Any, shape: int | Iterable[int]) -> LocalTensor:  # type: ignore[misc]
         core, dtype = current(), as_dtype(dtype)
-        if _CHOSEN not in core.state:
+        if not core.compilation.sync_chosen:
             flags.barrier(core, None, flags.AUTO, core.site())  # what came before was not tracked
             choose_sync(core, True)
         length = math.prod(map(whole_number, shape if isinstance(shape, Iterable) else (shape,))) * dtype.bits // 8
         pipe = core.pipe or TPipe()
-        key = LocalTensorAuto, pipe, length, _call_path(sys._getframe(1)), *core.state.get("unrolled passes", ())
-        if key not in core.state:
-            core.state[key] = TBuf()
-            pipe.init_buffer(core.state[key], length)
-        buffer: TBuf = core.state[key]
-        return local_tensor(dtype, buffer.address, length, buffer.position)
+        placed, key = core.compilation.placed, (pipe, length, _call_path(sys._getframe(1)), *core.compilation.passes)
+        if key not in placed:
+            pipe.init_buffer(buffer := TBuf(), length)
+            placed[key] = buffer.address
+        return local_tensor(dtype, placed[key], length, TPosition.VECCALC)
 
 
 def _call_path(frame: FrameType | None) -> tuple[tuple[int, int], ...]:

@@ -11,7 +11,6 @@ from aicore_sim.lowering.core import current
 from aicore_sim.lowering.tensors import GlobalAddress, GlobalTensor
 
 SYSTEM_WORKSPACE_BYTES = 16 << 20
-_WORKSPACE = "system workspace"  # a key of Core.state
 
 
 def get_user_workspace(workspace: GlobalAddress) -> GlobalAddress:
@@ -21,14 +20,14 @@ def get_user_workspace(workspace: GlobalAddress) -> GlobalAddress:
 
 
 def set_sys_workspace(workspace: GlobalAddress) -> None:
-    current().state[_WORKSPACE] = workspace
+    current().workspace = workspace
 
 
 def get_sys_workspace() -> GlobalAddress:
     core = current()
-    if _WORKSPACE not in core.state:
+    if core.workspace is None:
         core.fail("bounds", "the kernel has no system workspace", fix="pass an array, and call set_sys_workspace on it")
-    workspace: GlobalAddress = core.state[_WORKSPACE]
+    workspace: GlobalAddress = core.workspace
     return workspace
 
 

@@ -9,7 +9,7 @@ from aicore_sim.isa.dtypes import as_dtype
 from aicore_sim.isa.enums import HardEvent, TPosition
 from aicore_sim.lowering import buffers, flags, registers
 from aicore_sim.lowering.core import Core, current
-from aicore_sim.lowering.queues import Slot, TBuf, TQueBind, event_ids
+from aicore_sim.lowering.queues import EventIds, Slot, TBuf, TQueBind
 from aicore_sim.lowering.tensors import LocalTensor, local_tensor
 
 _MAX_BUFFERS = 64
@@ -89,7 +89,7 @@ class TBufPool(_Arena):
 def _start_afresh(core: Core) -> None:
     """A pipe's memory and event ids are free again once it is reset or destroyed."""
     buffers.forget_pipe(core)
-    event_ids(core).release_all()
+    EventIds(core).release_all()
 
 
 class TPipe(_Arena):
@@ -130,14 +130,14 @@ class TPipe(_Arena):
         core.pinned_site = before
 
     def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
-        return event_ids(current()).take(event)
+        return EventIds(current()).take(event)
 
     def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """The lowest free id. It is not reserved, so two fetches give the same one."""
-        return event_ids(current()).lowest_free(event)
+        return EventIds(current()).lowest_free(event)
 
     def release_event_id(self, id: int, event: HardEvent = HardEvent.V_S) -> None:
-        event_ids(current()).release(event, id)
+        EventIds(current()).release(event, id)
 
     def get_base_addr(self, logic_pos: TPosition | None = None) -> int:
         return 0

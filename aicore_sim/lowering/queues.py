@@ -24,7 +24,7 @@ class EventIds:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._count = min(int(core.chip["sync.event_ids"]), flags.HIDDEN_ID)
-        self._taken = dict.fromkeys(HardEvent, 0)
+        self._taken = core.sync.event_ids
 
     def lowest_free(self, event: HardEvent, for_queue: bool = False) -> int:
         # On arch 3510 a queue guards its buffers with mutexes, so it neither uses up the kernel's ids nor meets them.
@@ -49,12 +49,7 @@ class EventIds:
         self._taken[event] &= ~(1 << int(event_id))
 
     def release_all(self) -> None:
-        self._taken = dict.fromkeys(HardEvent, 0)
-
-
-def event_ids(core: Core) -> EventIds:
-    ids: EventIds = core.state.get(EventIds) or core.state.setdefault(EventIds, EventIds(core))
-    return ids
+        self._taken.update(dict.fromkeys(HardEvent, 0))
 
 
 class Slot:
@@ -118,7 +113,7 @@ class TQueBind:
 
     def attach(self, core: Core, start: int, size: int, count: int) -> None:
         self._filled, self._freed = _events(core, self.src, self.dst)
-        self.slots = [Slot(self, event_ids(core), start + i * size, size) for i in range(count)]
+        self.slots = [Slot(self, EventIds(core), start + i * size, size) for i in range(count)]
         self._waiting.clear()
         self._cursor = 0
 

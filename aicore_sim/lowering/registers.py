@@ -5,18 +5,20 @@ from __future__ import annotations
 from operator import index as whole_number
 from typing import Any
 
-from aicore_sim.isa.dtypes import as_dtype, float32
+from aicore_sim.isa.dtypes import as_dtype
 from aicore_sim.isa.enums import MaskMode
 from aicore_sim.isa.rounding import DEFAULT_CTRL, KEEP_INF, SATURATE_INTEGERS
-from aicore_sim.lowering.core import ALL_LANES, Core, current
+from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.scalars import touch_register
+from aicore_sim.lowering.state import ALL_LANES, Atomic
 
 _WORD = (1 << 64) - 1
 
 
 def reset_state(core: Core) -> None:
-    core.counter_mode, core.mask, core.mask_site, core.atomic = False, ALL_LANES, -1, None
-    core.state.pop("loop mode", None)
+    core.registers.counter_mode, core.registers.mask, core.mask_site = False, ALL_LANES, -1
+    core.control.atomic = None
+    core.control.loops.clear()
 
 
 def init_soc_state() -> None:
@@ -32,20 +34,20 @@ def mask_value(core: Core, mask: Any) -> int:
     lanes = whole_number(mask)
     if lanes < 0:
         core.fail("mask", f"the mask is {lanes}; it cannot be negative")
-    return lanes if core.counter_mode else (1 << min(lanes, 256)) - 1
+    return lanes if core.registers.counter_mode else (1 << min(lanes, 256)) - 1
 
 
 def set_mask_count() -> None:
     core = current()
-    core.counter_mode, core.counter_site = True, core.site()
+    core.registers.counter_mode, core.counter_site = True, core.site()
     touch_register(core, "set_mask_count")
 
 
 def set_mask_norm() -> None:
     core = current()
-    if core.counter_mode:
+    if core.registers.counter_mode:
         core.mask_site = -1  # a count left in the register is how the vendor's own routines end
-    core.counter_mode = False
+    core.registers.counter_mode = False
     touch_register(core, "set_mask_norm")
 
 
@@ -65,23 +67,23 @@ def set_vector_mask(
     if len(numbers) not in (1, 2):
         raise TypeError("set_vector_mask takes a length, or the high and the low 64 bits")
     if len(numbers) == 2:
-        core.mask = mask_value(core, numbers[::-1])
+        core.registers.mask = mask_value(core, numbers[::-1])
     else:
-        core.mask = whole_number(numbers[0]) if mode == MaskMode.COUNTER else mask_value(core, numbers[0])
-    lanes = min(256 // as_dtype(dtype).size, 128) if dtype is not None else 64 if core.mask == _WORD else 128
-    core.mask_site = -1 if core.mask & ((1 << lanes) - 1) == (1 << lanes) - 1 else core.site()
+        core.registers.mask = whole_number(numbers[0]) if mode == MaskMode.COUNTER else mask_value(core, numbers[0])
+    lanes = min(256 // as_dtype(dtype).size, 128) if dtype is not None else 64 if core.registers.mask == _WORD else 128
+    core.mask_site = -1 if core.registers.mask & ((1 << lanes) - 1) == (1 << lanes) - 1 else core.site()
     touch_register(core, "set_vector_mask")
 
 
 def reset_mask() -> None:
     core = current()
-    core.mask, core.mask_site = ALL_LANES, -1
+    core.registers.mask, core.mask_site = ALL_LANES, -1
     touch_register(core, "reset_mask")
 
 
 def report_state_left(core: Core) -> None:
     """The next kernel on this core inherits these registers."""
-    if core.counter_mode and core.counter_site >= 0:
+    if core.registers.counter_mode and core.counter_site >= 0:
         headline = "the mask is still in counter mode when the kernel ends; the next kernel inherits it"
         core.report("mask", "warning", headline, fix="call set_mask_norm and reset_mask", site=core.counter_site)
     elif core.mask_site >= 0:
@@ -91,8 +93,9 @@ def report_state_left(core: Core) -> None:
 
 def _set_atomic(operation: str, dtype: Any) -> None:
     core = current()
-    core.state["atomic type"] = dtype = core.state.get("atomic type", float32) if dtype is None else as_dtype(dtype)
-    core.atomic = (operation, dtype) if operation else None
+    control = core.control
+    control.atomic_type = control.atomic_type if dtype is None else as_dtype(dtype)
+    control.atomic, control.atomic_site = Atomic(operation, control.atomic_type) if operation else None, core.site()
     touch_register(core, "set_atomic")
 
 
@@ -113,8 +116,8 @@ def set_atomic_none() -> None:
 
 
 def set_atomic_type(dtype: Any = None) -> None:
-    atomic = current().atomic
-    _set_atomic(atomic[0] if atomic else "", dtype)
+    atomic = current().control.atomic
+    _set_atomic(atomic.operation if atomic else "", dtype)
 
 
 def _field(start_bit: int, end_bit: int) -> int:
@@ -125,14 +128,14 @@ def _field(start_bit: int, end_bit: int) -> int:
 
 def set_ctrl_spr(start_bit: int, end_bit: int, value: int) -> None:
     core, field = current(), _field(start_bit, end_bit)
-    core.ctrl = core.ctrl & ~field | int(value) << start_bit & field
+    core.registers.ctrl = core.registers.ctrl & ~field | int(value) << start_bit & field
     touch_register(core, "set_ctrl_spr")
 
 
 def get_ctrl_spr(start_bit: int, end_bit: int) -> int:
     core = current()
     touch_register(core, "get_ctrl_spr")
-    return (core.ctrl & _field(start_bit, end_bit)) >> start_bit
+    return (core.registers.ctrl & _field(start_bit, end_bit)) >> start_bit
 
 
 def reset_ctrl_spr(start_bit: int, end_bit: int) -> None:
@@ -143,5 +146,7 @@ def reset_ctrl_spr(start_bit: int, end_bit: int) -> None:
 def set_saturation(enabled: bool) -> None:
     """Make 16-bit float and integer arithmetic saturate. By default inf and NaN pass through, and integers wrap."""
     core = current()
-    core.ctrl = core.ctrl & ~(KEEP_INF | SATURATE_INTEGERS) | (SATURATE_INTEGERS if enabled else KEEP_INF)
+    core.registers.ctrl = core.registers.ctrl & ~(KEEP_INF | SATURATE_INTEGERS) | (
+        SATURATE_INTEGERS if enabled else KEEP_INF
+    )
     touch_register(core, "set_ctrl_spr")

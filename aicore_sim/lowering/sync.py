@@ -22,6 +22,7 @@ from aicore_sim.isa.instruction import (
 from aicore_sim.isa.work import CrossSync, Sync
 from aicore_sim.lowering import flags
 from aicore_sim.lowering.core import Core, current
+from aicore_sim.lowering.state import Lock
 
 _PIPES = {PipeID.PIPE_S: S, PipeID.PIPE_V: V, PipeID.PIPE_MTE2: MTE2, PipeID.PIPE_MTE3: MTE3}
 _USER_MUTEXES = 28  # of 32; the rest are reserved
@@ -73,9 +74,7 @@ def _cross(core: Core, op: str, kind: int, pipe: int, work: CrossSync) -> None:
     key = op, kind, pipe, work
     if key not in core.templates:
         core.templates[key] = Instruction(op, pipe, kind, work)
-    turn = core.state.get((kind, work.channel), 0)
-    core.state[kind, work.channel] = turn + 1
-    core.port.issue_row(core.templates[key], turn, core.site(), None)
+    core.port.issue_row(core.templates[key], core.sync.turn((kind, work.channel)), core.site(), None)
 
 
 def arrive(core: Core, op: str, channel: str, pipe: int, member: int | None = None) -> None:
@@ -123,28 +122,25 @@ def _cross_core_group(core: Core, flag_id: int, mode_id: int) -> tuple[int, ...]
 def cross_core_set_flag(flag_id: int, mode_id: int, pipe: PipeID) -> None:
     """Mode 0 joins all the vector cores; mode 1 joins the two of one AI core."""
     core = current()
-    core.state["cross-core group", flag_id] = _cross_core_group(core, flag_id, mode_id)
+    core.sync.groups[flag_id] = _cross_core_group(core, flag_id, mode_id)
     arrive(core, "cross_core_set_flag", f"cross-core flag {flag_id}", _pipe(core, pipe))
 
 
 def cross_core_wait_flag(flag_id: int, mode_id: int = 0, pipe: PipeID = PipeID.PIPE_S) -> None:
     core = current()
     # The set decides the mode. 2201 ignores the pipe as well, and holds up the whole core.
-    group = core.state.get(("cross-core group", flag_id)) or _cross_core_group(core, flag_id, mode_id)
+    group = core.sync.groups.get(flag_id) or _cross_core_group(core, flag_id, mode_id)
     held = S if core.arch == "2201" or pipe == PipeID.PIPE_ALL else _pipe(core, pipe)
     await_cores(core, "cross_core_wait_flag", f"cross-core flag {flag_id}", group, held)
 
 
-def _held_mutexes(core: Core, mutex_id: int) -> dict[int, tuple[int, int]]:
-    """The pipe and site of each lock that is held."""
+def _held_mutexes(core: Core, mutex_id: int) -> dict[int, Lock]:
     core.require_arch("3510", "Mutex")
     if not 0 <= mutex_id < _USER_MUTEXES:
         core.fail("flag", f"mutex id {mutex_id} is not available", fix=f"use an id from 0 to {_USER_MUTEXES - 1}")
-    if "mutexes" not in core.state:
-        core.state["mutexes"] = {}
+    if not core.sync.turn(Lock):
         core.at_exit.append(lambda: _report_locks_left(core))
-    held: dict[int, tuple[int, int]] = core.state["mutexes"]
-    return held
+    return core.sync.locks
 
 
 def _issue_mutex(core: Core, kind: int, mutex_id: int, pipe: int, turn: int) -> None:
@@ -160,10 +156,10 @@ def mutex_lock(mutex_id: int, pipe: PipeID) -> None:
     core = current()
     held = _held_mutexes(core, mutex_id)
     if mutex_id in held:
-        also = [(held[mutex_id][1], "holds it")]
+        also = [(held[mutex_id].site, "holds it")]
         core.fail("deadlock", f"mutex {mutex_id} is locked again before its unlock", also=also, fix="unlock it first")
-    held[mutex_id] = _pipe(core, pipe), core.site()
-    _issue_mutex(core, WAIT, mutex_id, held[mutex_id][0], core.sets.get(FIRST_MUTEX_CHANNEL + int(mutex_id), 0) - 1)
+    held[mutex_id] = Lock(_pipe(core, pipe), core.site())
+    _issue_mutex(core, WAIT, mutex_id, held[mutex_id].pipe, core.sets.get(FIRST_MUTEX_CHANNEL + int(mutex_id), 0) - 1)
 
 
 def mutex_unlock(mutex_id: int, pipe: PipeID) -> None:
@@ -181,7 +177,7 @@ def mutex_unlock(mutex_id: int, pipe: PipeID) -> None:
 
 
 def _report_locks_left(core: Core) -> None:
-    for mutex_id, (_, site) in core.state["mutexes"].items():
+    for mutex_id, (_, site) in core.sync.locks.items():
         core.report(
             "flag", "error", f"mutex {mutex_id} is still locked when the kernel ends", fix="unlock it", site=site
         )
@@ -190,7 +186,7 @@ def _report_locks_left(core: Core) -> None:
 def alloc_mutex_id() -> int:
     core = current()
     core.require_arch("3510", "AllocMutexID")
-    taken: set[int] = core.state.setdefault("mutex ids", set())
+    taken = core.sync.mutex_ids
     free = set(range(_USER_MUTEXES)) - taken
     if not free:
         core.fail("flag", f"all {_USER_MUTEXES} mutex ids are taken", fix="release the ones that are no longer needed")
@@ -199,4 +195,4 @@ def alloc_mutex_id() -> int:
 
 
 def release_mutex_id(mutex_id: int) -> None:
-    current().state.get("mutex ids", set()).discard(mutex_id)
+    current().sync.mutex_ids.discard(mutex_id)

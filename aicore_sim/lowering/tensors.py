@@ -105,10 +105,10 @@ class LocalTensor(_Tensor):
         self.point(self.dtype, view.address, view.length, view.limit, view.position, view.slot, view.base)
 
     def set_user_tag(self, tag: int = 0) -> None:
-        current().state["user tag", self.slot or self.address] = tag
+        current().tags[self.slot or self.address] = tag
 
     def get_user_tag(self) -> int:
-        return int(current().state.get(("user tag", self.slot or self.address), -1))
+        return int(current().tags.get(self.slot or self.address, -1))
 
     def get_value(self, index: int) -> Any:
         core = current()

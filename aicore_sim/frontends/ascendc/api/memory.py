@@ -117,8 +117,7 @@ def _stack_buffer(_link: CoreLink) -> tuple[int, int]:
 def _static_array(link: CoreLink, size: int) -> int:
     """Arrays go down from the top, clear of what TPipe hands out from the bottom."""
     core = link.core
-    top: int = core.state.get("static arrays", core.chip.ub_size - core.chip.ub_reserved)
-    core.state["static arrays"] = start = top - buffers.round_to_block(size)
+    core.arrays_start = start = core.arrays_start - buffers.round_to_block(size)
     if start < 0:
         core.fail("capacity", f"the unified buffer is full: its arrays need {-start} more bytes")
     return start

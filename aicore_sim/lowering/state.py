@@ -1,0 +1,72 @@
+"""What one core remembers between calls: its special registers, and the counts behind its synchronisation."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from aicore_sim.isa.dtypes import DataType, float32
+from aicore_sim.isa.enums import HardEvent
+from aicore_sim.lowering.params import LoopModeParams
+
+ALL_LANES = (1 << 256) - 1
+
+
+class RegisterFile(Protocol):
+    """The machine's unit, as the lowering sees it."""
+
+    mask: int  # which lanes the repeat forms work on; in counter mode, a count of elements
+    counter_mode: bool
+    ctrl: int  # saturation and rounding bits
+
+
+class Atomic(NamedTuple):
+    operation: str  # "add", "max" or "min"
+    dtype: DataType
+
+
+@dataclass(slots=True)
+class ControlRegisters:
+    """The modes that calls set for later calls. The next kernel on the core inherits them."""
+
+    ctrl_site: int = -1  # of the last call that wrote the register file's ctrl
+    atomic: Atomic | None = None  # while stores are atomic
+    atomic_type: DataType = float32
+    atomic_site: int = -1
+    pad_value: Any = None  # a number, once set_pad_value has given one
+    loops: dict[bool, tuple[LoopModeParams, int]] = field(default_factory=dict)  # for loads (True) or stores, and site
+    deq_scale: Any = 1.0  # the factor that int32 to half applies
+    quantiser: Any = None  # for int16 to 8 bits: one packed word, or a tensor of 16
+
+
+class Lock(NamedTuple):
+    pipe: int
+    site: int
+
+
+@dataclass(slots=True)
+class SyncState:
+    """The ids that are in use, and how far each exchange with other cores has come."""
+
+    event_ids: dict[HardEvent, int] = field(default_factory=lambda: dict.fromkeys(HardEvent, 0))  # a bit for each
+    mutex_ids: set[int] = field(default_factory=set)
+    locks: dict[int, Lock] = field(default_factory=dict)  # by mutex id, while it is held
+    groups: dict[int, tuple[int, ...]] = field(default_factory=dict)  # the cores that each cross-core flag joins
+    turns: Counter[Hashable] = field(default_factory=Counter)
+
+    def turn(self, exchange: Hashable) -> int:
+        """Count one more, and return how many there were before."""
+        self.turns[exchange] += 1
+        return self.turns[exchange] - 1
+
+
+@dataclass(slots=True)
+class Compilation:
+    """What pyasc's compiler would know at this point of the kernel."""
+
+    pyasc_typing: bool = False  # scalar arithmetic follows pyasc's rules, not Python's
+    sync_chosen: bool = False  # the kernel has said whether its synchronisation is derived
+    passes: list[int] = field(default_factory=list)  # the counter of each unrolled loop
+    placed: dict[Hashable, int] = field(default_factory=dict)  # the address of each LocalTensorAuto
