@@ -9,7 +9,7 @@ import numpy as np
 from aicore_sim.isa import elementwise as ops
 from aicore_sim.isa.dtypes import Array, DataType
 from aicore_sim.isa.instruction import Access, Effect, pieces
-from aicore_sim.isa.memory import ALLOCATION_SHIFT, OFFSET_MASK, Memory
+from aicore_sim.isa.memory import ALLOCATION_SHIFT, OFFSET_MASK, POISON, GlobalMemory, Memory
 
 _ATOMICS = {"add": ops.ADD.function, "max": ops.maximum, "min": ops.minimum}
 
@@ -34,7 +34,17 @@ class Rows(NamedTuple):
         return np.ndarray((self.number, self.length), np.uint8, data, offset, (self.pitch, 1))
 
     def in_gm(self, memory: Memory, address: int) -> Array:
-        return self.view(memory.gm.allocations[address >> ALLOCATION_SHIFT], address & OFFSET_MASK)
+        data, offset = memory.gm.allocations[address >> ALLOCATION_SHIFT], address & OFFSET_MASK
+        try:
+            return self.view(data, offset)
+        except (TypeError, ValueError):  # NumPy finds the array too short
+            return self.view(with_padding(memory.gm, address, self.extent), 0)
+
+
+def with_padding(gm: GlobalMemory, address: int, size: int) -> Array:
+    """Bytes to read. The allocator's padding, after the array's end, holds poison."""
+    data = gm.view(address, size)
+    return data if len(data) == size else np.pad(data, (0, size - len(data)), constant_values=POISON)
 
 
 def load(ub_address: int, ub: Rows, gm: Rows) -> Effect:
@@ -58,15 +68,23 @@ def padded_load(ub_address: int, padded: Rows, left: int, ub: Rows, gm: Rows, dt
 
 
 def store(ub_address: int, ub: Rows, gm: Rows, atomic: tuple[str, DataType] | None) -> Effect:
-    def plain(memory: Memory, address: int, _value: Any) -> None:
-        gm.in_gm(memory, address)[...] = ub.view(memory.ub, ub_address)
+    def plain(target: Array, source: Array) -> None:
+        target[...] = source
 
-    if atomic is None:
-        return plain
-    combine, dtype = _ATOMICS[atomic[0]], atomic[1].dtype
+    def combined(target: Array, source: Array) -> None:
+        assert atomic is not None
+        dtype = atomic[1].dtype
+        target.view(dtype)[...] = _ATOMICS[atomic[0]](target.view(dtype), source.view(dtype))
 
-    def combined(memory: Memory, address: int, _value: Any) -> None:
-        target = gm.in_gm(memory, address).view(dtype)
-        target[...] = combine(target, ub.view(memory.ub, ub_address).view(dtype))
+    write, extent = plain if atomic is None else combined, gm.extent
 
-    return combined
+    def effect(memory: Memory, address: int, _value: Any) -> None:
+        target, source = memory.gm.view(address, extent), ub.view(memory.ub, ub_address)
+        if len(target) == extent:
+            write(gm.view(target, 0), source)
+        else:  # what lands in the allocator's padding is lost
+            padded = with_padding(memory.gm, address, extent)
+            write(gm.view(padded, 0), source)
+            target[...] = padded[: len(target)]
+
+    return effect

@@ -152,7 +152,7 @@ def _copy(core: Core, dst: Any, src: Any, shape: _Shape, filler: Any = None) -> 
         built = core.templates[key] = _build(core, local, remote, storing, shape)
     template, extent = built
     if extent:
-        remote.check(core, shape.op, extent, storing)
+        remote.check(core, shape.op, extent, storing, padded=True)
     issue(core, template, remote.address, filler)
 
 

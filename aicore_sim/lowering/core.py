@@ -7,11 +7,13 @@ from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NoReturn, Protocol
 
 from aicore_sim.chips import Chip
 from aicore_sim.isa.instruction import Instruction
 from aicore_sim.isa.memory import GlobalMemory, Memory
+from aicore_sim.isa.rounding import DEFAULT_CTRL
 from aicore_sim.lowering.callers import Callers
 from aicore_sim.lowering.state import ALL_LANES as ALL_LANES  # TRANSITIONAL
 from aicore_sim.lowering.state import Compilation, ControlRegisters, RegisterFile, SyncState
@@ -71,6 +73,9 @@ class Launch:
     templates: dict[Hashable, Any] = field(default_factory=dict)
     buffers: list[Buffer] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # What Ascend C source or host code declares about the kernel. A Python kernel cannot say.
+    batch_mode: bool | None = None  # whether it waits to have all its cores at once
+    task_type: str = ""  # such as KERNEL_TYPE_AIV_ONLY
 
 
 class Core:
@@ -86,7 +91,8 @@ class Core:
         self.state: dict[Any, Any] = {}  # TRANSITIONAL
         self.at_exit: list[Callable[[], None]] = []  # run last to first when the kernel returns
 
-        self.registers = port.registers
+        own = SimpleNamespace(mask=ALL_LANES, counter_mode=False, ctrl=DEFAULT_CTRL)  # TRANSITIONAL
+        self.registers: RegisterFile = getattr(port, "registers", own)
         self.mask_site = -1  # of the set_vector_mask call whose partial mask still holds
         self.counter_site = -1
         self.control = ControlRegisters()
@@ -101,6 +107,7 @@ class Core:
         self.tags: dict[Hashable, int] = {}  # the user's, by queue buffer or address
         self.clear_of_reserve = -1  # how many buffers there were when none was last found in the reserved top
         self.arrays_start = launch.chip.ub_size - launch.chip.ub_reserved  # C++ arrays go down from here
+        self.last_fill = (0, b"")  # where filling global memory last put its pattern, and the pattern
         self.workspace: Any = None  # the GlobalAddress of the system's
 
     ctrl = property(lambda self: self.registers.ctrl)  # TRANSITIONAL

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aicore_sim.isa import dtypes as dt
+from aicore_sim.isa.copies import with_padding
 from aicore_sim.isa.instruction import GM, MTE2, MTE3, TRANSFER, UB, Instruction, V, pieces
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.work import BLOCK, REPEAT, Transfer
@@ -23,6 +24,7 @@ from aicore_sim.lowering.params import DataCopyExtParams, DataCopyPadExtParams
 from aicore_sim.lowering.pipes import pop_stack_buffer
 from aicore_sim.lowering.templates import Builder, Template, issue
 from aicore_sim.lowering.tensors import GlobalTensor, LocalTensor
+from aicore_sim.lowering.unknown import Unknown
 
 _MAX_ROWS = 4095
 _FRACTAL = 16  # elements across one column of an NZ matrix
@@ -176,7 +178,7 @@ class NdDmaParams:
         key = "nd_dma", axes, nearest, dst.key, src.bypass_reads
         template, extent = moves.interned(core, key, _build_nd_dma, dst, axes, nearest, src.bypass_reads)
         if extent:
-            src.check(core, "data_copy", extent, write=False)
+            src.check(core, "data_copy", extent, write=False, padded=True)
         issue(core, template, src.address, self.constant_value)
 
 
@@ -204,7 +206,7 @@ def _build_nd_dma(
     read = pieces(GM, False, origin * size, size, "src", moving=True)
 
     def effect(memory: Memory, address: int, constant: Any) -> None:
-        values = memory.gm.view(address, read.stop).view(dtype.unsigned)[origin]
+        values = with_padding(memory.gm, address, read.stop).view(dtype.unsigned)[origin]
         if not nearest:
             values[padding] = np.array(dtype.scalar(constant)).view(dtype.unsigned)
         moves.raw(memory, dtype)[to] = values
@@ -216,15 +218,27 @@ def _build_nd_dma(
     return Template(instruction, tuple(builder.faults), queue_buffers=builder.queue_buffers), read.stop
 
 
+def _holds_already(core: Core, scratch: LocalTensor, count: int, value: Any) -> bool:
+    if isinstance(value, Unknown):
+        return False
+    wanted = scratch.dtype.scalar(value).tobytes() * count
+    repeated, core.last_fill = core.last_fill == (scratch.address, wanted), (scratch.address, wanted)
+    memory = moves.visible_memory(core)
+    if memory is None:
+        return repeated and not core.values
+    return repeated and memory.ub[scratch.address : scratch.address + len(wanted)].tobytes() == wanted
+
+
 def _fill(dst: GlobalTensor, size: int, value: Any, chunk_bytes: int) -> None:
     core, scratch = current(), pop_stack_buffer(dst.dtype)
-    chunk = min(size, scratch.get_size(), chunk_bytes // dst.dtype.size)
+    chunk = min(scratch.get_size(), chunk_bytes // dst.dtype.size)
     if size <= 0:
         return
     if not chunk:
         core.fail("capacity", "filling global memory needs free unified buffer", fix="do it before init_buffer")
-    flags.order(core, MTE3, V, moves.LIBRARY, core.site())  # an earlier fill may still be reading the same scratch
-    duplicate(scratch, value, chunk)
+    # As in the vendor's routine, nothing waits for an earlier fill's stores: harmless if the bytes are the same.
+    if not _holds_already(core, scratch, chunk, value):
+        duplicate(scratch, value, chunk)
     flags.order(core, V, MTE3, moves.LIBRARY, core.site())
     for first in range(0, size, chunk):
         data_copy_pad(dst[first], scratch, DataCopyExtParams(1, min(chunk, size - first) * dst.dtype.size))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from aicore_sim.isa.copies import with_padding
 from aicore_sim.isa.dtypes import DataType
 from aicore_sim.isa.instruction import COMPUTE, GM, UB, Access, Instruction, S
 from aicore_sim.isa.memory import ALLOCATION_SHIFT, Memory
@@ -23,7 +24,7 @@ def _template(core: Core, space: int, write: bool, dtype: DataType, bypass_cache
     def element(memory: Memory, address: int) -> Any:
         if space == UB:
             return np.ndarray((1,), dtype.dtype, memory.ub, address)
-        return memory.gm.view(address, dtype.size).view(dtype.dtype)
+        return with_padding(memory.gm, address, dtype.size).view(dtype.dtype)
 
     def load(memory: Memory, address: int, _: Any) -> Any:
         return as_python(element(memory, address)[0], dtype)
@@ -49,7 +50,7 @@ def load(core: Core, space: int, address: int, dtype: DataType, bypass_cache: bo
     if core.values:
         return result
     if space == GM and address >> ALLOCATION_SHIFT not in core.gm.written:  # still the host's data, such as tiling
-        return as_python(core.gm.view(address, dtype.size).view(dtype.dtype)[0], dtype)
+        return as_python(with_padding(core.gm, address, dtype.size).view(dtype.dtype)[0], dtype)
     return Unknown(core.site())
 
 

@@ -14,6 +14,7 @@ from aicore_sim.lowering import buffers, scalars
 from aicore_sim.lowering.core import Core, current
 
 UNBOUNDED = 1 << 62
+_ALLOCATOR_SLACK = {"2201": 32, "3510": 0}  # aclrtMalloc rounds a size up to 32 bytes, and then adds this many
 
 
 def _first_element(index: Any) -> int:
@@ -240,7 +241,7 @@ class GlobalTensor(_Tensor):
 
     def get_value(self, offset: int) -> Any:
         core, element = current(), self[offset]
-        element.check(core, "get_value", self.dtype.size, write=False)
+        element.check(core, "get_value", self.dtype.size, write=False, padded=True)
         return scalars.load(core, GM, element.address, self.dtype)
 
     def set_value(self, offset: int, value: Any) -> None:
@@ -248,33 +249,43 @@ class GlobalTensor(_Tensor):
         element.check(core, "set_value", self.dtype.size, write=True)
         scalars.store(core, GM, element.address, self.dtype, value)
 
-    def check(self, core: Core, call: str, size: int, write: bool) -> None:
-        """Make sure that the call may touch ``size`` bytes from here, and note a write."""
+    def check(self, core: Core, call: str, size: int, write: bool, padded: bool = False) -> None:
+        """Make sure that the call may touch ``size`` bytes from here, and note a write. With ``padded``, the call can
+        go on into the allocator's padding."""
         gm, address = core.gm, self.address
         if not gm.holds(address, size):
-            self._fail_bounds(core, f"{call} {'writes' if write else 'reads'}", size)
-        if address % self.dtype.size:
-            headline = f"{call} uses {gm.describe(address, address + size)}, which splits a {self.dtype} element"
-            core.fail("alignment", headline, fix=f"align the address to {self.dtype.size} bytes")
-        if address + size > self.limit:
+            self._leave_array(core, call, size, write, padded)
+        elif address + size > self.limit:
             # The hardware never sees the declared size, and the bytes do belong to the array.
             headline = f"{call} goes {address + size - self.limit} bytes past the size given to set_global_buffer"
             remark = gm.describe(address, address + size)
             core.report("bounds", "warning", headline, remark=remark, fix="shorten the access, or correct that size")
+        if address % self.dtype.size:
+            headline = f"{call} uses {gm.describe(address, address + size)}, which splits a {self.dtype} element"
+            core.fail("alignment", headline, fix=f"align the address to {self.dtype.size} bytes")
         if write and (number := address >> ALLOCATION_SHIFT) not in gm.written:
             if not gm.allocations[number].flags.writeable:
                 raise ValueError(f"the kernel writes to {gm.names[number]}, but that array is read-only")
             gm.written.add(number)
 
-    def _fail_bounds(self, core: Core, action: str, size: int) -> NoReturn:
-        number, offset = core.gm.locate(self.address)
+    def _leave_array(self, core: Core, call: str, size: int, write: bool, padded: bool) -> None:
+        gm, action = core.gm, f"{call} {'writes' if write else 'reads'}"
+        number, offset = gm.locate(self.address)
         if not number:
             core.fail("bounds", f"{action} through a GlobalTensor with no buffer", fix="call set_global_buffer first")
-        name, length = core.gm.names[number], len(core.gm.allocations[number])
-        tail = "; for a tail that is no multiple of 32 bytes, use data_copy_pad" * (0 < offset + size - length < BLOCK)
-        core.fail(
-            "bounds",
-            f"{action} outside {name}, which has {length} bytes",
-            remark=f"core {core.index}: {core.gm.describe(self.address, self.address + size)}",
-            fix=f"keep offset and count within the array{tail}",
-        )
+        name, length = gm.names[number], len(gm.allocations[number])
+        beyond, remark = offset + size - length, f"core {core.index}: {gm.describe(self.address, self.address + size)}"
+        fix = "keep offset and count within the array"
+        if 0 < beyond < BLOCK and call == "data_copy":
+            fix += "; for a tail that is no multiple of 32 bytes, use data_copy_pad"
+        elif 0 < beyond < BLOCK and call == "data_copy_pad":
+            fix = "give block_len the exact length in bytes: it need not be a multiple of 32"
+        padding = -length % BLOCK + _ALLOCATOR_SLACK.get(core.arch, 0)
+        # An array of the user's may be a view, and then the bytes after it belong to something else.
+        if padded and offset >= 0 and beyond <= padding and (not write or number in getattr(gm, "fresh", ())):
+            headline = f"{action} {beyond} bytes past the end of {name}, into the allocator's padding"
+            detail = f"{name} has {length} bytes, and aclrtMalloc adds {padding}; a slice of a larger tensor has none"
+            core.report("bounds", "warning", headline, remark=remark, detail=detail, fix=fix)
+            return
+        detail = f"it goes {beyond} bytes past the end" if offset >= 0 else ""
+        core.fail("bounds", f"{action} outside {name}, which has {length} bytes", remark=remark, detail=detail, fix=fix)

@@ -85,6 +85,7 @@ def test_filling_global_memory_stops_at_the_last_element(chip, call):
 
     def body(remote):
         call(remote, 20_001, 3.0)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
         call(remote[20_050], 3, 4.0)
 
     assert not launch(body, x, chip=chip).findings
