@@ -73,6 +73,7 @@ class Launch:
     templates: dict[Hashable, Any] = field(default_factory=dict)
     buffers: list[Buffer] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    constants: set[int] = field(default_factory=set)  # addresses of arrays in the program, which no allocator pads
     # What Ascend C source or host code declares about the kernel. A Python kernel cannot say.
     batch_mode: bool | None = None  # whether it waits to have all its cores at once
     task_type: str = ""  # such as KERNEL_TYPE_AIV_ONLY

@@ -281,6 +281,7 @@ class GlobalTensor(_Tensor):
         elif 0 < beyond < BLOCK and call == "data_copy_pad":
             fix = "give block_len the exact length in bytes: it need not be a multiple of 32"
         padding = -length % BLOCK + _ALLOCATOR_SLACK.get(core.arch, 0)
+        padded &= self.address - offset not in core.launch.constants
         # An array of the user's may be a view, and then the bytes after it belong to something else.
         if padded and offset >= 0 and beyond <= padding and (not write or number in getattr(gm, "fresh", ())):
             headline = f"{action} {beyond} bytes past the end of {name}, into the allocator's padding"
