@@ -9,10 +9,10 @@ import numpy as np
 from aicore_sim.isa import elementwise, trees
 from aicore_sim.isa.dtypes import Array, DataType, uint8
 from aicore_sim.isa.enums import ReduceType
+from aicore_sim.isa.reg.behaviour import OFF, Behaviour, Context, Routing, any_in_lanes, spread
 from aicore_sim.isa.reg.function import REGISTER_BYTES, Step
 from aicore_sim.isa.reg.lanewise import Lanewise
 from aicore_sim.isa.reg.narrow import element_type
-from aicore_sim.isa.reg.operation import OFF, Context, Operation, Routing, any_in_lanes, spread
 from aicore_sim.isa.work import BLOCK
 
 Move = Callable[..., Sequence[Array]]
@@ -37,7 +37,7 @@ def low_parts(rows: Array, size: int, ratio: int = 2) -> Array:
     return rows.view(f"u{size}").astype(f"u{size // ratio}").view(np.uint8)
 
 
-class Shuffle(Operation):
+class Shuffle(Behaviour):
     """Moves whole bytes, so it serves mask registers as well."""
 
     def __init__(self, step: Step, move: Move, inputs: int) -> None:
@@ -55,15 +55,15 @@ class Shuffle(Operation):
         return self._routing.back(wanted)
 
 
-def interleave(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def interleave(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     return Shuffle(step, lambda a, b: np.split(interleaved(a, b, dtype.size), 2, axis=1), 2)
 
 
-def de_interleave(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def de_interleave(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     return Shuffle(step, lambda a, b: deinterleaved(np.concatenate([a, b], axis=1), dtype.size), 2)
 
 
-def pack(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def pack(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     if step.paired:  # the low halves are a whole register already
         return Lanewise(step, np.asarray, element_type(step.source_dtype))
 
@@ -75,7 +75,7 @@ def pack(step: Step, dtype: DataType, ctrl: int) -> Operation:
     return Shuffle(step, move, 1)
 
 
-def unpack(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def unpack(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     source = element_type(step.source_dtype) if step.source_dtype else uint8
     wide = f"{source.dtype.kind}{2 * source.size}"
     if step.paired:
@@ -97,7 +97,7 @@ class _Unpack(Shuffle):
         return self.run(values, None, context)
 
 
-class Reduction(Operation):
+class Reduction(Behaviour):
     """Reduce, ReduceDataBlock and PairReduceElem: each group of lanes gives one result, packed from lane 0."""
 
     def __init__(self, step: Step, dtype: DataType, ctrl: int) -> None:
@@ -132,7 +132,7 @@ class Reduction(Operation):
         return [needed & spread(known[-1][:, self.lanes] != OFF, self._width), needed]
 
 
-class Mixing(Operation):
+class Mixing(Behaviour):
     """Any result lane may depend on any enabled source lane. `function` takes typed sources, then the lanes on."""
 
     def __init__(self, step: Step, function: Callable[..., Array], dtype: DataType) -> None:
@@ -156,21 +156,33 @@ class Squeeze(Mixing):
             context.squeezed = REGISTER_BYTES if on is None else int(on.sum()) * self._dtype.size
         return super().run(values, on, context)
 
+    def origins(self, wanted: Sequence[Array], values: Sequence[Array]) -> Sequence[Array]:
+        on = values[-1][:, self.lanes] != OFF
+        kept = on & any_in_lanes(wanted[0], self._dtype.size)[:, np.cumsum(on) - 1]
+        return [spread(kept), spread(kept if kept.any() else ~on)]
+
     @staticmethod
     def _squeeze(x: Array, on: Array) -> Array:
         kept_first = np.argsort(~on, axis=1, kind="stable")
         return np.take_along_axis(np.where(on, x, 0), kept_first, axis=1)
 
 
-def unsqueeze(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def unsqueeze(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     return Mixing(step, lambda on: (np.cumsum(on, axis=1) - on).astype(dtype.unsigned), dtype)
 
 
-def gather_register(step: Step, dtype: DataType, ctrl: int) -> Operation:
-    def gather(x: Array, index: Array, on: Array) -> Array:
-        return np.take_along_axis(x, index.astype(np.intp) % x.shape[1], axis=1)
+class RegisterGather(Mixing):
+    def __init__(self, step: Step, dtype: DataType, ctrl: int) -> None:
+        super().__init__(step, self._gather, dtype)
 
-    return Mixing(step, gather, dtype)
+    def origins(self, wanted: Sequence[Array], values: Sequence[Array]) -> Sequence[Array]:
+        lanes = any_in_lanes(wanted[0], self._dtype.size)
+        picked = values[1].view(self._dtype.unsigned)[lanes].astype(np.intp) % lanes.shape[1]
+        return [spread(np.isin(np.arange(lanes.shape[1]), picked)[None]), spread(lanes)]
+
+    @staticmethod
+    def _gather(x: Array, index: Array, on: Array) -> Array:
+        return np.take_along_axis(x, index.astype(np.intp) % x.shape[1], axis=1)
 
 
 class Histogram(Mixing):
@@ -193,7 +205,7 @@ class Histogram(Mixing):
         return [source, spread(any_in_lanes(wanted[0], 2)), mask]
 
 
-class ClearAr(Operation):
+class ClearAr(Behaviour):
     unit = "mask"
     in_order = True
 

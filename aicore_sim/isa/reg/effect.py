@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from aicore_sim.isa.dtypes import Array, DataType, as_dtype
 from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.reg.behaviour import Context, any_in_lanes, spread
 from aicore_sim.isa.reg.execute import Plan, run_in_order
-from aicore_sim.isa.reg.function import NO_VALUE, RESULT_SLOTS
+from aicore_sim.isa.reg.function import NO_VALUE, RESULT_SLOTS, Step
+from aicore_sim.isa.reg.history import History
 from aicore_sim.isa.reg.lanewise import Lanewise
-from aicore_sim.isa.reg.operation import Context, any_in_lanes, spread
-from aicore_sim.isa.reg.routine import Routine
+from aicore_sim.isa.reg.routine import Routine, Spans
 
 AR_REGISTER: Final = 48  # its offset in Memory.registers
 
@@ -37,11 +38,13 @@ class LatestCall:
 
 
 class FunctionEffect:
-    __slots__ = ("_bases", "_latest", "_plan", "_routine")
+    __slots__ = ("_bases", "_latest", "_plan", "_routine", "_spans")
 
-    def __init__(self, routine: Routine, plan: Plan | None, bases: Sequence[int], latest: LatestCall) -> None:
-        """Without a plan, it runs one instruction at a time."""
-        self._routine, self._plan, self._bases, self._latest = routine, plan, bases, latest
+    def __init__(
+        self, routine: Routine, plan: Plan | None, bases: Sequence[int], spans: Mapping[int, Spans], latest: LatestCall
+    ) -> None:
+        """Without a plan, it runs one instruction at a time. `spans` are each step's bytes, counted from its base."""
+        self._routine, self._plan, self._bases, self._spans, self._latest = routine, plan, bases, spans, latest
 
     def __call__(self, memory: Memory, _address: int, scalars: Array) -> None:
         latest = self._latest
@@ -52,6 +55,19 @@ class FunctionEffect:
             context = Context(memory.ub, int(ar_register(memory)[0]))
             latest.registers = run_in_order(self._routine, context, self._bases, scalars)
             ar_register(memory)[0] = context.ar
+
+    def history(self, memory: Memory, scalars: Array) -> History:
+        """The call as it would run on this memory, which does not change."""
+        return History(self._routine, Context(memory.ub.copy(), int(ar_register(memory)[0])), self._bases, scalars)
+
+    def step_at(self, start: int, stop: int, write: bool) -> Step | None:
+        """The first load, or store, that touches any of these bytes of UB."""
+        routine, first = self._routine, []
+        for number, spans in self._spans.items():
+            if routine.transfers[number].writes == write:
+                executed, low, high = spans.shifted(self._bases[number])
+                first += executed[(low < stop) & (high > start)][:1].tolist()
+        return routine.steps[routine.order[min(first)]] if first else None
 
     def overflows(self) -> list[Overflowed]:
         """The steps that made infinity of finite values, in lanes that bear on a store. Ask right after the call."""
@@ -70,7 +86,7 @@ class FunctionEffect:
 
 
 def _overflowed(routine: Routine, number: int, fetch: Callable[[Array], Array], scalars: Array) -> bool:
-    step, operation, executed = routine.steps[number], routine.definitions[number].operation, routine.executions[number]
+    step, behaviour, executed = routine.steps[number], routine.definitions[number].behaviour, routine.executions[number]
     dtype, source = as_dtype(step.dtype), as_dtype(step.source_dtype or step.dtype)
     infinite = (
         spread(np.isinf(fetch(RESULT_SLOTS * executed).view(dtype.dtype)))
@@ -83,11 +99,11 @@ def _overflowed(routine: Routine, number: int, fetch: Callable[[Array], Array], 
     executed = executed[rows]
     if step.op == "div" and _of_constants(routine, routine.sources[executed, :2]):
         return False  # kernels make infinity this way on purpose
-    lane_bytes = operation.lane_bytes if isinstance(operation, Lanewise) else infinite.shape[1]
+    lane_bytes = behaviour.lane_bytes if isinstance(behaviour, Lanewise) else infinite.shape[1]
     fresh = any_in_lanes(infinite[rows], lane_bytes)
     for column in range(step.operands.count("v")):
         fresh &= ~any_in_lanes(spread(_not_finite(fetch(routine.sources[executed, column]), source)), lane_bytes)
-    if operation.takes_scalar:
+    if behaviour.takes_scalar:
         fresh &= ~_not_finite(scalars[routine.scalars[executed], None].astype(source.unsigned), source)
     return bool(fresh.any())
 

@@ -11,14 +11,16 @@ import numpy as np
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.memory import POISON
 from aicore_sim.isa.reg import schedule
+from aicore_sim.isa.reg.behaviour import MAYBE, OFF, ON, Context, as_rows
 from aicore_sim.isa.reg.buffer import Cover, compact
 from aicore_sim.isa.reg.function import NO_VALUE, REGISTER_BYTES, RESULT_SLOTS
 from aicore_sim.isa.reg.lanewise import Lanewise
-from aicore_sim.isa.reg.operation import MAYBE, OFF, ON, Context, as_rows
 from aicore_sim.isa.reg.overlaps import Overlaps
 from aicore_sim.isa.reg.routine import Routine
 
 _SHORTEST_CHAIN = 3
+# What a register of each kind holds before anything has written it.
+UNSET = {"v": np.full((1, REGISTER_BYTES), POISON, np.uint8), "m": np.full((1, REGISTER_BYTES), ON, np.uint8)}
 
 
 class Touched(NamedTuple):
@@ -34,22 +36,21 @@ def run_in_order(
 ) -> dict[int, Array]:
     """The plain way, which uses nothing that was worked out beforehand. Returns every value, by its number."""
     values: dict[int, Array] = {}
-    unset = {"v": np.full((1, REGISTER_BYTES), POISON, np.uint8), "m": np.full((1, REGISTER_BYTES), ON, np.uint8)}
     for executed, (number, sources) in enumerate(zip(routine.order.tolist(), routine.sources.tolist(), strict=True)):
         definition, kinds, row = (
             routine.definitions[number],
             routine.steps[number].operands,
             slice(executed, executed + 1),
         )
-        operation, on = definition.operation, None
-        registers = [unset[kinds[at]] if sources[at] == NO_VALUE else values[sources[at]] for at in definition.columns]
+        behaviour, on = definition.behaviour, None
+        registers = [UNSET[kinds[at]] if sources[at] == NO_VALUE else values[sources[at]] for at in definition.columns]
         operands = definition.join_operands(registers)
-        if operation.lanes is not None:
-            operands, on = operands[:-1], operands[-1][:, operation.lanes] != OFF
+        if behaviour.lanes is not None:
+            operands, on = operands[:-1], operands[-1][:, behaviour.lanes] != OFF
         context.addresses, context.counts = routine.offsets[row] + bases[number], routine.counts[row]
-        if operation.takes_scalar:
+        if behaviour.takes_scalar:
             context.scalar = scalars[routine.scalars[row]]
-        results = definition.split_results(operation.run(operands, on, context), 1)
+        results = definition.split_results(behaviour.run(operands, on, context), 1)
         for slot, result in zip(definition.slots, results, strict=True):
             values[RESULT_SLOTS * executed + slot] = as_rows(result, 1)
         if log is not None and number in routine.steered and context.touched is not None:
@@ -64,18 +65,18 @@ class _Batch:
         self.group = group
         self.number = number = int(routine.order[group[0]])
         self.definition = definition = routine.definitions[number]
-        self.operation = operation = definition.operation
+        self.behaviour = behaviour = definition.behaviour
         self.results = [pool.result(group, slot) for slot in definition.slots]
         self.rows = [pool.operand(group, column) for column in definition.columns]
         self.on: Array | None = None
         self.mask_is_data = False
-        if operation.lanes is not None:
+        if behaviour.lanes is not None:
             lanes = routine.lanes[number][routine.rank[group]]
             self.mask_is_data = bool((lanes == MAYBE).any())
             if not self.mask_is_data:
                 self.rows.pop()
                 self.on = None if lanes.all() else lanes != OFF
-        shares_rows = operation.broadcasts and not definition.paired
+        shares_rows = behaviour.broadcasts and not definition.paired
         self.operands = [compact(rows[:1] if shares_rows and (rows == rows[0]).all() else rows) for rows in self.rows]
 
         transfer = routine.transfers.get(number)
@@ -87,7 +88,7 @@ class _Batch:
         if transfer and transfer.writes and not self.steered:
             self.cover = Cover(routine.used[number][routine.rank[group]].reshape(-1, transfer.piece))
         self.scalars = None
-        if operation.takes_scalar:
+        if behaviour.takes_scalar:
             places = routine.scalars[group]
             self.scalars = compact(places[:1] if (places == places[0]).all() else places)
 
@@ -99,13 +100,13 @@ class _Batch:
         if definition.paired:
             operands = definition.join_operands(operands)
         if self.mask_is_data:
-            operands, on = operands[:-1], operands[-1][:, self.operation.lanes] != OFF
+            operands, on = operands[:-1], operands[-1][:, self.behaviour.lanes] != OFF
         if self.offsets is not None:
             context.addresses, context.cover = self.offsets + bases[self.number], self.cover
         if self.scalars is not None:
             context.scalar = scalars[self.scalars]
         context.counts = self.counts
-        results = self.operation.run(operands, on, context)
+        results = self.behaviour.run(operands, on, context)
         if definition.paired:
             results = definition.split_results(results, len(self.group))
         for rows, result in zip(self.results, results, strict=True):
@@ -113,7 +114,7 @@ class _Batch:
 
     def continues(self, chain: Sequence[_Batch]) -> bool:
         """Whether this is the next level of `total = op(total, term)`, with every lane on."""
-        if self.number != chain[-1].number or self.operation.accumulator is None or self.definition.paired:
+        if self.number != chain[-1].number or self.behaviour.accumulator is None or self.definition.paired:
             return False
         if any(batch.on is not None or batch.mask_is_data for batch in (self, chain[-1])):
             return False
@@ -131,10 +132,10 @@ class _Chain:
     steered = writes = False
 
     def __init__(self, levels: Sequence[_Batch]) -> None:
-        operation = levels[0].operation
-        assert isinstance(operation, Lanewise)
-        assert operation.accumulator is not None
-        self._levels, self._combine, self._dtype = levels, operation.accumulator, operation.source
+        behaviour = levels[0].behaviour
+        assert isinstance(behaviour, Lanewise)
+        assert behaviour.accumulator is not None
+        self._levels, self._combine, self._dtype = levels, behaviour.accumulator, behaviour.source
         terms = [level.terms(previous) for previous, level in pairwise(levels)]
         self._terms = np.concatenate([*levels[0].rows[:2], *(rows for rows in terms if rows is not None)])
         self.results = [slice(levels[0].results[0].start, levels[-1].results[0].stop)]

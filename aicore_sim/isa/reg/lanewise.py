@@ -11,8 +11,8 @@ from aicore_sim.isa import elementwise
 from aicore_sim.isa.dtypes import Array, DataType, float16, float32, int16, int64, uint64
 from aicore_sim.isa.enums import RoundMode
 from aicore_sim.isa.reg import narrow
+from aicore_sim.isa.reg.behaviour import MAYBE, OFF, ON, Behaviour, Context, NotModelled, any_in_lanes, spread
 from aicore_sim.isa.reg.function import REGISTER_BYTES, Step
-from aicore_sim.isa.reg.operation import MAYBE, OFF, ON, Context, NotModelled, Operation, any_in_lanes, spread
 from aicore_sim.isa.rounding import (
     GLOBAL_SATURATION,
     KEEP_INF,
@@ -36,7 +36,7 @@ _COMPARISONS = {
 }
 
 
-class Lanewise(Operation):
+class Lanewise(Behaviour):
     """`function` maps the sources, then the scalar, to one array of lanes for each result. Boolean lanes are a mask.
 
     Lanes that are off become zero, or, when merging, take the operand before the mask.
@@ -117,12 +117,12 @@ class Broadcast(Lanewise):
         return spread(element, width)
 
 
-def arithmetic(row: elementwise.Operation, step: Step, dtype: DataType, ctrl: int) -> Operation:
+def arithmetic(row: elementwise.Operation, step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     function = elementwise.arithmetic(row, dtype, ctrl, "FTZ_FALSE" not in step.mode)
-    operation = Lanewise(step, function, dtype, scalar=scalar_type(step, dtype) if row.scalar else None)
+    behaviour = Lanewise(step, function, dtype, scalar=scalar_type(step, dtype) if row.scalar else None)
     if function is row.function and not ctrl & SATURATE_INTEGERS and dtype.dtype.kind in "iuf":
-        operation.accumulator = _ACCUMULATORS.get(step.op)
-    return operation
+        behaviour.accumulator = _ACCUMULATORS.get(step.op)
+    return behaviour
 
 
 def scalar_type(step: Step, dtype: DataType) -> DataType:
@@ -130,39 +130,39 @@ def scalar_type(step: Step, dtype: DataType) -> DataType:
     return int16 if step.op.startswith("shift") else float32 if step.op == "muls_cast" else dtype
 
 
-def shift_by_register(row: elementwise.Operation, step: Step, dtype: DataType, ctrl: int) -> Operation:
+def shift_by_register(row: elementwise.Operation, step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     return Lanewise(step, lambda x, count: row.function(x, count.view(f"i{dtype.size}")), dtype)
 
 
-def bitwise(function: Callable[..., Array], step: Step, dtype: DataType, ctrl: int) -> Operation:
+def bitwise(function: Callable[..., Array], step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     return Lanewise(step, lambda *lanes: function(*(x.view(dtype.unsigned) for x in lanes)), dtype)
 
 
-def select(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def select(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     """Select, and Move, whose masked form selects between its source and the old destination."""
     return Lanewise(step, np.asarray, dtype, merges=step.operands.endswith("m"))
 
 
-def duplicate(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def duplicate(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     return Broadcast(step, dtype) if "BROADCAST" in step.mode else Lanewise(step, np.asarray, dtype, scalar=dtype)
 
 
-def arange(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def arange(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     ramp = np.arange(REGISTER_BYTES * (1 + step.paired) // dtype.size).astype(dtype.dtype)
     ramp = ramp[::-1] if "DECREASE_ORDER" in step.mode else ramp
     return Lanewise(step, lambda start: start + ramp, dtype, scalar=dtype)
 
 
-def compare(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def compare(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     return Lanewise(step, _COMPARISONS[step.mode[0]], dtype, scalar=dtype if step.op == "compares" else None)
 
 
-def truncate(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def truncate(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     mode = _round_mode(step)
     return Lanewise(step, lambda x: to_integral(x, mode), dtype)
 
 
-def with_carry(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def with_carry(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     """The adder with its carry exposed. Subtraction adds the complement, so a carry means that nothing was borrowed."""
     subtracts = step.op.startswith("sub")
 
@@ -175,7 +175,7 @@ def with_carry(step: Step, dtype: DataType, ctrl: int) -> Operation:
     return Lanewise(step, add, dtype)
 
 
-def long_multiply(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def long_multiply(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     wide = (int64 if dtype.is_signed() else uint64).dtype
 
     def multiply(a: Array, b: Array) -> tuple[Array, Array]:
@@ -185,7 +185,7 @@ def long_multiply(step: Step, dtype: DataType, ctrl: int) -> Operation:
     return Lanewise(step, multiply, dtype)
 
 
-def cast(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def cast(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     source, mode = narrow.element_type(step.source_dtype or step.dtype), _round_mode(step)
     if ctrl & GLOBAL_SATURATION:
         saturates = not ctrl & (WRAP_CASTS if narrow.is_integer(dtype) else KEEP_INF)
@@ -222,13 +222,13 @@ def _saturating_fp8(dtype: DataType, mode: RoundMode, keeps_nan: bool) -> Callab
     return function
 
 
-def exp_sub(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def exp_sub(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     source = narrow.element_type(step.source_dtype or step.dtype)
     function = elementwise.arithmetic(elementwise.EXP_SUB, dtype, ctrl, True)
     return _resized(step, lambda a, b: function(a.astype(dtype.dtype), b.astype(dtype.dtype)), source, dtype.size)
 
 
-def muls_cast(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def muls_cast(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     def multiply(x: Array, factor: Array) -> Array:
         return convert(x * factor, float16, RoundMode.CAST_ROUND, keep_inf=bool(ctrl & KEEP_INF))
 
@@ -237,7 +237,7 @@ def muls_cast(step: Step, dtype: DataType, ctrl: int) -> Operation:
 
 def _resized(
     step: Step, function: Callable[..., Array], source: DataType, size: int, scalar: DataType | None = None
-) -> Operation:
+) -> Behaviour:
     """A conversion has one element in each wide lane. The layout says where in that lane the narrow one lies."""
     if size == source.size:
         return Lanewise(step, function, source, scalar=scalar)

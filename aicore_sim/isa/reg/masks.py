@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from aicore_sim.isa.dtypes import Array, DataType
+from aicore_sim.isa.reg.behaviour import MAYBE, ON, Behaviour, Context, NotModelled
 from aicore_sim.isa.reg.function import REGISTER_BYTES, Step
-from aicore_sim.isa.reg.operation import MAYBE, ON, Context, NotModelled, Operation
 
 _BITS = np.arange(REGISTER_BYTES)
 
@@ -28,7 +28,7 @@ LOGIC: dict[str, Callable[..., Array]] = {
 }
 
 
-class _FromMasks(Operation):
+class _FromMasks(Behaviour):
     """Needs no data, so what it computes from knowledge is knowledge."""
 
     unit = "mask"
@@ -88,7 +88,7 @@ def from_bits(packed: Array, repeat: int = 1) -> Array:
     return np.repeat(np.unpackbits(packed, axis=1, bitorder="little") * np.uint8(ON), repeat, axis=1)
 
 
-class FromRegister(Operation):
+class FromRegister(Behaviour):
     """MaskGenWithRegTensor: one bit for each lane, taken from a piece of a vector register."""
 
     def __init__(self, step: Step, dtype: DataType, ctrl: int) -> None:

@@ -15,14 +15,15 @@ import numpy as np
 
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.reg import schedule
+from aicore_sim.isa.reg.behaviour import MAYBE, OFF, Context, NotModelled
 from aicore_sim.isa.reg.buffer import runs
 from aicore_sim.isa.reg.function import NO_VALUE, REGISTER_BYTES, RESULT_SLOTS, FunctionBody, Loop, Step
 from aicore_sim.isa.reg.lanewise import Lanewise
-from aicore_sim.isa.reg.operation import MAYBE, OFF, Context, NotModelled
 from aicore_sim.isa.reg.table import Definition, can_overflow, define
-from aicore_sim.isa.reg.transfers import CountedStore, Store, Transfer
+from aicore_sim.isa.reg.transfers import CountedStore, Transfer
 
 MOST_EXECUTED_STEPS = 1 << 20  # a pass over the whole unified buffer is a thousand trips
+SPENT = -1  # UpdateMask's count, when earlier UpdateMask calls have run its variable down to nothing
 
 Nest = tuple[tuple[int, int], ...]  # the loops that a front end saw around a step, outermost first: (name, unroll)
 
@@ -35,8 +36,8 @@ class Recording(NamedTuple):
     order: Array
     sources: Array
     offsets: Array  # from the step's base, whatever the front end chose for that
-    counts: Array  # bytes, for UpdateMask and the unaligned stores
-    scalars: Array  # where in the call's array of scalars to look
+    counts: Array  # bytes, for UpdateMask (or SPENT) and the unaligned stores
+    scalars: Array  # where in the call's array of scalars to look; for UpdateMask, the trip of its innermost loop
 
 
 class Spans(NamedTuple):
@@ -83,11 +84,12 @@ class Routine:
     def __init__(self, recording: Recording, ctrl: int) -> None:
         self.order, self.sources = recording.order, recording.sources
         self.counts, self.scalars = recording.counts, recording.scalars
+        self.nests = recording.nests
         self.definitions = [_define(step, ctrl) for step in recording.steps]
         self.transfers = {
-            number: definition.operation
+            number: definition.behaviour
             for number, definition in enumerate(self.definitions)
-            if isinstance(definition.operation, Transfer)
+            if isinstance(definition.behaviour, Transfer)
         }
         ranked = np.argsort(self.order, kind="stable")
         self.executions = np.split(ranked, np.cumsum(np.bincount(self.order))[:-1])
@@ -107,7 +109,7 @@ class Routine:
         self.unset: set[int] = set()  # steps whose result depends on a register that nothing wrote
         active = self._follow_lanes()
         self.spans = {number: self._spans(number) for number in self.transfers}
-        self.in_order = any(definition.operation.in_order for definition in self.definitions)
+        self.in_order = any(definition.behaviour.in_order for definition in self.definitions)
         self.steered = {number for number in self.transfers if self._is_steered(number)}
 
         arrays = (self.order, self.sources, np.clip(self.offsets, -(1 << 30), 1 << 30), active)
@@ -128,7 +130,7 @@ class Routine:
         transfer = self.transfers.get(number)
         return msgspec.structs.replace(
             step,
-            unit=self.definitions[number].operation.unit,
+            unit=self.definitions[number].behaviour.unit,
             size=transfer.size if transfer else 0,
             loop=min(around, key=lambda index: loops[index].last - loops[index].first, default=-1),
         )
@@ -157,24 +159,24 @@ class Routine:
         for group in reversed(self.groups):
             number = int(self.order[group[0]])
             definition = self.definitions[number]
-            operation = definition.operation
+            behaviour = definition.behaviour
             rows = [pool.operand(group, column) for column in definition.columns]
             operands = definition.join_operands([known[each] for each in rows])
             results = definition.join_results([wanted[pool.result(group, slot)] for slot in definition.slots])
-            if operation.lanes is not None:
-                self._keep(lanes, number, group, operands[-1][:, operation.lanes])
+            if behaviour.lanes is not None:
+                self._keep(lanes, number, group, operands[-1][:, behaviour.lanes])
             if can_overflow(self.steps[number]):
                 self._keep(mattering, number, group, results[0])
-            if isinstance(operation, Transfer):
-                touched = operation.bytes_used(results, operands, self.counts[group])
+            if isinstance(behaviour, Transfer):
+                touched = behaviour.bytes_used(results, operands, self.counts[group])
                 self._keep(used, number, group, touched)
             if not rows:
                 continue
-            if isinstance(operation, Store):
-                needs = operation.demand_for(touched, operands)
+            if isinstance(behaviour, Transfer) and behaviour.writes:
+                needs = behaviour.demand_for(touched, operands)
             else:
-                needs = operation.demand(results, operands)
-            merged = len(rows) - 2 if isinstance(operation, Lanewise) and operation.merges else -1
+                needs = behaviour.demand(results, operands)
+            merged = len(rows) - 2 if isinstance(behaviour, Lanewise) and behaviour.merges else -1
             for column, (each, need) in enumerate(zip(rows, definition.split_operands(needs, len(group)), strict=True)):
                 need = np.broadcast_to(need.view(bool), (len(group), REGISTER_BYTES))
                 _add_flags(wanted, each, need)
@@ -194,7 +196,7 @@ class Routine:
             if self.steps[number].results.startswith("m"):
                 context.counts = self.counts[group]
                 operands = definition.join_operands([known[pool.operand(group, at)] for at in definition.columns])
-                results = definition.split_results(definition.operation.foresee(operands, context), len(group))
+                results = definition.split_results(definition.behaviour.foresee(operands, context), len(group))
                 for slot, result in zip(definition.slots, results, strict=False):
                     known[pool.result(group, slot)].view(result.dtype)[...] = result
         return known

@@ -12,10 +12,10 @@ from aicore_sim.isa import dtypes as dt
 from aicore_sim.isa import elementwise as ew
 from aicore_sim.isa.dtypes import FLOATS, INTEGERS, SIGNED, Array, DataType
 from aicore_sim.isa.reg import crosslane, lanewise, masks, narrow, transfers
+from aicore_sim.isa.reg.behaviour import Behaviour, Context, NotModelled, as_rows
 from aicore_sim.isa.reg.function import REGISTER_BYTES, Step
-from aicore_sim.isa.reg.operation import Context, NotModelled, Operation, as_rows
 
-Builder = Callable[[Step, DataType, int], Operation]
+Builder = Callable[[Step, DataType, int], Behaviour]
 
 _ANY = None
 _REALS = FLOATS | {dt.bfloat16}
@@ -37,7 +37,7 @@ def _arithmetic(row: ew.Operation, dtypes: frozenset[DataType]) -> tuple[Builder
     return partial(lanewise.arithmetic, row), dtypes
 
 
-class _Barrier(Operation):
+class _Barrier(Behaviour):
     unit = "barrier"
 
     def __init__(self, step: Step, dtype: DataType, ctrl: int) -> None:
@@ -106,7 +106,7 @@ INSTRUCTIONS: dict[str, tuple[Builder, frozenset[DataType] | None]] = {
     "unpack": (crosslane.unpack, INTEGERS - {dt.int8, dt.uint8}),
     "squeeze": (crosslane.Squeeze, _ANY),
     "unsqueeze": (crosslane.unsqueeze, INTEGERS),
-    "gather_reg": (crosslane.gather_register, _ANY),
+    "gather_reg": (crosslane.RegisterGather, _ANY),
     "histograms": (crosslane.Histogram, frozenset({dt.uint16})),
     "clear_spr": (lambda *_: crosslane.ClearAr(), _ANY),
     "create_mask": (masks.Pattern, _ANY),
@@ -185,14 +185,14 @@ def can_overflow(step: Step) -> bool:
 
 
 class Definition:
-    """A step's operation, and how its operands and results map to registers.
+    """A step's behaviour, and how its operands and results map to registers.
 
-    An operation sees a RegTraitNumTwo pair as one row of 512 bytes, and single registers of the same step widened to
+    A behaviour sees a RegTraitNumTwo pair as one row of 512 bytes, and single registers of the same step widened to
     match. Unaligned-access registers carry no data here, only order, so it does not see them.
     """
 
-    def __init__(self, step: Step, operation: Operation) -> None:
-        self.operation = operation
+    def __init__(self, step: Step, behaviour: Behaviour) -> None:
+        self.behaviour = behaviour
         self.columns = [column for column, kind in enumerate(step.operands) if kind != "u"]
         self.slots = [slot for slot, kind in enumerate(step.results) if kind != "u"]
         self.paired = step.paired

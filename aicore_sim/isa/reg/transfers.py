@@ -7,18 +7,18 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from aicore_sim.isa.dtypes import Array, DataType
+from aicore_sim.isa.reg.behaviour import OFF, Behaviour, Context, NotModelled, Routing, any_in_lanes, spread
 from aicore_sim.isa.reg.buffer import Cover, read
 from aicore_sim.isa.reg.crosslane import Move, deinterleaved, interleaved, low_parts, zero_extended
 from aicore_sim.isa.reg.function import REGISTER_BYTES, Step, Unit
 from aicore_sim.isa.reg.masks import from_bits
 from aicore_sim.isa.reg.narrow import element_type
-from aicore_sim.isa.reg.operation import OFF, Context, NotModelled, Operation, Routing, any_in_lanes, spread
 from aicore_sim.isa.work import BLOCK
 
 _MASK_BYTES = REGISTER_BYTES // 8
 
 
-class Transfer(Operation):
+class Transfer(Behaviour):
     """One execution moves `size` bytes, as pieces of `piece` bytes that start `pitch` apart."""
 
     writes = False
@@ -35,6 +35,10 @@ class Transfer(Operation):
 
     def bytes_used(self, wanted: Sequence[Array], known: Sequence[Array], counts: Array) -> Array:
         """For each execution, which of its `size` bytes may be written, or may be read and then matter."""
+        raise NotImplementedError
+
+    def demand_for(self, used: Array, known: Sequence[Array]) -> Sequence[Array]:
+        """For a store: which bytes of each operand bear on these of its bytes."""
         raise NotImplementedError
 
 
@@ -122,7 +126,10 @@ class Gather(Transfer):
         return spread(lanes & any_in_lanes(wanted[0], self._lane_bytes) if wanted else lanes, self.size)
 
     def demand(self, wanted: Sequence[Array], known: Sequence[Array]) -> Sequence[Array]:
-        lanes = any_in_lanes(self.bytes_used(wanted, known, np.empty(0)), self.piece)
+        return self._steering(any_in_lanes(self.bytes_used(wanted, known, np.empty(0)), self.piece))
+
+    def _steering(self, lanes: Array) -> Sequence[Array]:
+        """The bytes of the index and of the mask that these lanes need."""
         index = np.zeros((len(lanes), self._width), bool)
         index[:, : self._count * self._index.itemsize] = np.repeat(lanes, self._index.itemsize, axis=1)
         return [index, np.ones((1, 1), bool)]
@@ -145,8 +152,9 @@ class Scatter(Gather):
         _write_touched(context, rows.reshape(-1, self.piece))
         return []
 
-    def demand(self, wanted: Sequence[Array], known: Sequence[Array]) -> Sequence[Array]:
-        return [spread(known[-1][:, self.lanes] != OFF, self._width), *super().demand(wanted, known)]
+    def demand_for(self, used: Array, known: Sequence[Array]) -> Sequence[Array]:
+        lanes = any_in_lanes(used, self.piece)
+        return [spread(lanes, self._width), *self._steering(lanes)]
 
 
 def _write_touched(context: Context, pieces: Array) -> None:
@@ -321,7 +329,7 @@ def _distribution(step: Step, dtype: DataType, registers: str) -> tuple[str, int
     return family, 8 if family.endswith("INTLV") and dtype.size == 8 else size
 
 
-def load_align(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def load_align(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     if step.results == "m":
         return MaskLoad(step.mode[0])
     if "DATA_BLOCK_COPY" in step.mode:
@@ -331,7 +339,7 @@ def load_align(step: Step, dtype: DataType, ctrl: int) -> Operation:
     return Load(size, min(size, BLOCK), arrange)
 
 
-def store_align(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def store_align(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     if step.operands == "m":
         return MaskStore(1 if step.mode[0] == "NORM" else 2)
     if "DATA_BLOCK_COPY" in step.mode:
@@ -344,11 +352,11 @@ def store_align(step: Step, dtype: DataType, ctrl: int) -> Operation:
     return Store(size, min(size, BLOCK), arrange, 1 + (family == "INTLV"), element * family.startswith("PACK"))
 
 
-def load_unalign(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def load_unalign(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     return Load(_VL * (1 + step.paired), min(dtype.size, 4), _unchanged)
 
 
-def store_unalign(step: Step, dtype: DataType, ctrl: int) -> Operation:
+def store_unalign(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     if step.operands.startswith("m"):
         return MaskStore(dtype.size)
     if "AR" in step.mode:

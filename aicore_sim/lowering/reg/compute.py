@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
+import numpy as np
+
 from aicore_sim.isa.dtypes import DataType, as_dtype, float32, int16
 from aicore_sim.isa.enums import CMPMODE, ReduceType, RoundMode
 from aicore_sim.isa.reg.function import REGISTER_BYTES
@@ -349,7 +351,7 @@ def update_mask(dtype: Any, count: Count | Number) -> MaskReg:
     if type(count) is Count:
         active().record(("update_mask", dtype), (mask,), (), count=dtype.size, counter=count, advance=-lanes(dtype))
     else:
-        active().record(("update_mask", dtype), (mask,), (), count=offset_value(count) * dtype.size)
+        active().record(("update_mask", dtype), (mask,), (), count=np.maximum(offset_value(count), 0) * dtype.size)
     return mask
 
 

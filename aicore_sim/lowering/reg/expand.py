@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aicore_sim.isa.reg.function import NO_VALUE, RESULT_SLOTS, Step
-from aicore_sim.isa.reg.routine import Nest, Recording
+from aicore_sim.isa.reg.routine import SPENT, Nest, Recording
 from aicore_sim.lowering.core import Core
 from aicore_sim.lowering.reg.issue import limit_length
 
@@ -66,20 +66,24 @@ def expand(core: Core, steps: Sequence[Step], entries: Sequence[Entry]) -> Recor
         fields = (
             [entry.value] if isinstance(entry, Restart) else [entry.offset, entry.size, entry.scalar, entry.advance]
         )
+        if isinstance(entry, Executed) and steps[entry.step].op == "update_mask" and trips:
+            fields[2] = Varying((trips[-1], *[1] * (len(trips) - 1)), np.arange(trips[-1]).tobytes())
         streams[place] = zip(*(_values(field, trips) for field in fields), strict=False)
 
     width = max(1, *(len(step.operands) for step in steps))
     held: dict[int, int] = {}  # each register's value number, and each counter's value
+    began: dict[int, int] = {}  # each counter's first value
     rows: list[list[int]] = []
     for place in _walk(entries, 0, len(entries)):
         entry = entries[place]
         if isinstance(entry, Restart):
-            (held[entry.counter],) = next(streams[place])
+            held[entry.counter] = began[entry.counter] = next(streams[place])[0]
         elif isinstance(entry, Executed):
             offset, size, scalar, advance = next(streams[place])
             if entry.counter >= 0:
                 if steps[entry.step].op == "update_mask":  # `size` is that of a lane
-                    size *= held[entry.counter]
+                    left = max(held[entry.counter], 0)
+                    size = SPENT if began[entry.counter] > left == 0 else size * left
                 else:
                     offset += held[entry.counter]
                 held[entry.counter] += advance

@@ -9,7 +9,8 @@ import numpy as np
 
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import UB, pieces
-from aicore_sim.isa.reg.function import NO_VALUE, RESULT_SLOTS, Step
+from aicore_sim.isa.reg.execute import Touched
+from aicore_sim.isa.reg.function import NO_VALUE, Step
 from aicore_sim.isa.reg.routine import Routine, Spans
 from aicore_sim.isa.work import BLOCK
 from aicore_sim.lowering.core import Core
@@ -28,9 +29,11 @@ class Fault(NamedTuple):
     site: int
     fix: str
     remark: str = ""
+    also: Sequence[tuple[int, str]] = ()
 
     def report(self, core: Core) -> None:
-        core.report(self.code, self.severity, self.headline, remark=self.remark, fix=self.fix, site=self.site)
+        code, severity, headline, site, fix, remark, also = self
+        core.report(code, severity, headline, remark=remark, fix=fix, site=site, also=also)
 
 
 def fail_at(core: Core, site: int, code: str, headline: str, *, remark: str = "", fix: str = "") -> NoReturn:
@@ -99,28 +102,20 @@ def check_block_indices(core: Core, step: Step, addresses: Array, enabled: Array
         fail_at(core, step.site, "alignment", headline, remark=f"UB {int(odd[0]):#x}", fix=fix)
 
 
-def lost_tails(routine: Routine, bases: Sequence[int]) -> list[Fault]:
-    """An unaligned store keeps its last, partial block in its register until the stream goes on or is finished."""
-    faults = []
-    for number, step in enumerate(routine.steps):
-        if step.op != "store_unalign":
-            continue
-        addresses = np.array(bases)[routine.order] + routine.offsets
-        executed, transfer = routine.executions[number], routine.transfers[number]
-        consumer, column = np.nonzero(routine.sources != NO_VALUE)
-        follower = np.full(len(routine.order), -1)
-        follower[routine.sources[consumer, column] // RESULT_SLOTS] = consumer
-        follower = follower[executed]
-        ends = addresses[executed] + (transfer.size if step.operands[0] == "m" else routine.counts[executed])
-        lost = follower < 0
-        if not step.mode:  # otherwise an address register or AR decides where the stream is
-            continued = np.array([each.op == "store_unalign" for each in routine.steps])[routine.order[follower]]
-            lost |= continued & (addresses[follower] != ends)
-        if (lost & (transfer.indexed | (ends % BLOCK != 0))).any():
-            headline = "store_unalign leaves its last bytes in the unaligned-access register; they never reach UB"
-            fix = "call StoreUnAlignPost after the last store of each contiguous run"
-            faults.append(Fault("truncated-copy", "error", headline, step.site, fix))
-    return faults
+def stray_lanes(core: Core, routine: Routine, log: Sequence[Touched]) -> list[Fault]:
+    """A gather reads for every lane that is on, whether or not anything uses the result."""
+    found: dict[int, Fault] = {}
+    for executed, addresses, enabled in log:
+        number = int(routine.order[executed[0]])
+        step, stray = routine.steps[number], enabled[:, 0] & (addresses + enabled.shape[1] > core.chip.ub_size)
+        if step.unit == "load" and number not in found and stray.any():
+            first = int(stray.argmax())
+            row, lane = divmod(first, len(stray) // len(executed))
+            headline = f"{step.op} leaves the unified buffer, in lanes that are on though their results go unused"
+            remark = f"UB {int(addresses[first]):#x}, in lane {lane} on trip {routine.rank[executed[row]]}"
+            fix = "give it a mask that has only the lanes with valid indices on"
+            found[number] = Fault("bounds", "warning", headline, step.site, fix, remark)
+    return list(found.values())
 
 
 def bounds_faults(
@@ -138,9 +133,11 @@ def bounds_faults(
         if start < 0 or stop > core.chip.ub_size:
             headline = _headline(step, f"outside the unified buffer, which has {core.chip.ub_size} bytes")
             fail_at(core, step.site, "bounds", headline, remark=_remark(start, stop), fix=_bounds_fix(step))
-        limit = (
-            _buffer_limit(core, spans[number].shifted(bases[number]), start, stop) if limits is None else limits[number]
-        )
+        if limits is None:
+            dense = step.block_stride == 1 and not routine.transfers[number].indexed
+            limit = _buffer_limit(core, spans[number].shifted(bases[number]), start, stop, dense)
+        else:
+            limit = limits[number]
         if stop > limit:
             # Whether a loaded lane matters is judged without the data, so a load is only suspect. So is a raw
             # pointer's store into bytes that no buffer holds: the kernel may keep scratch there.
@@ -151,10 +148,16 @@ def bounds_faults(
     return faults
 
 
-def _buffer_limit(core: Core, spans: Spans, start: int, stop: int) -> int:
-    """The end of a buffer that a contiguous run of these bytes leaves. One step may visit several buffers in turn."""
+def _buffer_limit(core: Core, spans: Spans, start: int, stop: int, dense: bool) -> int:
+    """The end of a buffer that a contiguous run of these bytes leaves. One step may visit several buffers in turn.
+
+    Each execution of a `dense` step is one run, even if only every other element of it matters.
+    """
     if stop <= _buffer_end(core, start):
         return stop
+    if dense:
+        firsts = np.flatnonzero(np.diff(spans.executed, prepend=-1))
+        spans = Spans(spans.executed[firsts], spans.start[firsts], np.maximum.reduceat(spans.stop, firsts))
     gaps = pieces(UB, False, spans.start, spans.stop - spans.start).spans
     for low, high in [(start, stop)] if gaps is None else (gaps + start).tolist():
         if high > (end := _buffer_end(core, low)):
@@ -188,4 +191,4 @@ def _remark(start: int, stop: int) -> str:
 def _bounds_fix(step: Step) -> str:
     if step.op in ("gather", "gather_b", "scatter"):
         return "keep the indices within the tensor, or mask those lanes off"
-    return "check the trip count, and mask the tail with UpdateMask"
+    return "check the trip count and the distribution, and mask the tail with UpdateMask"

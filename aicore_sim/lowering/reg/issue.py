@@ -11,16 +11,17 @@ from aicore_sim.checks.function_hazards import Hazard, report_hazard
 from aicore_sim.isa.dtypes import Array, int64
 from aicore_sim.isa.instruction import COMPUTE, Instruction, S, V
 from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.reg.behaviour import Context
 from aicore_sim.isa.reg.effect import AR_REGISTER, FunctionEffect, LatestCall, ar_register
 from aicore_sim.isa.reg.execute import Plan, run_in_order
 from aicore_sim.isa.reg.function import FunctionWork
 from aicore_sim.isa.reg.narrow import element_type
-from aicore_sim.isa.reg.operation import Context
 from aicore_sim.isa.reg.routine import MOST_EXECUTED_STEPS, Recording, Routine, StepError
 from aicore_sim.isa.work import ScalarWork
 from aicore_sim.lowering import scalars as scalar_unit
 from aicore_sim.lowering.core import Core, current
-from aicore_sim.lowering.reg import faults
+from aicore_sim.lowering.reg import faults, streams
+from aicore_sim.lowering.reg.counts import spent_counts
 from aicore_sim.lowering.reg.layout import Clusters, Layout, cluster, extents
 from aicore_sim.lowering.reg.steering import Probe, Steering
 
@@ -42,7 +43,8 @@ class Function:
             faults.fail_at(core, error.site, "unsupported", str(error))
         self._reach = extents(routine.spans)
         self._alignment = faults.Alignment(routine)
-        self._faults = faults.register_faults(core, routine)
+        self._faults = [*faults.register_faults(core, routine), *spent_counts(routine), *streams.alternation(routine)]
+        self._ar = streams.ArUse(routine)
         self._steering = Steering(routine) if routine.steered else None
         self._layouts: dict[Clusters, Layout] = {}
         self._calls: dict[Hashable, _Call] = {}
@@ -61,6 +63,8 @@ class Function:
             call = self._calls[starts, limits] = self._fixed_call(core, self.bases(starts), limits)
         for fault in call.faults:
             fault.report(core)
+        if self.routine.in_order:
+            self._ar.check(core)
         for hazard in call.hazards:
             report_hazard(core.launch.findings, core.index, core.chip, self.routine.body, self.bases(starts), hazard)
         core.emit(call.instruction, 0, scalars)
@@ -107,6 +111,7 @@ class Function:
             for executed, addresses, enabled in probe.log:
                 step = self.routine.steps[self.routine.order[executed[0]]]
                 faults.check_block_indices(core, step, addresses, enabled)
+            found += faults.stray_lanes(core, self.routine, probe.log)
             layout = Layout(self.routine, spans, cluster(reach, bases), bases)
             call = self._finish(core, bases, layout, plan if probe.batched else None, found)
             self._calls[touched] = call._replace(repeats=steering.inputs_suffice(layout.overlaps))
@@ -121,11 +126,12 @@ class Function:
         self, core: Core, bases: tuple[int, ...], layout: Layout, plan: Plan | None, found: list[faults.Fault]
     ) -> _Call:
         work = FunctionWork(self.routine.body, bases)
-        effect = FunctionEffect(self.routine, plan, bases, core.templates.setdefault(LatestCall, LatestCall()))
+        latest = core.templates.setdefault(LatestCall, LatestCall())
+        effect = FunctionEffect(self.routine, plan, bases, layout.spans, latest)
         instruction = Instruction("vf", V, COMPUTE, work, layout.accesses(bases), effect, self._dtype)
         if not core.launch.checks:
             return _Call(instruction, [], [])
-        return _Call(instruction, [*self._faults, *found, *faults.lost_tails(self.routine, bases)], layout.hazards)
+        return _Call(instruction, [*self._faults, *found, *streams.broken_streams(self.routine, bases)], layout.hazards)
 
 
 def function_for(core: Core, key: Hashable, record: Callable[[], Recording]) -> Function:
@@ -154,6 +160,7 @@ def clear_ar(core: Core) -> None:
     """ClearSpr outside a register function."""
     if clear_ar not in core.templates:
         core.templates[clear_ar] = Instruction("clear_spr", S, COMPUTE, ScalarWork("register"), effect=_zero_ar)
+    core.state[streams.ArUse] = True
     core.emit(core.templates[clear_ar])
 
 

@@ -50,7 +50,7 @@ def overlaps_within(routine: Routine, spans: Mapping[int, Spans], clusters: Clus
 
 class Layout:
     def __init__(self, routine: Routine, spans: Mapping[int, Spans], clusters: Clusters, bases: Sequence[int]) -> None:
-        self._routine, self._bases = routine, bases
+        self._routine, self._bases, self.spans = routine, bases, spans
         self._accesses: list[tuple[int, Access]] = []
         for members in clusters:
             for writes in (False, True):

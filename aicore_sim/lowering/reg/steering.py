@@ -13,10 +13,10 @@ import numpy as np
 
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.reg.behaviour import Context
 from aicore_sim.isa.reg.effect import ar_register
 from aicore_sim.isa.reg.execute import Plan, Touched, run_in_order
 from aicore_sim.isa.reg.function import NO_VALUE, RESULT_SLOTS
-from aicore_sim.isa.reg.operation import Context
 from aicore_sim.isa.reg.overlaps import Overlaps
 from aicore_sim.isa.reg.routine import Routine, Spans
 from aicore_sim.lowering.reg.layout import cluster, extents, overlaps_within
@@ -36,9 +36,10 @@ class Steering:
         self._routine = routine
         steps = _steering_steps(routine)
         self._loads = sorted(steps.intersection(routine.transfers))
-        self._reach = extents({step: routine.spans[step] for step in self._loads})
+        # Whole loads, since the index of a gather's lane counts even where its result does not.
+        self._reach = extents({step: _whole(routine, step) for step in self._loads})
         scalars = [
-            routine.executions[step] for step in sorted(steps) if routine.definitions[step].operation.takes_scalar
+            routine.executions[step] for step in sorted(steps) if routine.definitions[step].behaviour.takes_scalar
         ]
         self._scalars = routine.scalars[np.concatenate([np.zeros(0, int), *scalars])]
 
@@ -87,6 +88,12 @@ class Steering:
         return not np.isin(routine.order[np.concatenate(overlaps[:2])], indexed).any()
 
 
+def _whole(routine: Routine, step: int) -> Spans:
+    transfer, executed = routine.transfers[step], routine.executions[step]
+    starts = transfer.piece_addresses(routine.offsets[executed])
+    return Spans.of(executed, starts, np.ones((len(starts), transfer.piece), bool))
+
+
 def _steering_steps(routine: Routine) -> set[int]:
     """The steps whose results go into an index, or into the mask of a steered store or a counted Squeeze."""
 
@@ -96,7 +103,7 @@ def _steering_steps(routine: Routine) -> set[int]:
 
     fresh: set[int] = set()
     for number, (step, definition) in enumerate(zip(routine.steps, routine.definitions, strict=True)):
-        if number in routine.steered or definition.operation.in_order:
+        if number in routine.steered or definition.behaviour.in_order:
             data = 0 if step.unit == "load" else int(step.pairs[0]) if step.paired else 1
             fresh |= producers(number, definition.columns[data:])
     found: set[int] = set()

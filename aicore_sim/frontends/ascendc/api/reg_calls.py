@@ -193,8 +193,7 @@ def _masks() -> Iterator[Overload]:
     yield Overload(
         "UpdateMask",
         f"<class T, {_TRAIT}> MaskReg (uint32_t& count)",
-        "constexpr uint32_t size = sizeof(T) / trait.REG_NUM; uint32_t on = count < 256 / size ? count : 256 / size;"
-        "count -= on;" + made.format("update_mask", f"{paired}.bytes(on * size)"),
+        made.format("update_mask", f"{paired}.count_down(count, sizeof(T) / trait.REG_NUM)"),
     )
     yield Overload("MoveMask", "<class T> MaskReg ()", made.format("move_mask", ""))
     yield Overload(

@@ -11,7 +11,7 @@ namespace aicore::vf {
 namespace {
 
 constexpr int SOURCES = 7, RESULT_SLOTS = 4, MODES = 4;
-constexpr int32_t MOST_EXECUTED = 1 << 20;  // as in isa/reg/routine.py
+constexpr int32_t MOST_EXECUTED = 1 << 20, SPENT = -1;  // as in isa/reg/routine.py
 constexpr int64_t FAR_AWAY = 1 << 30;
 
 struct Record {
@@ -47,6 +47,7 @@ thread_local struct {
     Building call;
     Buffer text, records, steps, scalars;
     Buffer step_at_site;  // pairs: the function that it was last seen in, and its step there
+    Buffer spent;         // the addresses of the counts that UpdateMask has run down in this function
     uint32_t function;
     int32_t executed;
     uint64_t first_value = 1;
@@ -216,6 +217,17 @@ Step& Step::bytes(int64_t count) {
     return *this;
 }
 
+Step& Step::count_down(uint32_t& elements, uint32_t size) {
+    const uint32_t* const* first = items<const uint32_t*>(recorder.spent);
+    const uint32_t* const* end = first + recorder.spent.size / sizeof *first;
+    while (first != end && *first != &elements) ++first;
+    uint32_t taken = elements < 256 / size ? elements : 256 / size;
+    elements -= taken;
+    if (taken && !elements && first == end) recorder.spent.add_word(reinterpret_cast<uint64_t>(&elements));
+    recorder.call.scalar = loop() ? loop()->iteration : 0;
+    return bytes(!taken && first != end ? SPENT : int64_t{taken} * size);
+}
+
 Step& Step::block_stride(int blocks) {
     recorder.call.stride = blocks;
     return mode("DATA_BLOCK_COPY");
@@ -239,7 +251,7 @@ void Step::run() {
 
 void on_enter() {
     recorder.first_value += RESULT_SLOTS * uint64_t(recorder.executed);
-    recorder.text.size = recorder.records.size = recorder.steps.size = recorder.scalars.size = 0;
+    recorder.text.size = recorder.records.size = recorder.steps.size = recorder.scalars.size = recorder.spent.size = 0;
     recorder.executed = 0;
     recorder.stored_from = FAR_AWAY;
     recorder.stored_to = -FAR_AWAY;

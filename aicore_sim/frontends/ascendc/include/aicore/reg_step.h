@@ -24,6 +24,7 @@ struct Step {
     Step& scalar(uint64_t bits);
     Step& at(const volatile void* pointer, int64_t bytes = 0);
     Step& bytes(int64_t count);
+    Step& count_down(uint32_t& elements, uint32_t size);  // takes up to a register's worth
     Step& block_stride(int blocks);
     void run();
 };

@@ -45,7 +45,7 @@ class Context:
         self.touched: tuple[Array, Array] | None = None  # addresses and enabled bytes, where it was not
 
 
-class Operation:
+class Behaviour:
     unit: Unit = "vector"
     lanes: slice | None = None  # the bits of the last operand that switch lanes on and off
     takes_scalar = False
@@ -68,6 +68,10 @@ class Operation:
             return [needed] * len(known)
         enabled = needed & spread(known[-1][:, self.lanes] != OFF)
         return [*[enabled] * (len(known) - 1), needed]
+
+    def origins(self, wanted: Sequence[Array], values: Sequence[Array]) -> Sequence[Array]:
+        """The same for one execution whose operands are all known, which may narrow it down."""
+        return self.demand(wanted, values)
 
 
 def spread(lanes: Array, width: int = REGISTER_BYTES) -> Array:
