@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import difflib
-import math
 from collections.abc import Mapping
 from typing import Literal
 
 import msgspec
 
-Status = Literal["documented", "measured", "fitted", "assumed"]
+from aicore_sim.chips.ranges import range_of
 
-# Far above any real part; they stop a typing slip from exhausting the host's memory.
-_LIMITS = {"core.count": 1024, "ub.size": 1 << 24, "banks.groups": 256, "banks.per_group": 256}
-_WHOLE_NUMBERS = ("core.count", "ub.size", "ub.reserved", "scalar.queue_depth", "sync.event_ids")
-# A rate or a size of zero would divide by zero or never finish. A delay of zero is a fair question.
-_MAY_BE_ZERO = ("cycles", "ns", "us", "ratio", "B/burst", "cycles/burst", "cycles/core", "ns/core")
+Status = Literal["documented", "measured", "fitted", "assumed"]
 
 
 class Parameter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,7 +30,10 @@ class Chip(msgspec.Struct, frozen=True, eq=False):
     description: str
     parameters: dict[str, Parameter]
     operators: tuple[str, ...] = ()  # when not empty, the only operators that this chip runs
-    calibrated: bool = True
+    calibrated: bool = True  # its timing was fitted to measurements of this part
+    derived_from: str = ""  # or else, the calibrated part whose timing it borrows
+    soc: str = ""  # the vendor's name, such as Ascend910B1
+    short_soc: str = ""  # and that of its family, such as Ascend910B
 
     def __getitem__(self, name: str) -> float:
         return self.parameters[name].value
@@ -63,6 +61,11 @@ class Chip(msgspec.Struct, frozen=True, eq=False):
         """Bytes at the top of the unified buffer that library calls use as scratch."""
         return int(self["ub.reserved"])
 
+    @property
+    def ub_usable(self) -> int:
+        """The size of the unified buffer as the vendor's platform API tells it to a tiling."""
+        return max(self.ub_size - int(self["ub.withheld"]), 0)
+
     def replace(self, changes: Mapping[str, float]) -> Chip:
         """A copy with some parameters changed. They count as assumed."""
         parameters = dict(self.parameters)
@@ -81,14 +84,13 @@ class Chip(msgspec.Struct, frozen=True, eq=False):
             raise ValueError(f"chip {self.name} has no parameter {name!r}; {hint}")
         if isinstance(value, bool | str) or not hasattr(value, "__float__"):
             raise ValueError(f"{name} must be a number, not {value!r}")
-        number, old = float(value), self.parameters[name]
-        zero_allowed = old.value == 0 or old.unit in _MAY_BE_ZERO or name == "ub.reserved"
-        if not math.isfinite(number) or number < 0 or (number == 0 and not zero_allowed):
-            raise ValueError(f"{name} must be {'zero or more' if zero_allowed else 'above zero'}, not {value}")
-        if (name in _WHOLE_NUMBERS or old.unit == "count") and number != int(number):
+        number, unit = float(value), self.parameters[name].unit
+        allowed = range_of(name, unit)
+        if not allowed.least <= number <= allowed.most:
+            fault = "within its limits" if number > 0 else "above zero" if allowed.least else "zero or more"
+            raise ValueError(f"{name} must be {fault}, not {number:,.13g}: its range is {allowed} {unit}")
+        if allowed.whole and number != int(number):
             raise ValueError(f"{name} must be a whole number, not {value}")
-        if number > _LIMITS.get(name, 1e12):
-            raise ValueError(f"{name} is {value}; the limit is {_LIMITS.get(name, 1e12):,.0f}")
 
     def check_consistent(self) -> None:
         if self.ub_size % 32 or self.ub_reserved >= self.ub_size:

@@ -6,9 +6,10 @@
     [core]
     clock = 1500                 # or { value = 1500, unit = "MHz", status = "measured", source = "..." }
 
-Further top-level keys: ``description``, ``arch``, ``npu_arch``, ``operators`` and ``calibrated``. Sections may nest,
-and a parameter's name is its dotted path. A file that extends nothing names its ``arch`` and inherits what it omits
-from that architecture's reference chip, so it stays valid when the model gains parameters.
+Further top-level keys: ``description``, ``arch``, ``npu_arch``, ``soc``, ``short_soc``, ``operators`` and
+``calibrated``. Sections may nest, and a parameter's name is its dotted path. A file that extends nothing names its
+``arch`` and inherits what it omits from that architecture's reference chip, so it stays valid when the model gains
+parameters.
 """
 
 from __future__ import annotations
@@ -28,7 +29,11 @@ from aicore_sim.chips.text import decode_text
 FORMAT = 1
 DEFAULT_CHIP = "910b1"
 _FOLDER = Path(__file__).parent
-_REFERENCE_CHIP = {"2201": "910b1", "3510": "950pr"}
+REFERENCE_CHIP = {"2201": "910b1", "3510": "950pr"}
+# The vendor's names for whole families, without their "ascend", and the part that stands for each.
+_FAMILIES = {"910b": "910b1", "910_93": "910_9391", "950": "950pr", "910_95": "950pr", "950dt": "950dt_9582"}
+# What turns off each mechanism that a chip in a saved run may lack, so that the run's timing can be reproduced.
+_SWITCHED_OFF: dict[str, float] = {}
 _MAX_FILE_BYTES = 1 << 20
 
 
@@ -41,6 +46,8 @@ class _Header(msgspec.Struct, forbid_unknown_fields=True):
     npu_arch: str | int | None = None
     operators: tuple[str, ...] | None = None
     calibrated: bool | None = None
+    soc: str | None = None
+    short_soc: str | None = None
 
 
 def chip_names() -> list[str]:
@@ -49,7 +56,7 @@ def chip_names() -> list[str]:
 
 
 def load_chip(chip: str | os.PathLike[str] | Chip) -> Chip:
-    """A built-in chip by name, or a TOML file by path."""
+    """A built-in chip by its name or the vendor's, in any letter case, or a TOML file by path."""
     if isinstance(chip, Chip):
         return chip
     if not isinstance(chip, str | os.PathLike):
@@ -57,12 +64,35 @@ def load_chip(chip: str | os.PathLike[str] | Chip) -> Chip:
     return _resolve(os.fspath(chip), Path(), ())
 
 
+def restore_chip(saved: Chip) -> Chip:
+    """The chip of a saved run, with the parameters that were added since. An impossible one is a ValueError."""
+    if saved.arch not in REFERENCE_CHIP:
+        raise ValueError(f"its chip is arch {saved.arch}, which this release lacks: upgrade aicore-sim")
+    relative = _built_in(saved.name if saved.name in chip_names() else REFERENCE_CHIP[saved.arch])
+    if relative.arch != saved.arch:
+        relative = _built_in(REFERENCE_CHIP[saved.arch])
+    for name in saved.parameters.keys() & relative.parameters.keys():
+        relative.check_value(name, saved[name])
+    later = {
+        name: Parameter(float(value), relative.parameters[name].unit, "assumed", "the run predates this parameter")
+        for name, value in _SWITCHED_OFF.items()
+    }
+    chip = msgspec.structs.replace(saved, parameters=relative.parameters | later | saved.parameters)
+    chip.check_consistent()
+    return chip
+
+
 def _resolve(name: str, folder: Path, children: tuple[Path, ...]) -> Chip:
+    path, part = folder / name, name.lower().removeprefix("ascend")
     if name.lower() in chip_names():
         return _built_in(name.lower())
-    path = folder / name
     if not path.is_file():
-        raise ValueError(f"no chip {name!r}: give one of {', '.join(chip_names())}, or the path of a TOML file")
+        if _FAMILIES.get(part, part) in chip_names():
+            return _built_in(_FAMILIES.get(part, part))
+        raise ValueError(
+            f"no chip {name!r}: give one of {', '.join(chip_names())}, with or without Ascend in front, "
+            "or the path of a TOML file that extends the nearest of them"
+        )
     if path.resolve() in children:
         raise ValueError(f"{path} extends itself")
     try:
@@ -83,10 +113,10 @@ def _users_chip(path: Path, children: tuple[Path, ...]) -> Chip:
     header, entries = _read(path)
     if header.extends:
         base = _resolve(header.extends, path.parent, (*children, path.resolve()))
-    elif str(header.arch) in _REFERENCE_CHIP:
-        base = _built_in(_REFERENCE_CHIP[str(header.arch)])
+    elif str(header.arch) in REFERENCE_CHIP:
+        base = _built_in(REFERENCE_CHIP[str(header.arch)])
     else:
-        raise ValueError(f'it needs extends = "<chip>", or arch = one of {", ".join(_REFERENCE_CHIP)}')
+        raise ValueError(f'it needs extends = "<chip>", or arch = one of {", ".join(REFERENCE_CHIP)}')
     if header.arch is not None and str(header.arch) != base.arch:
         raise ValueError(f"arch is {header.arch}, but {base.name} is arch {base.arch}")
     parameters = {key: _users_parameter(base, key, entry, path) for key, entry in entries.items()}
@@ -108,6 +138,7 @@ def _users_parameter(base: Chip, name: str, entry: Any, path: Path) -> Parameter
 
 
 def _extend(base: Chip, header: _Header, name: str, parameters: dict[str, Parameter]) -> Chip:
+    calibrated = base.calibrated if header.calibrated is None else header.calibrated
     return Chip(
         name=header.name or name,
         arch=base.arch,
@@ -115,7 +146,10 @@ def _extend(base: Chip, header: _Header, name: str, parameters: dict[str, Parame
         description=header.description or base.description,
         parameters=base.parameters | parameters,
         operators=base.operators if header.operators is None else header.operators,
-        calibrated=base.calibrated if header.calibrated is None else header.calibrated,
+        calibrated=calibrated,
+        derived_from="" if calibrated else base.derived_from or base.name,
+        soc=header.soc or base.soc,
+        short_soc=header.short_soc or base.short_soc,
     )
 
 

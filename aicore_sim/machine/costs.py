@@ -43,7 +43,8 @@ class Table:
 
     def caveats(self) -> list[str]:
         """What a reader of this run's timing should know."""
-        notes = [] if self.chip.calibrated else [f"The timing of {self.chip.name} is uncalibrated."]
+        borrowed = f": it is derived from that of {self.chip.derived_from}" * bool(self.chip.derived_from)
+        notes = [] if self.chip.calibrated else [f"The timing of {self.chip.name} is uncalibrated{borrowed}."]
         costs = zip(self.templates, self.costs, strict=True)
         ops = sorted({op for template, cost in costs if cost.assumed for op in cost.assumed_steps or [template.op]})
         return notes + [f"The timing of {', '.join(ops)} is assumed: no published figure covers it."] * bool(ops)

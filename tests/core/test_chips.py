@@ -1,14 +1,71 @@
+import tomllib
+from pathlib import Path
+
+import msgspec
 import pytest
 
-from aicore_sim.chips import chip_names, load_chip
+from aicore_sim.chips import chip_names, load_chip, restore_chip
+from aicore_sim.chips.text import decode_text
 
 MINE = 'extends = "910b3"  # \u6211\u7684\n[core]\nclock = 1500\n'
 
 
 def test_every_parameter_has_a_unit_and_a_source():
-    assert chip_names() == ["310p", "610lite", "910", "910b1", "910b3", "950pr"]
-    for name in chip_names():
-        assert all(each.unit and each.source for each in load_chip(name).parameters.values())
+    assert {"310p", "610lite", "910", "910b1", "910b3", "950pr"} < set(chip_names())
+    for chip in map(load_chip, chip_names()):
+        for name, parameter in chip.parameters.items():
+            assert parameter.unit and parameter.source
+            chip.check_value(name, parameter.value)
+
+
+# From the platform files in hicann/runtime. The 910B4 machines that were profiled run at 1650 MHz, not its 1500.
+@pytest.mark.parametrize(
+    ("soc", "family", "cores", "clock", "l2", "usable", "calibrated"),
+    [
+        ("Ascend910B1", "Ascend910B", 48, 1850, 192, 196352, True),
+        ("Ascend910B2", "Ascend910B", 48, 1800, 192, 196352, False),
+        ("Ascend910B4", "Ascend910B", 40, 1650, 96, 196352, True),
+        ("Ascend910_9391", "Ascend910_93", 48, 1850, 192, 196352, False),
+        ("Ascend910_9362", "Ascend910_93", 40, 1500, 168, 196352, False),
+        ("Ascend950PR_9599", "Ascend950", 72, 1800, 128, 253952, False),
+        ("Ascend950PR_9579", "Ascend950", 56, 1650, 128, 253952, False),
+        ("Ascend950DT_9582", "Ascend950", 64, 1650, 128, 253952, False),
+    ],
+)
+def test_the_vendors_names_work_in_any_case(soc, family, cores, clock, l2, usable, calibrated):
+    chip = load_chip(soc)
+    assert chip is load_chip(soc.lower()) is load_chip(soc.upper())
+    assert (chip.soc, chip.short_soc, load_chip(family.lower()).short_soc) == (soc, family, family)
+    assert (chip.cores, chip.clock_mhz, chip["l2.size"], chip.ub_usable) == (cores, clock, l2, usable)
+    assert (chip.calibrated, bool(chip.derived_from)) == (calibrated, not calibrated)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("core.clock", 1_850_000_000), ("hbm.bandwidth", 1e-9), ("dma.miss_latency", 1e11)]
+)
+def test_a_value_out_of_range_is_refused_with_its_range(name, value):
+    chip = load_chip("910b1")
+    with pytest.raises(ValueError, match=f"{name} must be .* its range is .* {chip.parameters[name].unit}"):
+        chip.replace({name: value})
+    impossible = msgspec.structs.replace(chip.parameters[name], value=value)
+    with pytest.raises(ValueError, match=name):
+        restore_chip(msgspec.structs.replace(chip, parameters={name: impossible}))
+
+
+@pytest.mark.parametrize("arch", ["2201", "3510"])
+def test_a_file_with_every_key_of_the_first_release_loads(arch):
+    path = Path(__file__).with_name(f"format1_{arch}.toml")
+    chip, sections = load_chip(path), tomllib.loads(path.read_text())
+    for section, table in sections.items():
+        for key, value in table.items() if isinstance(table, dict) else ():
+            for name, number in value.items() if isinstance(value, dict) else [("", value)]:
+                assert chip[f"{section}.{key}.{name}".rstrip(".")] == number
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+def test_text_is_read_as_it_was_saved(encoding):
+    assert decode_text("a\r\n// \u6211\u7684\rb".encode(encoding)) == "a\n// \u6211\u7684\nb"
+    assert decode_text(b"") == ""
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
