@@ -16,6 +16,7 @@ from aicore_sim.frontends.ascendc.host import HostLink
 from aicore_sim.frontends.ascendc.layouts import as_fields, checked_scalar, layouts_of, pack
 from aicore_sim.frontends.ascendc.link import CoreLink, Session, is_workspace
 from aicore_sim.isa.dtypes import Array, DataType
+from aicore_sim.isa.memory import OFFSET_MASK
 from aicore_sim.launcher import Setup
 
 _ROOM_FOR_A_STRUCT = 1 << 16
@@ -89,12 +90,14 @@ class Driver(HostLink):
         return self._slot(self._setup.gm.add(data, name))
 
     def _slot(self, address: int) -> int:
-        known = {mapped: slot for slot, mapped in self.session.addresses.items()}  # an array may be given twice
-        slot = known.get(address, len(known))
+        """Arrays that overlap share an allocation, and so a slot: their pointers compare as they do on the chip."""
+        offset = address & OFFSET_MASK
+        known = {mapped: slot for slot, mapped in self.session.addresses.items()}
+        slot = known.get(address - offset, len(known))
         if slot == SLOTS:
             raise ValueError(f"a kernel can take at most {SLOTS} arrays")
-        self.session.addresses[slot] = address
-        return pointer_to(slot)
+        self.session.addresses[slot] = address - offset
+        return pointer_to(slot) + offset
 
     def _tensor_list(self, name: str, arrays: Sequence[Array]) -> Array:
         """What ListTensorDesc reads: the offset of the pointers, a rank and shape for each array, then the pointers."""

@@ -6,7 +6,7 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +19,8 @@ from aicore_sim.frontends.inputs import note_files
 from aicore_sim.isa.dtypes import DataType, as_dtype
 
 StrPath = str | os.PathLike[str]
+Locate = Callable[[Path, str], Path | None]
+"""Given a file and a name that it includes, finds a file of the user's that no include folder has."""
 MAX_SOURCE_BYTES = 64 << 20
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>|(\w))', re.M)
@@ -65,16 +67,18 @@ class Sources:
 
     units: list[Path]
     include_dirs: list[Path]
+    locate: Locate | None = None
+    located: dict[str, Path] = field(default_factory=dict)
     contents: dict[Path, bytes] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
     code: str = ""  # all of it, without comments
     complete: bool = True  # False when a macro names an include
 
     @classmethod
-    def scan(cls, units: Iterable[StrPath], include_dirs: Iterable[StrPath]) -> Sources:
+    def scan(cls, units: Iterable[StrPath], include_dirs: Iterable[StrPath], locate: Locate | None = None) -> Sources:
         if isinstance(include_dirs, str | os.PathLike):
             include_dirs = [include_dirs]
-        sources = cls([_absolute(unit) for unit in units], [_absolute(folder) for folder in include_dirs])
+        sources = cls([_absolute(unit) for unit in units], [_absolute(folder) for folder in include_dirs], locate)
         for folder in sources.include_dirs:
             if not folder.is_dir():
                 raise BuildError(f"the include folder {folder} does not exist")
@@ -106,14 +110,19 @@ class Sources:
                 self.complete = False
             elif found := next((folder / name for folder in folders if os.path.isfile(folder / name)), None):
                 self._add(found.parent.resolve() / found.name if ".." in name else found)
-            elif not os.path.isfile(INCLUDE / name) and name.count("../") <= _ALIAS_DEPTH.count("/"):
+            elif name.count("../") > _ALIAS_DEPTH.count("/"):
+                continue
+            elif self.locate and (found := self.locate(path, name)):
+                self.located.setdefault(name, found)
+                self._add(found)
+            elif not os.path.isfile(INCLUDE / name):
                 for pattern, header in _TOOLKIT.items():
                     if re.fullmatch(pattern, name):
                         self.aliases.setdefault(name, header)
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        return digest(own_fingerprint(), self.units, self.include_dirs, self.contents)
+        return digest(own_fingerprint(), self.units, self.include_dirs, self.located, self.contents)
 
     def macros(self, defines: Mapping[str, str]) -> dict[str, str]:
         return {**dict(re.findall(r"#[ \t]*define[ \t]+(\w+)[ \t]+([^\n\\]+)", self.code)), **defines}
@@ -134,7 +143,11 @@ class Sources:
         options = [f"-I{root}{folder}" for root in dict.fromkeys([prefix, ""]) for folder in self.include_dirs]
         for folder in self.include_dirs if prefix else ():
             Path(f"{prefix}{folder}").mkdir(parents=True, exist_ok=True)
-        options += ["-isystem", str(INCLUDE), "-idirafter", str(stand_ins)]
+        located = scratch / "located" / _ALIAS_DEPTH
+        located.mkdir(parents=True, exist_ok=True)
+        for name, path in self.located.items():
+            _write(Path(os.path.normpath(located / name)), os.fsencode(f'#include "{prefix}{path}"\n'))
+        options += [f"-I{located}", "-isystem", str(INCLUDE), "-idirafter", str(stand_ins)]
         for header, pattern in _IMPLICIT.items():
             used = {match[0] for match in re.finditer(pattern, self.code)}
             options += ["-include", header] if used and not any(_declares(self.code, name) for name in used) else []
