@@ -13,13 +13,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-import numpy as np
-
 from aicore_sim.checks.checker import Checker
 from aicore_sim.chips import DEFAULT_CHIP, Chip, load_chip
 from aicore_sim.isa.dtypes import Array, as_dtype
 from aicore_sim.isa.instruction import AICPU, COMPUTE, Instruction
-from aicore_sim.isa.memory import POISON, GlobalMemory, Memory
+from aicore_sim.isa.memory import GlobalMemory, Memory
 from aicore_sim.isa.work import ScalarWork
 from aicore_sim.lowering import flags, registers
 from aicore_sim.lowering.auto_sync import AutoSync
@@ -31,9 +29,11 @@ from aicore_sim.machine.costs import Table
 from aicore_sim.machine.deadlock import report_deadlock
 from aicore_sim.machine.engine import Engine
 from aicore_sim.machine.live import LiveStream, Shared
+from aicore_sim.machine.register_file import RegisterFile
 from aicore_sim.machine.sequencer import Sequencer
 from aicore_sim.machine.stream import Stream, join
 from aicore_sim.machine.timeline_order import TimelineOrder
+from aicore_sim.machine.unified_buffer import UnifiedBuffer
 from aicore_sim.record.cost import LOSS_CAUSES
 from aicore_sim.record.events import Events
 from aicore_sim.record.finding import FindingLog
@@ -85,12 +85,14 @@ class Setup:
     gm: GlobalMemory = field(default_factory=GlobalMemory)
     sites: Sites = field(default_factory=Sites)
     arrays: dict[int, Array] = field(default_factory=dict)  # by allocation number
+    tiling: dict[str, Any] = field(default_factory=dict)  # for `Run.tiling`
 
-    def map(self, array: Array, name: str) -> GlobalAddress:
-        """Put a contiguous array into global memory. If the kernel writes to it, it is listed in ``Run.outputs``."""
+    def map(self, array: Array, name: str, fresh: bool = False) -> GlobalAddress:
+        """Put a contiguous array into global memory. If the kernel writes to it, it is listed in ``Run.outputs``.
+        ``fresh`` says that we allocated it, and that nobody has written it yet."""
         dtype = as_dtype(array.dtype)
         self.arrays[len(self.gm.allocations)] = array
-        return GlobalAddress(self.gm.add(array, name), dtype)
+        return GlobalAddress(self.gm.add(array, name, fresh), dtype)
 
 
 class Kernel(Protocol):
@@ -156,7 +158,8 @@ def launch(kernel: Kernel, /, *args: Any, **keywords: Any) -> Run:
 
 def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Options) -> Run:
     chip, log, table = setup.chip, FindingLog(setup.sites), Table(setup.chip)
-    memories = [Memory(np.full(chip.ub_size, POISON, np.uint8), setup.gm) for _ in range(setup.cores)]
+    register_files = [RegisterFile(options.dirty_mask) for _ in range(setup.cores)]
+    memories = [Memory(UnifiedBuffer(chip).data, setup.gm, file.special) for file in register_files]
     timeline = TimelineOrder(memories, chip) if options.order == "timeline" and options.values else None
     memories = memories if timeline is None else timeline.copies
     checker = Checker(chip, memories, log, setup.sites, options.values) if options.checks else None
@@ -164,7 +167,7 @@ def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Option
         table, Sequencer(memories, checker, options.values, timeline), log, options.max_instructions, options.progress
     )
     lowering = Launch(chip, setup.cores, setup.gm, log, Callers(setup.sites), options.values, options.checks)
-    streams = [LiveStream(shared, index) for index in range(setup.cores)]
+    streams = [LiveStream(shared, index, file) for index, file in enumerate(register_files)]
     for index, stream in enumerate(streams):
         core = Core(lowering, index, stream)
         core.inserter = AutoSync(core) if setup.auto_sync else None
@@ -211,6 +214,9 @@ def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Option
             "order": options.order,
         },
         complete=complete,
+        callers=setup.sites.callers,
+        gm_names=setup.gm.names,
+        tiling=setup.tiling,
     )
 
 
@@ -266,7 +272,7 @@ class _AicpuKernel:
             raise TypeError(f"{self.name} got an unexpected keyword argument {next(iter(kwargs))!r}")
         work = ScalarWork("aicpu", self.size)
         instruction = Instruction(self.name, AICPU, COMPUTE, work, effect=lambda *_: self.compute())
-        site = Callers(setup.sites).site()
+        site = Callers(setup.sites, stacks=False).site()
         yield lambda: current().port.issue_row(instruction, 0, site, None)
 
 

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
 from aicore_sim.checks.checker import Checker
 from aicore_sim.checks.clocks import Clock
 from aicore_sim.checks.race_report import RaceKey
-from aicore_sim.isa.instruction import ARRIVE, AWAIT, BARRIER_ALL, PIPE_NAMES, SET, WAIT, Instruction, S
+from aicore_sim.isa.instruction import ARRIVE, Instruction
 from aicore_sim.isa.memory import GlobalMemory, Memory
-from aicore_sim.isa.work import CrossSync
+from aicore_sim.isa.ordering import ProgramOrder
 from aicore_sim.record.finding import FindingLog
 from aicore_sim.record.run import Run
-from aicore_sim.record.sites import Sites
+from aicore_sim.record.sites import NO_CALLER, Sites
 
 HANG = RaceKey("hang", ())
 
@@ -33,8 +34,8 @@ class _FirstRace(FindingLog):
 
 def sites_of(run: Run) -> Sites:
     sites = Sites()
-    for file, line in run.sites:
-        sites.intern(file, line)
+    for site, (file, line) in enumerate(run.sites):
+        sites.intern(file, line, run.callers[site] if run.callers else NO_CALLER)
     return sites
 
 
@@ -48,7 +49,7 @@ def first_race(run: Run) -> RaceKey | None:
     try:
         for core, template, address, site in zip(*columns, strict=True):
             replay.issue(core, (run.templates[template], address, site))
-        if any(replay.waiting):
+        if any(replay.held):
             return HANG
         checker.finish()
     except _Found as found:
@@ -57,58 +58,31 @@ def first_race(run: Run) -> RaceKey | None:
     return None
 
 
-class _Replay:
-    """Holds rows back behind a wait until its set has been observed."""
+class _Replay(ProgramOrder):
+    """Shows the checker each row in an order that its synchronisation allows."""
 
     def __init__(self, checker: Checker, cores: int) -> None:
+        super().__init__(cores)
         self._checker = checker
-        self._raised: set[Hashable] = set()
-        self._unissued: list[deque[Row]] = [deque() for _ in range(cores)]
-        self._pipes: list[list[deque[tuple[Row, Clock]]]] = [[deque() for _ in PIPE_NAMES] for _ in range(cores)]
-        self.waiting = [0] * cores
+        self._unissued: dict[int, deque[Row]] = {}  # of the cores whose scalar unit is held
 
     def issue(self, core: int, row: Row) -> None:
-        if self.waiting[core] or not self._try(core, row, None):
-            self.waiting[core] += 1
-            self._unissued[core].append(row)
-            self._advance(core)
+        if core in self._unissued or (self.held[core] and self.holds_scalar(core)):
+            self._unissued.setdefault(core, deque()).append(row)
+            return
+        self.offer(core, 0, *row, None)
         if row[0].kind == ARRIVE:
-            while any([self._advance(other) for other, count in enumerate(self.waiting) if count]):  # noqa: C419
-                pass
+            while freed := [other for other in self._unissued if not self.holds_scalar(other)]:
+                rows = self._unissued[freed[0]]
+                while rows and not self.holds_scalar(freed[0]):
+                    self.offer(freed[0], 0, *rows.popleft(), None)
+                if not rows:
+                    del self._unissued[freed[0]]
 
-    def _advance(self, core: int) -> bool:
-        pipes, unissued, before = self._pipes[core], self._unissued[core], self.waiting[core]
-        moved = True
-        while moved:
-            moved = False
-            while unissued and (unissued[0][0].pipe != S or self._try(core, unissued[0], None)):
-                row = unissued.popleft()
-                if row[0].pipe == S:
-                    self.waiting[core] -= 1
-                else:
-                    pipes[row[0].pipe].append((row, self._checker.ticket(core)))
-            for pipe in pipes:
-                while pipe and self._try(core, *pipe[0]):
-                    pipe.popleft()
-                    self.waiting[core] -= 1
-                    moved = True
-        return self.waiting[core] < before
+    def ticket(self, core: int) -> Clock:
+        return self._checker.ticket(core)
 
-    def _try(self, core: int, row: Row, ticket: Clock | None) -> bool:
-        instruction, address, site = row
-        kind, work = instruction.kind, instruction.work
-        if kind == SET:
-            self._raised.add((core, address))
-        elif kind == WAIT and address >= 0:
-            if (core, address) not in self._raised:
-                return False
-            self._raised.remove((core, address))
-        elif kind == BARRIER_ALL and any(self._pipes[core]):
-            return False
-        elif isinstance(work, CrossSync):
-            if kind != AWAIT:
-                self._raised.add((work.members[0] if work.members else core, work.channel, address))
-            elif not all((member, work.channel, address) in self._raised for member in work.members):
-                return False
-        self._checker.observe(core, instruction, address, site, None, ticket)
-        return True
+    def perform(
+        self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Any
+    ) -> None:
+        self._checker.observe(core, instruction, address, site, value, ticket)

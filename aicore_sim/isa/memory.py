@@ -16,7 +16,7 @@ OFFSET_MASK: Final = (1 << ALLOCATION_SHIFT) - 1
 COMPARE_MASK: Final = 0  # 32 bytes
 REDUCE_RESULT: Final = 32  # 8 bytes of value, then 8 of index
 SPARE_REGISTERS: Final = 64  # 64 bytes, for instructions that leave a count behind
-REGISTER_BYTES: Final = 128
+SPECIAL_REGISTER_BYTES: Final = 128
 
 
 class GlobalMemory:
@@ -26,9 +26,12 @@ class GlobalMemory:
         self.allocations: list[Array] = [np.empty(0, np.uint8)]
         self.names: list[str] = ["null"]
         self.written: set[int] = set()  # the allocations that the kernel has stored to
+        self.fresh: set[int] = set()  # those that we made for the kernel, and that nobody had written before it
 
-    def add(self, data: Array, name: str) -> int:
+    def add(self, data: Array, name: str, fresh: bool = False) -> int:
         """Map a contiguous array, without copying it, and return its address."""
+        if fresh:
+            self.fresh.add(len(self.allocations))
         self.allocations.append(data.reshape(-1).view(np.uint8))
         self.names.append(name)
         return (len(self.allocations) - 1) << ALLOCATION_SHIFT
@@ -60,7 +63,7 @@ class Memory:
     def __init__(self, ub: Array, gm: GlobalMemory, registers: Array | None = None) -> None:
         self.ub = ub
         self.gm = gm
-        self.registers = np.zeros(REGISTER_BYTES, np.uint8) if registers is None else registers
+        self.registers = np.zeros(SPECIAL_REGISTER_BYTES, np.uint8) if registers is None else registers
 
     def elements(self, address: int, count: int, dtype: np.dtype[Any]) -> Array:
         """A writable view of consecutive elements of the unified buffer."""

@@ -49,7 +49,7 @@ class FlagDelay:
     def __init__(self, streams: Sequence[Issuer]) -> None:
         self._streams = streams
         self._flags: dict[int, dict[int, list[tuple[int, int, int]]]] = {}  # by allocation and core: start, stop, row
-        self._delays: dict[int, Instruction] = {}
+        self._poll = Instruction("poll", S, COMPUTE, ScalarWork("delay"))
         self.sizes = _Sizes()
 
     def stored(self, core: int, row: int, start: int, stop: int) -> None:
@@ -80,6 +80,4 @@ class FlagDelay:
             cycles = _LOOK_AGAIN if min(ends) < 0 else max(ends) - now
             if cycles <= 0:
                 return
-            if cycles not in self._delays:
-                self._delays[cycles] = Instruction("poll", S, COMPUTE, ScalarWork("delay", cycles=cycles))
-            reader.issue_row(self._delays[cycles], 0, site, None)
+            reader.issue_row(self._poll, cycles, site, None)

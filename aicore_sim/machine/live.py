@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from greenlet import GreenletExit, getcurrent, greenlet
 
-from aicore_sim.isa.instruction import SET, Instruction, S
+from aicore_sim.isa.instruction import COMPUTE, SET, Instruction, S
 from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.work import ScalarWork
 from aicore_sim.machine.costs import Table
+from aicore_sim.machine.register_file import RegisterFile
 from aicore_sim.machine.sequencer import Sequencer
 from aicore_sim.machine.stream import Stream
 from aicore_sim.record.finding import FindingLog
 from aicore_sim.record.run import Stop
 
 _RUN_AHEAD = 512  # rows; enough to make switching cheap
+_MOST_STEPS = 1 << 30  # in one row
 
 
 @dataclass
@@ -31,13 +34,16 @@ class Shared:
     progress: Callable[[int], None] | None = None
     issued: int = 0
     failure: BaseException | None = None
+    # The row for scalar work that leads to no call.
+    scalar_work: Instruction = field(default_factory=lambda: Instruction("scalar", S, COMPUTE, ScalarWork("delay")))
 
 
 class LiveStream(Stream):
     """The stream of a kernel that is running. The kernel sees it as its port into the machine."""
 
-    def __init__(self, shared: Shared, core: int) -> None:
+    def __init__(self, shared: Shared, core: int, registers: RegisterFile) -> None:
         super().__init__()
+        self.registers = registers
         self._shared, self._core = shared, core
         self._offer = shared.sequencer.offer
         shared.sequencer.attach(self)
@@ -50,6 +56,8 @@ class LiveStream(Stream):
                 # Overflow is the checker's to report, and the other float flags are ordinary on a vector unit.
                 with np.errstate(all="ignore", over="call", divide="call", call=self._shared.sequencer.note_float_flag):
                     kernel()
+                if self.site and any(self.steps[len(self.site) :]):
+                    self.spend(0, self.site[-1])
                 self._count()
             except GreenletExit:
                 raise
@@ -71,6 +79,18 @@ class LiveStream(Stream):
         ):
             self.catch_up()
         return result
+
+    def spend(self, steps: int, site: int = -1) -> None:
+        """Execute simple scalar instructions: ahead of the next row, or as a row of their own at ``site``."""
+        row = len(self.site)
+        if row >= len(self.steps):
+            self.steps.frombytes(bytes(self.steps.itemsize * (row - len(self.steps) + _RUN_AHEAD)))
+        steps += self.steps[row]
+        self.steps[row] = min(steps, _MOST_STEPS)
+        if site >= 0 or steps > _MOST_STEPS:
+            self.issue_row(self._shared.scalar_work, 0, site if site >= 0 else self.site[-1] if row else 0, None)
+            if steps > _MOST_STEPS:
+                self.spend(steps - _MOST_STEPS, site)
 
     def catch_up(self) -> int:
         self._count()

@@ -16,6 +16,7 @@ ROW_BITS = 32  # a blocker is (core << ROW_BITS) + row until the columns are joi
 class Stream:
     def __init__(self) -> None:
         self.instruction, self.site, self.address = array("i"), array("i"), array("q")
+        self.steps = array("i")  # may be longer than the others, as steps come ahead of their row
         self.issue, self.start, self.end = array("q"), array("q"), array("q")
         self.queued, self.shared, self.blocker = array("i"), array("i"), array("q")
 
@@ -27,6 +28,7 @@ class Stream:
             column.extend(unknown)
         self.queued.extend(zeros)
         self.shared.extend(zeros)
+        self.steps.extend(zeros[: max(len(self.site) - len(self.steps), 0)])
         return len(self.site)
 
     def refill(self, cycle: int) -> bool:
@@ -36,7 +38,7 @@ class Stream:
     @classmethod
     def recorded(cls, events: Events, core: int) -> Stream:
         stream, rows = cls(), np.flatnonzero(events.core == core)
-        for name in ("instruction", "site", "address"):
+        for name in ("instruction", "site", "address", "steps"):
             column = getattr(stream, name)
             column.frombytes(getattr(events, name)[rows].astype(column.typecode).tobytes())
         return stream
@@ -46,8 +48,9 @@ def join(streams: Sequence[Stream]) -> tuple[Events, int]:
     """The event record, and the last cycle. The streams are emptied as it is built, to keep the peak memory low."""
     lengths = np.array([stream.make_room() for stream in streams])
     columns = {"core": np.repeat(np.arange(len(streams), dtype=np.int16), lengths)}
-    for name in ("blocker", "instruction", "site", "address", "issue", "start", "end", "queued", "shared"):
-        columns[name] = np.concatenate([np.asarray(getattr(stream, name)) for stream in streams])
+    for name in ("blocker", "instruction", "site", "address", "steps", "issue", "start", "end", "queued", "shared"):
+        parts = zip(streams, lengths, strict=True)
+        columns[name] = np.concatenate([np.asarray(getattr(stream, name))[:length] for stream, length in parts])
         for stream in streams:
             setattr(stream, name, array("i"))
         if name == "blocker":

@@ -2,8 +2,9 @@
 
 All times are whole cycles from the kernel's start, and intervals are half open.
 
-- The scalar unit issues every row: it works on it during ``[issue - queued - cost.issue, issue - queued)``, then waits
+- The scalar unit issues every row: it works on it for ``Run.issue_cycles()`` until ``issue - queued``, then waits
   ``queued`` cycles for room in the pipe's queue. It takes up the next row at ``issue``, or at ``end`` for a row on S.
+  That work is the template's ``cost.issue``, and the row's ``steps``.
 - A row starts at ``max(issue, the time that its pipe's previous row lets it)``. That time is ``start + occupancy`` of
   work, ``start`` of a set or an arrive, and ``end`` of a wait or a barrier.
 - Work (COMPUTE, TRANSFER) keeps its pipe busy during ``[start, end)``. Such intervals may overlap.
@@ -24,11 +25,12 @@ from aicore_sim.isa.dtypes import Array
 
 @dataclass(frozen=True)
 class Events:
-    # The stream. These four columns are enough to time it again.
+    # The stream. These five columns are enough to time it again.
     core: Array  # int16
     instruction: Array  # int32, into Run.templates
     site: Array  # int32, into Run.sites
     address: Array  # int64
+    steps: Array  # int32: simple scalar instructions that the kernel executes ahead of the row
     # Its timing.
     issue: Array  # int64
     start: Array  # int64

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from aicore_sim.chips import Chip
 from aicore_sim.isa.dtypes import Array
@@ -14,7 +15,7 @@ from aicore_sim.isa.instruction import Instruction
 from aicore_sim.record.cost import Cost
 from aicore_sim.record.events import Events
 from aicore_sim.record.finding import Finding
-from aicore_sim.record.sites import Location
+from aicore_sim.record.sites import Location, stack_of
 
 
 class Buffer(msgspec.Struct, frozen=True):
@@ -41,7 +42,7 @@ class Run:
     events: Events
     templates: list[Instruction]
     costs: list[Cost]  # one for each template
-    sites: list[Location]
+    sites: list[Location]  # the innermost line of each; several may share one
     sources: dict[str, str]
     buffers: list[Buffer] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -49,6 +50,9 @@ class Run:
     notes: list[str] = field(default_factory=list)  # caveats about the result, such as assumed timings
     options: dict[str, Any] = field(default_factory=dict)  # auto_sync, values, checks and order
     complete: bool = True  # False when a KernelError stopped it
+    callers: list[int] = field(default_factory=list)  # the site that called each site; empty if not recorded
+    gm_names: list[str] = field(default_factory=list)  # by allocation number; empty if not recorded
+    tiling: dict[str, Any] = field(default_factory=dict)  # what an operator's host code chose
 
     @property
     def time_us(self) -> float:
@@ -65,6 +69,16 @@ class Run:
     @property
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "error"]
+
+    def stack(self, site: int) -> list[Location]:
+        """The user's lines that led to a site, innermost first."""
+        return [self.sites[frame] for frame in stack_of(site, self.callers)]
+
+    def issue_cycles(self) -> Array:
+        """How long the scalar unit works on each row before it is issued."""
+        fixed = np.array([cost.issue for cost in self.costs], np.int64)[self.events.instruction]
+        cycles: Array = fixed + np.rint(self.events.steps * self.chip["scalar.step"]).astype(np.int64)
+        return cycles
 
     def __repr__(self) -> str:
         return (

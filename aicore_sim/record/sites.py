@@ -1,27 +1,42 @@
-"""Source lines, interned so that a row holds one small number."""
+"""Call sites, interned so that a row holds one small number. A site is a source line, and the site that called it."""
 
 from __future__ import annotations
 
 import linecache
+from collections.abc import Sequence
 from pathlib import Path
 
 from aicore_sim.chips.text import decode_text
 
 Location = tuple[str, int]
+NO_CALLER = -1
+
+
+def stack_of(site: int, callers: Sequence[int]) -> list[int]:
+    """A site and those that led to it, innermost first. A caller always has a lower number."""
+    stack = [site]
+    while callers and callers[stack[-1]] != NO_CALLER:
+        stack.append(callers[stack[-1]])
+    return stack
 
 
 class Sites:
     def __init__(self) -> None:
         self.locations: list[Location] = []
-        self.numbers: dict[Location, int] = {}
+        self.callers: list[int] = []
+        self._numbers: dict[tuple[str, int, int], int] = {}
         self._sources: dict[str, str] = {}
 
-    def intern(self, file: str, line: int) -> int:
-        number = self.numbers.get((file, line))
+    def intern(self, file: str, line: int, caller: int = NO_CALLER) -> int:
+        number = self._numbers.get((file, line, caller))
         if number is None:
-            number = self.numbers[file, line] = len(self.locations)
+            number = self._numbers[file, line, caller] = len(self.locations)
             self.locations.append((file, line))
+            self.callers.append(caller)
         return number
+
+    def stack(self, site: int) -> list[int]:
+        return stack_of(site, self.callers)
 
     def source(self, file: str) -> str:
         if file not in self._sources:

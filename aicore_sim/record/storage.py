@@ -23,7 +23,7 @@ from aicore_sim.record.files import atomic_write
 from aicore_sim.record.finding import Finding
 from aicore_sim.record.run import Buffer, Run
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".run"
 _KIND = "aicore-sim run"
 _STAMP, _HEADER = "format.json", "run.msgpack"
@@ -33,6 +33,7 @@ _COLUMNS = {
     "instruction": "<i4",
     "site": "<i4",
     "address": "<i8",
+    "steps": "<i4",
     "issue": "<i8",
     "start": "<i8",
     "end": "<i8",
@@ -96,6 +97,10 @@ class _Header(msgspec.Struct):
     notes: list[str]
     options: dict[str, Any]
     complete: bool
+    # Since format 2.
+    callers: list[int] = []
+    gm_names: list[str] = []
+    tiling: dict[str, Any] = {}
 
 
 def looks_saved(path: str | os.PathLike[str]) -> bool:
@@ -203,6 +208,9 @@ def _pack(run: Run) -> _Header:
         notes=run.notes,
         options=run.options,
         complete=run.complete,
+        callers=run.callers,
+        gm_names=run.gm_names,
+        tiling=run.tiling,
     )
 
 
@@ -226,7 +234,9 @@ def _read(archive: zipfile.ZipFile) -> Run:
     if stamp.format > FORMAT:
         raise _Refused(f"has format {stamp.format}, and this release reads up to {FORMAT}: upgrade aicore-sim")
     header = msgspec.msgpack.decode(archive.read(_HEADER), type=_Header)
-    columns = {name: _array(archive, f"events/{name}", dtype, (header.rows,)) for name, dtype in _COLUMNS.items()}
+    stored = [name for name in _COLUMNS if stamp.format > 1 or name != "steps"]
+    columns = {name: _array(archive, f"events/{name}", _COLUMNS[name], (header.rows,)) for name in stored}
+    columns.setdefault("steps", np.zeros(header.rows, np.int32))
     run = Run(
         name=header.name,
         chip=_with_later_parameters(header.chip),
@@ -244,6 +254,9 @@ def _read(archive: zipfile.ZipFile) -> Run:
         notes=header.notes,
         options=header.options,
         complete=header.complete,
+        callers=header.callers,
+        gm_names=header.gm_names,
+        tiling=header.tiling,
     )
     _check_references(run)
     return run
