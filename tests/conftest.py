@@ -12,14 +12,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-SHARED = Path(__file__).resolve().parent.parent.parent / "shared"
-
 
 @pytest.fixture(scope="session")
 def golden_cases():
-    path = SHARED / "reference" / "golden_cases.json"
-    if not path.exists():
-        pytest.skip("the worked examples are not beside this checkout")
+    path = Path(__file__).with_name("golden_cases.json")
     return {case["id"]: case for case in json.loads(path.read_text(encoding="utf-8"))["cases"]}
 
 

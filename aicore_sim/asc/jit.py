@@ -12,9 +12,9 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from aicore_sim import launcher
 from aicore_sim.asc.arguments import Arguments
-from aicore_sim.asc.arithmetic import PYASC_TYPING
 from aicore_sim.asc.rewrite import source_lines, with_kernel_arithmetic
 from aicore_sim.asc.structs import Struct
+from aicore_sim.chips import Chip
 from aicore_sim.lowering.core import current
 from aicore_sim.lowering.derived_sync import choose_sync
 from aicore_sim.record.run import Run
@@ -89,7 +89,10 @@ class JitFunction(Generic[P, R]):
         arguments = Arguments(setup)
         bound.arguments.update({name: arguments.map(name, value) for name, value in bound.arguments.items()})
         yield functools.partial(self._run_on_core, bound.args, bound.kwargs)
-        arguments.copy_back()
+
+    def takes(self, name: str, chip: Chip) -> bool:
+        parameters = inspect.signature(self.function).parameters
+        return name in parameters or any(each.kind == each.VAR_KEYWORD for each in parameters.values())
 
     def _arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> inspect.BoundArguments:
         try:
@@ -103,7 +106,7 @@ class JitFunction(Generic[P, R]):
         if "AIC" in kind:
             core.fail("unsupported", f"kernel type {kind} uses the cube unit, which is not modelled")
         if self._pyasc_typing:
-            core.state[PYASC_TYPING] = True
+            core.compilation.pyasc_typing = True
         if self._body is self.function:
             core.note(f"The source of {self.name} was not found, so its integers divide as in Python, not as in C.")
         if self._options.get("insert_sync") is not None:

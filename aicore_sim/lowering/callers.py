@@ -13,7 +13,7 @@ from types import CodeType, FrameType
 
 from aicore_sim.record.sites import NO_CALLER, Sites
 
-_OUR_ROOMS = ("asc", "calls", "frontends", "isa", "library", "lowering", "machine")
+_OUR_ROOMS = ("asc", "calls", "frontends", "isa", "launcher", "library", "lowering", "machine")
 
 
 @functools.cache
@@ -23,8 +23,7 @@ def _folders() -> tuple[tuple[str, ...], str]:
     spec = importlib.util.find_spec("aicore_sim.programs")  # an editable install keeps it outside the package
     programs = Path(spec.origin).parent if spec and spec.origin else package / "programs"
     rooms = [package / room for room in _OUR_ROOMS] + [programs / "vector"]
-    files = (str(package / "launcher.py"), contextlib.__file__)
-    return (*(f"{room}{os.sep}" for room in rooms), *files), f"{programs}{os.sep}"
+    return (*(f"{room}{os.sep}" for room in rooms), contextlib.__file__), f"{programs}{os.sep}"
 
 
 class Callers:
@@ -48,9 +47,9 @@ class Callers:
             frame = frame.f_back
         if frame is self._frame and frame is not None and (site := self._frame_sites.get(frame.f_lasti)) is not None:
             return site
-        return self._walk(frame)
+        return self.site_of(frame)
 
-    def _walk(self, frame: FrameType | None) -> int:
+    def site_of(self, frame: FrameType | None) -> int:
         shown = []
         while frame is not None and (self._stacks or not shown):
             try:

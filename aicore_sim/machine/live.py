@@ -44,6 +44,7 @@ class LiveStream(Stream):
     def __init__(self, shared: Shared, core: int, registers: RegisterFile) -> None:
         super().__init__()
         self.registers = registers
+        self.running = False  # whether its kernel has the thread
         self._shared, self._core = shared, core
         self._offer = shared.sequencer.offer
         shared.sequencer.attach(self)
@@ -53,8 +54,8 @@ class LiveStream(Stream):
     def load(self, kernel: Callable[[], None]) -> None:
         def run() -> None:
             try:
-                # Overflow is the checker's to report, and the other float flags are ordinary on a vector unit.
-                with np.errstate(all="ignore", over="call", divide="call", call=self._shared.sequencer.note_float_flag):
+                # Underflow is ordinary on a vector unit. The other float flags are the checker's to report.
+                with np.errstate(all="call", under="ignore", call=self._shared.sequencer.note_float_flag):
                     kernel()
                 if self.site and any(self.steps[len(self.site) :]):
                     self.spend(0, self.site[-1])
@@ -108,7 +109,9 @@ class LiveStream(Stream):
         shared = self._shared
         self._cycle = cycle
         self._pause_at = len(self.site) + min(_RUN_AHEAD, shared.max_instructions - shared.issued)
+        self.running = True
         self._kernel.switch()
+        self.running = False
         return True
 
     def close(self) -> None:

@@ -23,15 +23,15 @@ class Sequencer(ProgramOrder):
         self._timeline = timeline
         self._streams: list[Issuer] = [] if timeline is None else timeline.streams
         self._flags = FlagDelay(self._streams) if len(memories) > 1 and timeline is None else None
-        self._float_flag = False
+        self._float_flags = 0
 
     def attach(self, stream: Issuer) -> None:
         """Each core's stream calls this, in turn."""
         self._streams.append(stream)
 
-    def note_float_flag(self, _kind: str, _flag: int) -> None:
-        """NumPy calls this when an operation overflows or divides by zero."""
-        self._float_flag = True
+    def note_float_flag(self, _kind: str, flags: int) -> None:
+        """NumPy calls this when an operation overflows, divides by zero or makes a NaN."""
+        self._float_flags |= flags
 
     def peek(self, core: int) -> Memory | None:
         return self.memories[core] if self.values and not self.held[core] else None
@@ -52,10 +52,10 @@ class Sequencer(ProgramOrder):
             return None
         result = None
         if instruction.effect is not None and self.values:
-            self._float_flag = False
+            self._float_flags = 0
             result = instruction.effect(self.memories[core], address, value)
-            if self._float_flag and checker is not None:
-                checker.overflowed(core, instruction, site)
+            if self._float_flags and checker is not None:
+                checker.overflowed(core, instruction, site, self._float_flags)
             if self._timeline is not None:
                 self._timeline.add(core, row, instruction, address, value)
                 if instruction.pipe == S:

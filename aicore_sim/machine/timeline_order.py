@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aicore_sim.checks.clocks import serial_pipes
-from aicore_sim.checks.footprints import covered, placed
+from aicore_sim.checks.reach import covered, placed
 from aicore_sim.chips import Chip
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import UB, Access, Instruction, S

@@ -30,6 +30,19 @@ class Buffer(msgspec.Struct, frozen=True):
     site: int
 
 
+class Tensor(msgspec.Struct, frozen=True):
+    """An argument, as it lay in global memory."""
+
+    name: str
+    address: int  # of its first element
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in bytes
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
 @dataclass(eq=False, repr=False)
 class Run:
     """Numbers, findings and timing of one launch. docs/kernels.md lists the attributes that are public."""
@@ -52,6 +65,7 @@ class Run:
     complete: bool = True  # False when a KernelError stopped it
     callers: list[int] = field(default_factory=list)  # the site that called each site; empty if not recorded
     gm_names: list[str] = field(default_factory=list)  # by allocation number; empty if not recorded
+    tensors: list[Tensor] = field(default_factory=list)  # the arguments; empty if not recorded
     tiling: dict[str, Any] = field(default_factory=dict)  # what an operator's host code chose
 
     @property

@@ -21,7 +21,7 @@ from aicore_sim.record.cost import Cost, Schedule
 from aicore_sim.record.events import Events
 from aicore_sim.record.files import atomic_write
 from aicore_sim.record.finding import Finding
-from aicore_sim.record.run import Buffer, Run
+from aicore_sim.record.run import Buffer, Run, Tensor
 
 FORMAT = 2
 SUFFIX = ".run"
@@ -100,6 +100,7 @@ class _Header(msgspec.Struct):
     # Since format 2.
     callers: list[int] = []
     gm_names: list[str] = []
+    tensors: list[Tensor] = []
     tiling: dict[str, Any] = {}
 
 
@@ -210,6 +211,7 @@ def _pack(run: Run) -> _Header:
         complete=run.complete,
         callers=run.callers,
         gm_names=run.gm_names,
+        tensors=run.tensors,
         tiling=run.tiling,
     )
 
@@ -256,6 +258,7 @@ def _read(archive: zipfile.ZipFile) -> Run:
         complete=header.complete,
         callers=header.callers,
         gm_names=header.gm_names,
+        tensors=header.tensors,
         tiling=header.tiling,
     )
     _check_references(run)

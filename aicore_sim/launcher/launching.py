@@ -1,0 +1,156 @@
+"""Run a kernel: its cores, the machine and the checks."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from aicore_sim.checks.checker import Checker
+from aicore_sim.chips import Chip, load_chip
+from aicore_sim.isa.instruction import Instruction
+from aicore_sim.isa.memory import Memory
+from aicore_sim.launcher.aliases import AliasedStream
+from aicore_sim.launcher.arrays import HostArrays, arrays_in
+from aicore_sim.launcher.observers import current_observer
+from aicore_sim.launcher.options import FIRST_OPTIONS, LATER_OPTIONS, Options
+from aicore_sim.launcher.retiming import retime
+from aicore_sim.launcher.setup import Kernel, Setup
+from aicore_sim.launcher.watchdog import watched
+from aicore_sim.lowering import flags, registers
+from aicore_sim.lowering.auto_sync import AutoSync
+from aicore_sim.lowering.callers import Callers
+from aicore_sim.lowering.core import Core, Launch
+from aicore_sim.machine import scalar_costs
+from aicore_sim.machine.costs import Table
+from aicore_sim.machine.deadlock import report_deadlock
+from aicore_sim.machine.engine import Engine
+from aicore_sim.machine.live import LiveStream, Shared
+from aicore_sim.machine.register_file import RegisterFile
+from aicore_sim.machine.sequencer import Sequencer
+from aicore_sim.machine.stream import join
+from aicore_sim.machine.timeline_order import TimelineOrder
+from aicore_sim.machine.unified_buffer import UnifiedBuffer
+from aicore_sim.record.finding import FindingLog
+from aicore_sim.record.run import KernelError, KernelWarning, Run, Stop
+
+
+def launch(kernel: Kernel, /, *args: Any, **keywords: Any) -> Run:
+    """Run a kernel on ``cores`` cores of ``chip``. Array arguments are updated in place.
+
+    The options are ``chip``, ``cores``, ``auto_sync``, ``values``, ``checks``, ``needless_sync``, ``order``,
+    ``dirty_mask``, ``max_instructions`` and ``strided``; docs/kernels.md describes them. Any other keyword goes to
+    the kernel.
+    """
+    if not hasattr(kernel, "bind"):
+        raise TypeError(f"{kernel!r} is not a kernel: decorate it with @asc.jit, or get one from aicore_sim.load")
+    observer = current_observer()
+    chip, options = _take_options(kernel, keywords, observer.defaults)
+    if chip.operators and options.operator not in chip.operators:
+        raise ValueError(f"chip {chip.name} runs only {', '.join(chip.operators)}; use 910b1, 910b3 or 950pr")
+    arrays = HostArrays(arrays_in([args, keywords]), real_storage=options.strided == "storage")
+    setup = Setup(chip, int(options.cores), options.auto_sync, options.values, arrays)
+    with kernel.bind(setup, args, keywords) as body:
+        run = _simulate(kernel.name, body, setup, options)
+    if options.values:
+        run.outputs = arrays.collect()
+    arrays.release()
+    if not run.complete:
+        if observer.on_run is not None and observer.is_remote:
+            observer.on_run(run)
+        raise KernelError("\n".join(map(str, run.errors)), run)
+    if options.needless_sync:
+        from aicore_sim.checks import needless
+
+        run.findings += needless.find(run, retime)
+    if observer.on_run is not None:
+        observer.on_run(run)
+    elif run.errors:
+        warnings.warn(f"{kernel.name} has {len(run.errors)} error(s); the first is\n{run.errors[0]}", KernelWarning, 2)
+    return run
+
+
+def _take_options(kernel: Kernel, keywords: dict[str, Any], defaults: Mapping[str, Any]) -> tuple[Chip, Options]:
+    """Remove the launch's own keywords, and leave the kernel's."""
+    given = {**defaults, **{name: keywords.pop(name) for name in FIRST_OPTIONS.intersection(keywords)}}
+    chip, takes = load_chip(given.get("chip", Options.chip)), getattr(kernel, "takes", None)
+    for name in LATER_OPTIONS.intersection(keywords):
+        if takes is None or not takes(name, chip):
+            given[name] = keywords.pop(name)
+    return chip, Options(**given)
+
+
+def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Options) -> Run:
+    chip, log, table = setup.chip, FindingLog(setup.sites), Table(setup.chip)
+    register_files = [RegisterFile(options.dirty_mask) for _ in range(setup.cores)]
+    memories = [Memory(UnifiedBuffer(chip).data, setup.gm, file.special) for file in register_files]
+    timeline = TimelineOrder(memories, chip) if options.order == "timeline" and options.values else None
+    memories = memories if timeline is None else timeline.copies
+    checker = Checker(chip, memories, log, setup.sites, options.values) if options.checks else None
+    shared = Shared(
+        table, Sequencer(memories, checker, options.values, timeline), log, options.max_instructions, options.progress
+    )
+    lowering = Launch(chip, setup.cores, setup.gm, log, Callers(setup.sites), options.values, options.checks)
+    aliases = setup.arrays.aliases
+    new_stream = functools.partial(AliasedStream, aliases) if aliases.views else LiveStream
+    streams = [new_stream(shared, index, file) for index, file in enumerate(register_files)]
+    for index, stream in enumerate(streams):
+        core = Core(lowering, index, stream)
+        core.inserter = AutoSync(core) if setup.auto_sync else None
+        core.at_exit += [
+            functools.partial(flags.report_flags_left_set, core),
+            functools.partial(registers.report_state_left, core),
+        ]
+        stream.load(functools.partial(core.run, body))
+    try:
+        with watched(streams, lowering.callers, log):
+            blocked = Engine(table, streams).run()
+        failure = shared.failure
+    finally:
+        for stream in streams:
+            stream.close()
+    if failure is not None and not isinstance(failure, Stop):
+        raise failure
+    if blocked and failure is None:
+        report_deadlock(blocked, streams, table, log)
+    complete = not blocked and failure is None
+    if checker is not None:
+        checker.finish()
+    if timeline is not None:
+        timeline.run_until(sys.maxsize)
+    events, cycles = join(streams)
+    return Run(
+        name=name,
+        chip=chip,
+        cores=setup.cores,
+        cycles=cycles,
+        launch_us=scalar_costs.launch_us(chip, min(setup.cores, chip.cores)),
+        events=events,
+        templates=_without_effects(table.templates),
+        costs=table.costs,
+        sites=setup.sites.locations,
+        sources=setup.sites.sources(),
+        buffers=lowering.buffers,
+        findings=log.findings(),
+        notes=setup.arrays.notes() + lowering.notes + table.caveats(),
+        options={
+            "auto_sync": setup.auto_sync,
+            "values": options.values,
+            "checks": options.checks,
+            "order": options.order,
+        },
+        complete=complete,
+        callers=setup.sites.callers,
+        gm_names=setup.gm.names,
+        tensors=setup.arrays.tensors(),
+        tiling=setup.tiling,
+    )
+
+
+def _without_effects(templates: list[Instruction]) -> list[Instruction]:
+    """Effects hold on to the kernel's working memory, and a finished run has no use for them."""
+    for template in templates:
+        template.effect = None
+    return templates

@@ -1,0 +1,54 @@
+"""The options of a launch."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from aicore_sim.chips import DEFAULT_CHIP, Chip
+
+MAX_INSTRUCTIONS = 10_000_000
+MAX_BLOCKS = 2048
+
+_CHOICES = {"order": ("program", "timeline"), "strided": ("copy", "storage")}
+
+
+@dataclass(frozen=True)
+class _FirstOptions:
+    """Those of the first release, which win over a kernel's parameter of the same name."""
+
+    chip: str | os.PathLike[str] | Chip = DEFAULT_CHIP
+    cores: int = 1
+    auto_sync: bool = True
+    values: bool = True
+    checks: bool = True
+    order: str = "program"
+    needless_sync: bool = False
+    dirty_mask: bool = False
+    max_instructions: int = MAX_INSTRUCTIONS
+    progress: Callable[[int], None] | None = None
+    operator: str = ""  # the built-in operator that is launching, if one is
+
+
+@dataclass(frozen=True)
+class Options(_FirstOptions):
+    """The keywords of ``launch``. A kernel's own parameter wins over those below, so that old programs keep working."""
+
+    strided: str = "copy"
+
+    def __post_init__(self) -> None:
+        for name, limit in (("cores", MAX_BLOCKS), ("max_instructions", 2**31 - 1)):
+            number = getattr(self, name)
+            if isinstance(number, bool) or not hasattr(number, "__index__"):
+                raise TypeError(f"{name} must be a whole number, not {number!r}")
+            if not 1 <= number <= limit:
+                raise ValueError(f"{name} must be from 1 to {limit:,}, not {number}")
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {getattr(self, name)!r}")
+
+
+FIRST_OPTIONS = frozenset(option.name for option in dataclasses.fields(_FirstOptions))
+LATER_OPTIONS = frozenset(option.name for option in dataclasses.fields(Options)) - FIRST_OPTIONS

@@ -1,0 +1,49 @@
+"""Time a recorded stream again."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Sequence
+
+from aicore_sim.chips import Chip
+from aicore_sim.isa.instruction import Instruction
+from aicore_sim.machine import scalar_costs
+from aicore_sim.machine.costs import Table
+from aicore_sim.machine.engine import Engine
+from aicore_sim.machine.stream import Stream, join
+from aicore_sim.record.cost import LOSS_CAUSES
+from aicore_sim.record.events import Events
+from aicore_sim.record.run import Run
+
+
+def retime(
+    run: Run,
+    chip: Chip | None = None,
+    events: Events | None = None,
+    templates: Sequence[Instruction] | None = None,
+    cores: int | None = None,
+    ideal: Collection[str] = (),
+) -> Run:
+    """Time a recorded stream again, with its control flow frozen. ``ideal`` names causes of lost cycles to remove."""
+    chip, cores = chip or run.chip, cores or run.cores
+    if chip.arch != run.chip.arch:
+        raise ValueError(f"the run was lowered for arch {run.chip.arch}, and {chip.name} is arch {chip.arch}")
+    if unknown := sorted(set(ideal) - set(LOSS_CAUSES)):
+        raise ValueError(f"{unknown[0]!r} is not a cause that can be removed; choose from {', '.join(LOSS_CAUSES)}")
+    table = Table(chip, frozenset(ideal))
+    for template in run.templates if templates is None else templates:
+        table.add(template)
+    streams = [Stream.recorded(run.events if events is None else events, core) for core in range(cores)]
+    blocked = Engine(table, streams, reuse_tokens=True).run()
+    timed, cycles = join(streams)
+    return dataclasses.replace(
+        run,
+        chip=chip,
+        cores=cores,
+        cycles=cycles,
+        launch_us=scalar_costs.launch_us(chip, min(cores, chip.cores)),
+        events=timed,
+        templates=table.templates,
+        costs=table.costs,
+        complete=run.complete and not blocked,
+    )
