@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from greenlet import GreenletExit, getcurrent, greenlet
 
 from aicore_sim.isa.instruction import COMPUTE, SET, Instruction, S
@@ -54,8 +53,7 @@ class LiveStream(Stream):
     def load(self, kernel: Callable[[], None]) -> None:
         def run() -> None:
             try:
-                # Underflow is ordinary on a vector unit. The other float flags are the checker's to report.
-                with np.errstate(all="call", under="ignore", call=self._shared.sequencer.note_float_flag):
+                with self._shared.sequencer.watching_floats():
                     kernel()
                 if self.site and any(self.steps[len(self.site) :]):
                     self.spend(0, self.site[-1])

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from aicore_sim.checks.checker import Checker
 from aicore_sim.isa.instruction import ARRIVE, TRANSFER, Instruction, S
 from aicore_sim.isa.memory import Memory
@@ -29,9 +31,13 @@ class Sequencer(ProgramOrder):
         """Each core's stream calls this, in turn."""
         self._streams.append(stream)
 
-    def note_float_flag(self, _kind: str, flags: int) -> None:
-        """NumPy calls this when an operation overflows, divides by zero or makes a NaN."""
-        self._float_flags |= flags
+    def watching_floats(self) -> np.errstate:
+        """The context in which kernels run, so that the checker hears of an overflow, a division by zero or a NaN."""
+
+        def note(_kind: str, flags: int) -> None:
+            self._float_flags |= flags
+
+        return np.errstate(all="call", under="ignore", invalid="ignore", call=note)
 
     def peek(self, core: int) -> Memory | None:
         return self.memories[core] if self.values and not self.held[core] else None
@@ -55,7 +61,7 @@ class Sequencer(ProgramOrder):
             self._float_flags = 0
             result = instruction.effect(self.memories[core], address, value)
             if self._float_flags and checker is not None:
-                checker.overflowed(core, instruction, site, self._float_flags)
+                checker.overflowed(core, instruction, site)
             if self._timeline is not None:
                 self._timeline.add(core, row, instruction, address, value)
                 if instruction.pipe == S:

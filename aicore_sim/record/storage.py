@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from aicore_sim.chips import Chip, chip_names, load_chip
+from aicore_sim.chips import Chip, restore_chip
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import AWAIT, PIPE_NAMES, Access, Instruction
 from aicore_sim.isa.reg.function import FunctionBody, FunctionWork
@@ -241,7 +241,7 @@ def _read(archive: zipfile.ZipFile) -> Run:
     columns.setdefault("steps", np.zeros(header.rows, np.int32))
     run = Run(
         name=header.name,
-        chip=_with_later_parameters(header.chip),
+        chip=restore_chip(header.chip),
         cores=header.cores,
         cycles=header.cycles,
         launch_us=header.launch_us,
@@ -290,16 +290,6 @@ def _unpack_cost(header: _Header, packed: _Template) -> Cost:
     if packed.schedule < 0:
         return packed.cost
     return msgspec.structs.replace(packed.cost, schedule=header.schedules[packed.schedule])
-
-
-def _with_later_parameters(chip: Chip) -> Chip:
-    """A run from an earlier release can be re-timed: parameters added since then come from a built-in chip."""
-    built_in = [load_chip(name) for name in chip_names()]
-    relatives = [other for other in built_in if other.arch == chip.arch and not other.operators]
-    if not relatives:
-        raise _Refused(f"is for arch {chip.arch}, which this release lacks: upgrade aicore-sim")
-    nearest = next((other for other in relatives if other.name == chip.name), relatives[0])
-    return msgspec.structs.replace(chip, parameters=nearest.parameters | chip.parameters)
 
 
 def _check_references(run: Run) -> None:

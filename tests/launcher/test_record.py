@@ -32,7 +32,7 @@ def test_scalar_steps_delay_the_next_row_and_need_no_template_of_their_own():
     def kernel(scale):
         for steps in range(1, 101):
             current().port.spend(scale * steps)
-            asc.pipe_barrier(asc.PipeID.PIPE_S)
+            asc.scalar_cycles(1)
         current().port.spend(scale * 50)
 
     chip = sim.load_chip("910b1").replace({"scalar.step": 2})
