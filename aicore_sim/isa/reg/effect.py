@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from aicore_sim.isa.dtypes import Array, DataType, as_dtype
+from aicore_sim.isa.dtypes import Array, as_dtype
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.reg.behaviour import Context, any_in_lanes, spread
 from aicore_sim.isa.reg.execute import Plan, run_in_order
@@ -17,6 +17,8 @@ from aicore_sim.isa.reg.lanewise import Lanewise
 from aicore_sim.isa.reg.routine import Routine, Spans
 
 AR_REGISTER: Final = 48  # its offset in Memory.registers
+
+_Test = Callable[[Array], Array]
 
 
 def ar_register(memory: Memory) -> Array:
@@ -71,6 +73,13 @@ class FunctionEffect:
 
     def overflows(self) -> list[Overflowed]:
         """The steps that made infinity of finite values, in lanes that bear on a store. Ask right after the call."""
+        return self._makers(np.isinf, lambda lanes: ~np.isfinite(lanes))
+
+    def nans(self) -> list[Overflowed]:
+        """The same for steps that made NaN of numbers."""
+        return self._makers(np.isnan, np.isnan)
+
+    def _makers(self, made: _Test, inherited: _Test) -> list[Overflowed]:
         registers, routine = self._latest.registers, self._routine
 
         def one_by_one(values: Array) -> Array:
@@ -81,38 +90,36 @@ class FunctionEffect:
             return [
                 Overflowed(routine.steps[number].site, routine.steps[number].op, routine.steps[number].dtype)
                 for number in sorted(routine.wanted)
-                if _overflowed(routine, number, fetch, self._latest.scalars)
+                if _made(routine, number, fetch, self._latest.scalars, made, inherited)
             ]
 
 
-def _overflowed(routine: Routine, number: int, fetch: Callable[[Array], Array], scalars: Array) -> bool:
+def _made(
+    routine: Routine, number: int, fetch: Callable[[Array], Array], scalars: Array, made: _Test, inherited: _Test
+) -> bool:
+    """Whether a lane that matters passes the test `made`, while none of its operands passes `inherited`."""
     step, behaviour, executed = routine.steps[number], routine.definitions[number].behaviour, routine.executions[number]
     dtype, source = as_dtype(step.dtype), as_dtype(step.source_dtype or step.dtype)
-    infinite = (
-        spread(np.isinf(fetch(RESULT_SLOTS * executed).view(dtype.dtype)))
+    special = (
+        spread(made(fetch(RESULT_SLOTS * executed).view(dtype.dtype)))
         & routine.wanted[number][routine.rank[executed]]
     )
-    rows = np.flatnonzero(infinite.any(axis=1))
+    rows = np.flatnonzero(special.any(axis=1))
     rows = rows[(routine.sources[executed[rows], : step.operands.count("v")] != NO_VALUE).all(axis=1)]
     if not len(rows):
         return False
     executed = executed[rows]
     if step.op == "div" and _of_constants(routine, routine.sources[executed, :2]):
-        return False  # kernels make infinity this way on purpose
-    lane_bytes = behaviour.lane_bytes if isinstance(behaviour, Lanewise) else infinite.shape[1]
-    fresh = any_in_lanes(infinite[rows], lane_bytes)
+        return False  # kernels make infinity and NaN this way on purpose
+    lane_bytes = behaviour.lane_bytes if isinstance(behaviour, Lanewise) else special.shape[1]
+    fresh = any_in_lanes(special[rows], lane_bytes)
     for column in range(step.operands.count("v")):
-        fresh &= ~any_in_lanes(spread(_not_finite(fetch(routine.sources[executed, column]), source)), lane_bytes)
+        fresh &= ~any_in_lanes(spread(inherited(fetch(routine.sources[executed, column]).view(source.dtype))), lane_bytes)
     if behaviour.takes_scalar:
-        fresh &= ~_not_finite(scalars[routine.scalars[executed], None].astype(source.unsigned), source)
+        fresh &= ~inherited(scalars[routine.scalars[executed], None].astype(source.unsigned).view(source.dtype))
     return bool(fresh.any())
 
 
 def _of_constants(routine: Routine, values: Array) -> bool:
     steps = np.unique(routine.order[values // RESULT_SLOTS]).tolist()
     return all("v" not in routine.steps[step].operands and routine.steps[step].op == "duplicate" for step in steps)
-
-
-def _not_finite(rows: Array, dtype: DataType) -> Array:
-    flags: Array = ~np.isfinite(rows.view(dtype.dtype))
-    return flags

@@ -168,7 +168,7 @@ _SIZE_RATIOS = {
 }
 _OVERFLOWING = frozenset(
     {"add", "sub", "mul", "div", "adds", "muls", "exp", "ln", "log", "log2", "log10", "prelu", "leaky_relu", "cast"}
-    | {"abs_sub", "exp_sub", "axpy", "mul_add_dst", "mul_dst_add", "muls_cast"}
+    | {"sqrt", "abs_sub", "exp_sub", "axpy", "mul_add_dst", "mul_dst_add", "muls_cast"}
     | {"reduce", "reduce_data_block", "pair_reduce_elem"}
 )
 
@@ -178,7 +178,7 @@ def _converts(dtype: DataType, source: DataType, op: str, ratios: Sequence[float
 
 
 def can_overflow(step: Step) -> bool:
-    """Whether it can make infinity of finite values."""
+    """Whether it can make infinity or NaN of finite values."""
     types = [narrow.element_type(name) for name in (step.dtype, step.source_dtype) if name]
     ordinary = not step.paired and not any(dtype in narrow.FORMATS for dtype in types)
     return step.op in _OVERFLOWING and ordinary and types[0].is_float() and not {"MAX", "MIN"} & set(step.mode)
