@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aicore_sim.checks.footprints import describe
+from aicore_sim.checks.reach import describe
 from aicore_sim.chips import Chip
 from aicore_sim.isa.reg.function import NO_VALUE, RESULT_SLOTS, FunctionBody, Step
 from aicore_sim.isa.reg.overlaps import Overlaps

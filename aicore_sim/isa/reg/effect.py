@@ -101,8 +101,7 @@ def _made(
     step, behaviour, executed = routine.steps[number], routine.definitions[number].behaviour, routine.executions[number]
     dtype, source = as_dtype(step.dtype), as_dtype(step.source_dtype or step.dtype)
     special = (
-        spread(made(fetch(RESULT_SLOTS * executed).view(dtype.dtype)))
-        & routine.wanted[number][routine.rank[executed]]
+        spread(made(fetch(RESULT_SLOTS * executed).view(dtype.dtype))) & routine.wanted[number][routine.rank[executed]]
     )
     rows = np.flatnonzero(special.any(axis=1))
     rows = rows[(routine.sources[executed[rows], : step.operands.count("v")] != NO_VALUE).all(axis=1)]
@@ -114,7 +113,9 @@ def _made(
     lane_bytes = behaviour.lane_bytes if isinstance(behaviour, Lanewise) else special.shape[1]
     fresh = any_in_lanes(special[rows], lane_bytes)
     for column in range(step.operands.count("v")):
-        fresh &= ~any_in_lanes(spread(inherited(fetch(routine.sources[executed, column]).view(source.dtype))), lane_bytes)
+        fresh &= ~any_in_lanes(
+            spread(inherited(fetch(routine.sources[executed, column]).view(source.dtype))), lane_bytes
+        )
     if behaviour.takes_scalar:
         fresh &= ~inherited(scalars[routine.scalars[executed], None].astype(source.unsigned).view(source.dtype))
     return bool(fresh.any())

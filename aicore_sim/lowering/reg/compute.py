@@ -358,7 +358,7 @@ def update_mask(dtype: Any, count: Count | Number) -> MaskReg:
 def move_mask(dtype: Any) -> MaskReg:
     """The mask that `set_vector_mask` left, for lanes of this type."""
     mask = MaskReg()
-    active().record(("move_mask", as_dtype(dtype), None, (f"{current().mask:x}",)), (mask,), ())
+    active().record(("move_mask", as_dtype(dtype), None, (f"{current().registers.mask:x}",)), (mask,), ())
     return mask
 
 

@@ -38,7 +38,7 @@ class Function:
 
     def __init__(self, core: Core, recording: Recording) -> None:
         try:
-            self.routine = routine = Routine(recording, core.ctrl)
+            self.routine = routine = Routine(recording, core.registers.ctrl)
         except StepError as error:
             faults.fail_at(core, error.site, "unsupported", str(error))
         self._reach = extents(routine.spans)
@@ -136,7 +136,7 @@ class Function:
 
 def function_for(core: Core, key: Hashable, record: Callable[[], Recording]) -> Function:
     """The function that a front end knows by `key`, recorded in full only the first time."""
-    key = Function, key, core.ctrl
+    key = Function, key, core.registers.ctrl
     function: Function | None = core.templates.get(key)
     if function is None:
         core.require_arch("3510", "a register function")

@@ -62,7 +62,7 @@ def _step(link: CoreLink, line: str) -> tuple[Step, Nest]:
         op,
         dtype=dtype,
         source_dtype="" if source == dtype else source,
-        mode=(f"{link.core.mask:x}",) if op == "move_mask" else mode,
+        mode=(f"{link.core.registers.mask:x}",) if op == "move_mask" else mode,
         operands=operands,
         results=results,
         pairs=pairs if "2" in pairs else "",
@@ -83,7 +83,7 @@ def _recording(link: CoreLink, buffer: _Buffer) -> Recording:
 
 def _call(link: CoreLink, data: bytes) -> None:
     core, buffer = link.core, _unpack(data)
-    key = buffer.text, buffer.records, core.mask if b"move_mask" in buffer.text else None
+    key = buffer.text, buffer.records, core.registers.mask if b"move_mask" in buffer.text else None
     function_for(core, key, lambda: _recording(link, buffer)).call(core, buffer.starts, None, buffer.scalars)
 
 
