@@ -29,6 +29,14 @@ TensorShape() = default;
 template <class List, class = decltype(List().size())> TensorShape(const List& sizes) { for (auto n : sizes) add(n); }
 TensorShape(std::initializer_list<int64_t> sizes) { for (auto n : sizes) add(n); }
 void add(int64_t size) { if (rank < 16) dims[rank++] = size; else dims[15] *= size; }
+TensorShape GetDims() const { return *this; }
+size_t size() const { return rank; }
+bool empty() const { return !rank; }
+const int64_t* begin() const { return dims; }
+const int64_t* end() const { return dims + rank; }
+int64_t back() const { return dims[rank - 1]; }
+int64_t operator[](size_t axis) const { return dims[axis]; }
+template <class List, class = typename List::allocator_type> operator List() const { return List(begin(), end()); }
 size_t GetDimNum() const { return rank; }
 int64_t GetDim(size_t axis) const { return axis < rank ? dims[axis] : 0; }
 int64_t GetShapeSize() const { int64_t n = 1; for (uint32_t i = 0; i < rank; ++i) n *= dims[i]; return n; }
