@@ -33,7 +33,7 @@ class _FirstRace(FindingLog):
 
 
 def sites_of(run: Run) -> Sites:
-    sites = Sites()
+    sites = Sites(run.sources)
     for site, (file, line) in enumerate(run.sites):
         sites.intern(file, line, run.callers[site] if run.callers else NO_CALLER)
     return sites

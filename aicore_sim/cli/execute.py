@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from aicore_sim import launcher
 from aicore_sim.chips import DEFAULT_CHIP, load_chip
 from aicore_sim.cli import common, tensor_files
 from aicore_sim.cli.target import Target
+from aicore_sim.frontends.inputs import files_read
 from aicore_sim.frontends.programs import SCRIPT_SUFFIXES, SOURCE_SUFFIXES, run_user_program
 from aicore_sim.programs.registry import OPERATORS, Comparison, Operator
 from aicore_sim.record import storage
@@ -30,18 +32,26 @@ class Outcome:
     runs: list[Run] = field(default_factory=list)  # the last is incomplete if a KernelError stopped it
     comparison: Comparison | None = None  # of an operator's outputs with its reference
     failure: str = ""  # how a user's program failed, apart from its runs' findings
+    inputs: set[str] = field(default_factory=set)  # the files that it read
 
     @property
     def status(self) -> int:
         wrong = self.comparison is not None and not self.comparison.ok
-        return common.KERNEL_ERROR if wrong or self.failure or any(run.errors for run in self.runs) else common.CLEAN
+        faulty = any(run.errors or not run.complete for run in self.runs)
+        return common.KERNEL_ERROR if wrong or faulty or self.failure else common.CLEAN
+
+    def refuse_overwriting(self, paths: Iterable[Path]) -> None:
+        inputs = [file for file in self.inputs if os.path.isfile(file)]
+        for path in paths:
+            if path.is_file() and any(path.samefile(file) for file in inputs):
+                raise ValueError(f"the output {path} would overwrite the input; choose another path")
 
 
 def execute(target: Target, json: bool = False) -> Outcome:
     """Run an operator or a user's program, or load a saved run. Bad input raises ValueError, TypeError or OSError."""
     name, outcome = target.words[0], Outcome()
     path, operator = Path(name), OPERATORS.get(name.lower().replace("-", "_"))
-    with common.stdout_to_stderr(json), _progress() as progress:
+    with common.stdout_to_stderr(json), _progress() as progress, files_read() as files:
         try:
             if operator is not None:
                 _run_operator(target, operator, _launch_options(target, progress), outcome)
@@ -58,12 +68,14 @@ def execute(target: Target, json: bool = False) -> Outcome:
             else:
                 outcome.runs.append(_load(target, path))
         except KernelError as error:
-            outcome.runs.append(error.run)
+            outcome.runs += [error.run] * (error.run not in outcome.runs)
+    named = (*target.words, target.input, target.chip)
+    outcome.inputs = {*files, *map(str, filter(None, named)), *(file for run in outcome.runs for file in run.sources)}
     return outcome
 
 
 def _launch_options(target: Target, progress: Callable[[int], None]) -> dict[str, Any]:
-    names = ("auto_sync", "values", "checks", "needless_sync", "order", "max_instructions")
+    names = ("auto_sync", "values", "checks", "needless_sync", "order", "strided", "max_instructions")
     options = {name: getattr(target, name) for name in names if getattr(target, name) is not None}
     if target.chip is not None or target.settings:
         chip = load_chip(DEFAULT_CHIP if target.chip is None else target.chip)
@@ -99,7 +111,7 @@ def _run_operator(target: Target, operator: Operator, options: dict[str, Any], o
     with launcher.observed(lambda _: None):  # the command prints the findings, so a warning would repeat them
         run = operator.run(x, **own, **_given(target, ("cores", "tile", "buffers")), **options)
     outcome.runs.append(run)
-    if target.values:
+    if run.options["values"]:
         outcome.comparison = operator.check(x, run.outputs, **own)
 
 
@@ -109,11 +121,23 @@ def _load(target: Target, path: Path) -> Run:
         raise ValueError(
             f"{path} is not a saved run, nor does it end in {', '.join(SCRIPT_SUFFIXES + SOURCE_SUFFIXES)}{hint}"
         )
-    _refuse(target, (*_INPUT_FLAGS, *_OPERATOR_FLAGS, "defines", "include_dirs"), "a saved run")
+    _refuse(target, (*_INPUT_FLAGS, *_OPERATOR_FLAGS, "defines", "include_dirs", "strided"), "a saved run")
+    if len(target.words) > 1:
+        raise ValueError(f"a saved run takes no argument {target.words[1]!r}")
     run = Run.load(path)
-    if target.chip is None and not target.settings:
-        return run
-    return launcher.retime(run, load_chip(target.chip or run.chip).replace(common.parse_settings(target.settings)))
+    for name in ("auto_sync", "values", "checks", "order"):
+        if (wanted := getattr(target, name)) not in (None, recorded := run.options.get(name)):
+            flag = f"--{'no-' * (wanted is False)}{name.replace('_', '-')}{f' {wanted}' * isinstance(wanted, str)}"
+            raise ValueError(f"{flag} does not apply to a run saved with {name}={recorded!r}; run its source again")
+    if target.max_instructions is not None and target.max_instructions < run.instructions:
+        raise ValueError(f"--max-instructions does not apply to a saved run, and this one has {run.instructions:,}")
+    if target.chip is not None or target.settings:
+        run = launcher.retime(run, load_chip(target.chip or run.chip).replace(common.parse_settings(target.settings)))
+    if target.needless_sync:
+        from aicore_sim.checks import needless
+
+        run.findings = [f for f in run.findings if f.code != "needless-sync"] + needless.find(run, launcher.retime)
+    return run
 
 
 @contextlib.contextmanager

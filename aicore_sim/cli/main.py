@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
+from typing import Any, NoReturn
 
 import typer
 
 from aicore_sim.cli import accuracy, chips, diff, plot, profile, run, sweep
 from aicore_sim.cli.common import BAD_INPUT, INTERRUPTED, print_json
+
+_UsageError: Any = typer.BadParameter.__base__  # typer exports no name for it
 
 app = typer.Typer(
     help="Simulate vector kernels for the Huawei Ascend AI core: their numbers, their timing and their bugs.\n\n"
@@ -27,16 +31,23 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):  # a user's source line must not crash a terminal that cannot show it
         getattr(stream, "reconfigure", dict)(errors="replace")
     try:
-        app(prog_name="aicore-sim")
+        sys.exit(app(prog_name="aicore-sim", standalone_mode=False))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, typer.Abort):
         sys.exit(INTERRUPTED)
+    except _UsageError as error:
+        error.show()
+        _refuse(error.format_message())
     except (ValueError, TypeError, OSError, MemoryError) as error:
         message = str(error) or "not enough memory; try a smaller shape"
         if isinstance(error, OSError) and error.filename:
             message = f"{error.filename}: {error.strerror}"
         print(f"error: {message}", file=sys.stderr)
-        if "--json" in sys.argv:
-            print_json({"ok": False, "error": message})
-        sys.exit(BAD_INPUT)
+        _refuse(message)
+
+
+def _refuse(message: str) -> NoReturn:
+    if "--json" in itertools.takewhile(lambda word: word != "--", sys.argv):
+        print_json({"ok": False, "error": message})
+    sys.exit(BAD_INPUT)

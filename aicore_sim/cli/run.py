@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -27,24 +29,32 @@ def run(
 
     from aicore_sim import analysis
     from aicore_sim.cli.execute import execute
-    from aicore_sim.cli.tensor_files import write_tensors
+    from aicore_sim.cli.tensor_files import write_tensor
 
     if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise ValueError(f"--plot takes a .png, .svg or .pdf file, not {plot}")
+    _refuse_other_file(save)
     outcome = execute(target, json)
     runs, comparison = outcome.runs, outcome.comparison
-    files: list[Path] = []
+    writers: dict[Path, Callable[[Path], object]] = {}
+    suffix = ".bin" if target.input is not None and target.input.suffix.lower() == ".bin" else ".npy"
     for number, each in enumerate(runs):
         label = f"-{number + 1}" * (len(runs) > 1)
         if comparison is not None or out is not None:
             folder = (out or Path("out")) / (f"launch{label}" if label else "")
-            files += write_tensors(each.outputs, folder, target.input).values()
+            for name, tensor in each.outputs.items():
+                writers[folder / f"{name}{suffix}"] = functools.partial(write_tensor, tensor=tensor)
         if plot is not None:
-            files.append(plot.with_stem(plot.stem + label))
-            analysis.plot_timeline(each, files[-1])
+            writers[plot.with_stem(plot.stem + label)] = functools.partial(analysis.plot_timeline, each)
         if save is not None:
-            files.append(save.with_stem(save.stem + label))
-            each.save(files[-1])
+            _refuse_other_file(path := save.with_stem(save.stem + label))
+            if path in writers:
+                raise ValueError(f"--save names {path}, which this command also writes; choose another path")
+            writers[path] = each.save
+    files = list(writers)
+    outcome.refuse_overwriting(files)
+    for path, write in writers.items():
+        write(path)
 
     if json:
         findings = [msgspec.to_builtins(f) | {"launch": n} for n, each in enumerate(runs) for f in each.findings]
@@ -67,6 +77,14 @@ def run(
         lines += [f"error: {outcome.failure}"] * bool(outcome.failure)
         print("\n".join(lines + [f"wrote {', '.join(map(str, files))}"] * bool(files)))
     raise typer.Exit(outcome.status)
+
+
+def _refuse_other_file(save: Path | None) -> None:
+    """A program may read files that we never hear of, so a saved run replaces only another."""
+    from aicore_sim.record.storage import looks_saved
+
+    if save is not None and save.is_file() and save.stat().st_size and not looks_saved(save):
+        raise ValueError(f"--save would overwrite {save}, which is not a saved run; choose another path")
 
 
 def _summary(run: Run) -> dict[str, Any]:

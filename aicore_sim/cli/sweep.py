@@ -30,36 +30,61 @@ def sweep(
     workers: Annotated[int | None, Option(help="Local processes. By default, one for each core.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     include_dirs: Annotated[list[Path] | None, Option("-I", metavar="DIR", help="Ascend C: a header folder.")] = None,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="Fail a row that runs for longer.")] = 1800,
+    per: Annotated[
+        list[str] | None, Option(metavar="AXIS", help="Name the best for each value of this axis (each shape).")
+    ] = None,
     json: common.Json = False,
 ) -> None:
-    """Run a grid of configurations, and name the best correct one."""
+    """Run a grid of configurations, and name the best correct one for each shape."""
     from aicore_sim.sweep import chart, driver
 
     grid = _parse_grid(axes or [])
     with common.stdout_to_stderr(json):
         table = driver.sweep(
-            target, grid, out=out, workers=workers, scheduler=scheduler, include_dirs=include_dirs or ()
+            target,
+            grid,
+            out=out,
+            workers=workers,
+            scheduler=scheduler,
+            include_dirs=include_dirs or (),
+            timeout=timeout,
+            per=per or None,
         )
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
-    best = next((row for row in rows if row["best"]), None)
+    winners = [row for row in rows if row["best"]]
+    best = min(winners, key=lambda row: row["task_us"], default=None)
     files = [out / "results.csv", out / "sweep.png"]
     if json:
         common.print_json(
-            {"ok": best is not None, "best": best, "reused": table.attrs["reused"], "rows": rows, "files": files}
+            {
+                "ok": best is not None,
+                "best": best,
+                "best_of_each": winners,
+                "per": table.attrs["per"],
+                "reused": table.attrs["reused"],
+                "rows": rows,
+                "files": files,
+            }
         )
     else:
         names = chart.varying_axes(table)
-        usable = sorted((row for row in rows if row["status"] == "ok"), key=lambda row: row["task_us"])
+        usable = [row for row in rows if row["status"] == "ok"]
         failures = [row for row in rows if row["status"] != "ok"]
-        for row in usable[:_MOST_ROWS]:
+        for row in chart.leaders(table, _MOST_ROWS):
             print(f"{row['task_us']:12,.2f} us  {chart.label(row, names)}")
         for row in failures[:_MOST_ROWS]:
             print(f"{row['status']:>15}  {chart.label(row, names)}: {row['reason']}")
         print(f"{len(usable)} of {len(rows)} configurations are usable; {table.attrs['reused']} came from the store")
-        unchecked = " (its numbers were not checked)" * (best is not None and best["correct"] is None)
-        print(
-            f"best: {chart.label(best, names)}{unchecked}" if best else "no configuration is correct and free of errors"
-        )
+        per = table.attrs["per"]
+        problems = {chart.label(row, per): None for row in rows} | {chart.label(row, per): row for row in winners}
+        for problem, row in problems.items():
+            which = f" for {problem}" * bool(per)
+            if row is None:
+                print(f"no configuration{which} is correct and free of errors")
+            else:
+                unchecked = " (its numbers were not checked)" * (row["correct"] is None)
+                print(f"best{which}: {chart.label(row, [name for name in names if name not in per])}{unchecked}")
         print(f"wrote {', '.join(map(str, files))}")
     raise typer.Exit(common.CLEAN if best else common.KERNEL_ERROR)
 

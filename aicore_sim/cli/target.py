@@ -21,7 +21,7 @@ class Target:
             "script, Ascend C source files, or a saved run. Arguments for a program go after --.",
         ),
     ]
-    chip: Annotated[str | None, Option(help="910b1 (the default), 910b3, 950pr or a TOML file.")] = None
+    chip: Annotated[str | None, Option(help="910b1 (the default), 950pr, an SoC name or a TOML file.")] = None
     settings: Annotated[list[str] | None, Option("--set", metavar="NAME=NUMBER", help="Change a chip parameter.")] = (
         None
     )
@@ -43,11 +43,12 @@ class Target:
     keepdim: Annotated[bool, Option("--keepdim", help="argmax: keep the axis, with length 1.")] = False
     defines: Annotated[list[str] | None, Option("-D", metavar="NAME[=VALUE]", help="Ascend C: a macro.")] = None
     include_dirs: Annotated[list[Path] | None, Option("-I", metavar="DIR", help="Ascend C: a header folder.")] = None
-    auto_sync: Annotated[bool, Option(help="Add the synchronisation that the compiler would.")] = True
-    values: Annotated[bool, Option(help="Do the arithmetic. Without it, only timing and ordering remain.")] = True
-    checks: Annotated[bool, Option(help="Look for races and other bugs.")] = True
+    auto_sync: Annotated[bool | None, Option(help="Add the synchronisation that the compiler would (on).")] = None
+    values: Annotated[bool | None, Option(help="Do the arithmetic (on). Without it, timing and order remain.")] = None
+    checks: Annotated[bool | None, Option(help="Look for races and other bugs (on).")] = None
     needless_sync: Annotated[bool, Option("--needless-sync", help="Also list synchronisation that can go.")] = False
-    order: Annotated[str, Option(help="program, or timeline to see the numbers that a race gives.")] = "program"
+    order: Annotated[str | None, Option(help="program (the default), or timeline for the numbers of a race.")] = None
+    strided: Annotated[str | None, Option(help="Pass a strided view as a dense copy (copy), or its storage.")] = None
     max_instructions: Annotated[int | None, Option(help="Stop a runaway kernel here (10,000,000).")] = None
 
 

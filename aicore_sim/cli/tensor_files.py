@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import tokenize
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -61,17 +60,9 @@ def _read_raw(path: Path, dtype: str | None) -> Array:
     return np.fromfile(path, element.dtype)
 
 
-def write_tensors(tensors: Mapping[str, Array], folder: Path, source: Path | None) -> dict[str, Path]:
-    """Write each as .npy, or as .bin if the input file ``source`` was."""
-    raw = source is not None and source.suffix.lower() == ".bin"
-    paths = {name: folder / f"{name}.{'bin' if raw else 'npy'}" for name in tensors}
-    for path in paths.values():
-        if source is not None and path.exists() and path.samefile(source):
-            raise ValueError(f"the output {path} would overwrite the input; choose another --out")
-    for name, path in paths.items():
-        with atomic_write(path) as file:
-            if raw:
-                file.write(tensors[name].tobytes())
-            else:
-                np.save(file, tensors[name], allow_pickle=False)
-    return paths
+def write_tensor(path: Path, tensor: Array) -> None:
+    with atomic_write(path) as file:
+        if path.suffix == ".bin":
+            file.write(tensor.tobytes())
+        else:
+            np.save(file, tensor, allow_pickle=False)

@@ -1,24 +1,38 @@
-"""Which of the user's files a build has read. A sweep asks, so that it can tell when a stored row is out of date."""
+"""Which of the user's files a program has read, and what they held then.
+
+A sweep asks, so that it can tell when a stored row is out of date, and a command, so that it overwrites none of them.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from contextvars import ContextVar
+from pathlib import Path
 
-_FILES: ContextVar[set[str]] = ContextVar("files read")
+_LISTENERS: list[dict[str, str]] = []  # for the whole process, as a program may start threads
+
+
+def digest_file(file: str) -> str:
+    try:
+        return hashlib.sha256(Path(file).read_bytes()).hexdigest()
+    except OSError:
+        return "missing"
 
 
 def note_files(paths: Iterable[str | os.PathLike[str]]) -> None:
-    _FILES.get(set()).update(os.path.abspath(path) for path in paths)
+    files = [os.path.abspath(path) for path in paths]
+    for digests in _LISTENERS:
+        digests.update({file: digest_file(file) for file in files if file not in digests})
 
 
 @contextlib.contextmanager
-def files_read() -> Iterator[set[str]]:
-    files: set[str] = set()
-    token = _FILES.set(files)
+def files_read() -> Iterator[dict[str, str]]:
+    """Each file's digest, as it was when the file was first read."""
+    digests: dict[str, str] = {}
+    _LISTENERS.append(digests)
     try:
-        yield files
+        yield digests
     finally:
-        _FILES.reset(token)
+        _LISTENERS[:] = [other for other in _LISTENERS if other is not digests]

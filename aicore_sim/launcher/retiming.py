@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
 from collections.abc import Collection, Sequence
 
+from aicore_sim.checks.replay import sites_of
 from aicore_sim.chips import Chip
-from aicore_sim.isa.instruction import Instruction
+from aicore_sim.isa.instruction import UB, Instruction
 from aicore_sim.machine import scalar_costs
 from aicore_sim.machine.costs import Table
+from aicore_sim.machine.deadlock import report_deadlock
 from aicore_sim.machine.engine import Engine
 from aicore_sim.machine.stream import Stream, join
 from aicore_sim.record.cost import LOSS_CAUSES
 from aicore_sim.record.events import Events
+from aicore_sim.record.finding import FindingLog
 from aicore_sim.record.run import Run
 
 
@@ -28,6 +32,8 @@ def retime(
     chip, cores = chip or run.chip, cores or run.cores
     if chip.arch != run.chip.arch:
         raise ValueError(f"the run was lowered for arch {run.chip.arch}, and {chip.name} is arch {chip.arch}")
+    if chip is not run.chip:
+        _require_same_stream(run, chip)
     if unknown := sorted(set(ideal) - set(LOSS_CAUSES)):
         raise ValueError(f"{unknown[0]!r} is not a cause that can be removed; choose from {', '.join(LOSS_CAUSES)}")
     table = Table(chip, frozenset(ideal))
@@ -35,6 +41,9 @@ def retime(
         table.add(template)
     streams = [Stream.recorded(run.events if events is None else events, core) for core in range(cores)]
     blocked = Engine(table, streams, reuse_tokens=True).run()
+    log = FindingLog(sites_of(run))
+    if blocked and run.complete:
+        report_deadlock(blocked, streams, table, log)
     timed, cycles = join(streams)
     return dataclasses.replace(
         run,
@@ -45,5 +54,20 @@ def retime(
         events=timed,
         templates=table.templates,
         costs=table.costs,
+        findings=log.findings() + run.findings,
         complete=run.complete and not blocked,
     )
+
+
+def _require_same_stream(run: Run, chip: Chip) -> None:
+    """Refuse a chip on which the kernel would have met other limits, since only its source can show what follows."""
+    again = "run its source on that chip"
+    for name, harmless in (("sync.event_ids", operator.ge), ("scalar.cache_line", operator.le)):
+        if not harmless(chip[name], run.chip[name]):
+            raise ValueError(f"{name} changes what the checks find, so a recorded run cannot take it; {again}")
+    room = chip.ub_size - chip.ub_reserved
+    if room < run.chip.ub_size - run.chip.ub_reserved:
+        accesses = (access for template in run.templates for access in template.accesses if access.space == UB)
+        ends = [*(access.stop for access in accesses), *(b.start + b.size * b.count for b in run.buffers)]
+        if max(ends, default=0) > room:
+            raise ValueError(f"the run uses {max(ends):,} bytes of UB, and ub.size leaves {room:,}; {again}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import linecache
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from aicore_sim.chips.text import decode_text
@@ -21,11 +21,11 @@ def stack_of(site: int, callers: Sequence[int]) -> list[int]:
 
 
 class Sites:
-    def __init__(self) -> None:
+    def __init__(self, sources: Mapping[str, str] | None = None) -> None:
         self.locations: list[Location] = []
         self.callers: list[int] = []
         self._numbers: dict[tuple[str, int, int], int] = {}
-        self._sources: dict[str, str] = {}
+        self._sources = dict(sources or {})
 
     def intern(self, file: str, line: int, caller: int = NO_CALLER) -> int:
         number = self._numbers.get((file, line, caller))

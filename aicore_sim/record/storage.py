@@ -112,7 +112,8 @@ def looks_saved(path: str | os.PathLike[str]) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(4) == b"PK\x03\x04"
+        start = file.read(64)
+    return start.startswith(b"PK\x03\x04") and _STAMP.encode() in start
 
 
 def save(run: Run, path: str | os.PathLike[str]) -> None:

@@ -27,14 +27,23 @@ def label(row: Any, axes: list[str]) -> str:
     return " ".join(f"{name}={cell}" for name, cell in zip(axes, cells, strict=True)) or "defaults"
 
 
+def leaders(table: pd.DataFrame, count: int) -> list[dict[Any, Any]]:
+    """The quickest usable rows, with each shape's together and its best first."""
+    groups: dict[str, list[dict[Any, Any]]] = {}
+    for row in table[table["status"] == "ok"].to_dict("records"):
+        groups.setdefault(label(row, table.attrs.get("per", [])), []).append(row)
+    each = max(count // max(len(groups), 1), 1)
+    return [row for rows in groups.values() for row in sorted(rows, key=lambda row: row["task_us"])[:each]][:count]
+
+
 def plot_sweep(table: pd.DataFrame, path: str | os.PathLike[str] | None = None) -> Figure:
     """A bar for each configuration, quickest first, and then those that cannot be used, with the reason."""
     from matplotlib.figure import Figure
 
-    usable = table[table["status"] == "ok"].sort_values("task_us", kind="stable")
+    usable = table[table["status"] == "ok"]
     failures = table[table["status"] != "ok"]
     rows = [*failures.head(_MOST_FAILURES).to_dict("records")]
-    rows[:0] = usable.head(_MOST_BARS - len(rows)).to_dict("records")
+    rows[:0] = leaders(table, _MOST_BARS - len(rows))
     figure = Figure(figsize=(10, 1.3 + 0.28 * len(rows)), dpi=120, layout="constrained")
     plot, axes = figure.subplots(), varying_axes(table)
     for place, row in enumerate(rows):

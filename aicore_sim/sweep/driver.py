@@ -14,14 +14,16 @@ from aicore_sim.sweep import executors
 from aicore_sim.sweep.chart import plot_sweep
 from aicore_sim.sweep.fingerprints import digest, digest_chip, digest_simulator
 from aicore_sim.sweep.grid import RESULT_COLUMNS, Configuration, expand
+from aicore_sim.sweep.jobs import Job, make_jobs
+from aicore_sim.sweep.problems import best_rows, shape_axes
 from aicore_sim.sweep.store import Store
-from aicore_sim.sweep.subjects import Job, make_jobs, subject_for
+from aicore_sim.sweep.subjects import subject_for
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MAX_WORKERS = 1024
-_CRASHED = {"status": "failed", "reason": "its worker process died, perhaps for lack of memory"}
+_TIMEOUT, _MAX_TIMEOUT = 1800, 1_000_000  # seconds
 
 
 def sweep(
@@ -33,17 +35,25 @@ def sweep(
     scheduler: str | None = None,
     include_dirs: Collection[str | os.PathLike[str]] = (),
     progress: bool = True,
+    timeout: float = _TIMEOUT,
+    per: str | Collection[str] | None = None,
 ) -> pd.DataFrame:
     """Run every combination of the grid's values, and return a row for each.
 
     ``target`` is an operator's name, a function, ``"file.py:function"``, or a program's file. The column ``best`` marks
-    the quickest row that is correct and free of errors. With ``out``, rows are stored in that folder as they arrive, a
-    later call reuses those that still hold, and results.csv and sweep.png are written there.
+    the quickest row that is correct and free of errors, for each shape, or for each combination of the axes ``per``.
+    With ``out``, rows are stored in that folder as they arrive, a later call reuses those that still hold, and
+    results.csv and sweep.png are written there. A row fails once it has run for ``timeout`` seconds.
     """
     if workers is not None and not 1 <= workers <= _MAX_WORKERS:
         raise ValueError(f"workers must be from 1 to {_MAX_WORKERS}, not {workers}")
+    if not 0 < timeout <= _MAX_TIMEOUT:
+        raise ValueError(f"timeout must be above 0 and at most {_MAX_TIMEOUT:,} seconds, not {timeout}")
+    per = [per] if isinstance(per, str) else per
+    if unknown := [name for name in per or () if name not in grid]:
+        raise ValueError(f"per names {unknown[0]!r}, and the grid's axes are {', '.join(grid) or 'none'}")
     subject, configurations = subject_for(target, include_dirs), expand(grid)
-    jobs, identity = make_jobs(subject, configurations), digest(subject.identity(), digest_simulator())
+    jobs, identity = make_jobs(subject, configurations, timeout), digest(subject.identity(), digest_simulator())
     keys = [_key(identity, job) for job in jobs]
     folder = None if out is None else Path(out)
     if folder is not None:
@@ -56,11 +66,11 @@ def sweep(
             contextlib.closing(_run(missing, workers, scheduler)) as arriving,
         ):
             for number, outcome in arriving:
-                results[number] = _CRASHED if outcome is None else outcome[0]
-                if outcome is not None:  # a crash may not happen again, so it is not kept
-                    store.put(keys[number], configurations[number], *outcome)
+                results[number] = outcome.row
+                if outcome.files is not None:
+                    store.put(keys[number], configurations[number], outcome.row, outcome.files)
                 advance()
-    table = _table(configurations, results)
+    table = _table(configurations, [results[number] for number in range(len(jobs))], per)
     table.attrs["reused"] = reused
     if folder is not None:
         write_text(folder / "results.csv", _csv(table))
@@ -94,15 +104,17 @@ def _progress_bar(total: int, done: int, shown: bool) -> Any:
         yield lambda: bar.advance(task)
 
 
-def _table(configurations: list[Configuration], results: dict[int, dict[str, Any]]) -> pd.DataFrame:
+def _table(
+    configurations: list[Configuration], results: list[dict[str, Any]], per: Collection[str] | None
+) -> pd.DataFrame:
     import pandas as pd
 
-    rows = [each | results[number] for number, each in enumerate(configurations)]
+    rows = [result | each for each, result in zip(configurations, results, strict=True)]
     counts = dict.fromkeys(("cycles", "instructions", "errors", "warnings"), "Int64")
     table = pd.DataFrame(rows, columns=[*configurations[0], *RESULT_COLUMNS])
     table = table.astype(counts | {"correct": "boolean", "time_us": float, "task_us": float})
-    usable = table["task_us"][table["status"] == "ok"]
-    table["best"] = table.index == (usable.idxmin() if len(usable) else -1)
+    table.attrs["per"] = shape_axes(configurations, results) if per is None else list(per)
+    table["best"] = table.index.isin(best_rows(configurations, results, table.attrs["per"]))
     return table
 
 

@@ -10,10 +10,11 @@ import time
 from collections.abc import Generator
 from typing import Any
 
-from aicore_sim.sweep.subjects import Job
+from aicore_sim.sweep.jobs import Job, Outcome, failed, timed_out
 
-# A job's number, and its outcome, or None if it killed its worker.
-Results = Generator[tuple[int, tuple[dict[str, Any], dict[str, str]] | None], None, None]
+Results = Generator[tuple[int, Outcome], None, None]  # with each job's number
+_CRASHED = failed("its worker process died, perhaps for lack of memory")
+_GRACE_SECONDS = 10  # for a worker to start, and to stop a job that is out of time
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
 
@@ -45,22 +46,29 @@ def in_processes(jobs: dict[int, Job], workers: int) -> Results:
 
     waiting, pools = list(reversed(jobs)), [new_pool() for _ in range(min(workers, len(jobs)))]
     idle, retried = list(range(len(pools))), set()
-    running: dict[concurrent.futures.Future[Any], tuple[int, int]] = {}
+    running: dict[concurrent.futures.Future[Any], tuple[int, int, float]] = {}  # job, pool and deadline
     try:
         while waiting or running:
             while waiting and idle:
                 number, place = waiting.pop(), idle.pop()
-                running[pools[place].submit(jobs[number])] = number, place
-            for future in concurrent.futures.wait(running, return_when=concurrent.futures.FIRST_COMPLETED).done:
-                number, place = running.pop(future)
+                deadline = time.monotonic() + jobs[number].timeout + _GRACE_SECONDS
+                running[pools[place].submit(jobs[number].for_a_worker())] = number, place, deadline
+            concurrent.futures.wait(running, 1, concurrent.futures.FIRST_COMPLETED)
+            for future, (number, place, deadline) in list(running.items()):
+                done = future.done()
+                if not done and time.monotonic() < deadline:
+                    continue
+                del running[future]
                 idle.append(place)
-                if not isinstance(future.exception(), concurrent.futures.BrokenExecutor):
+                if done and not isinstance(future.exception(), concurrent.futures.BrokenExecutor):
                     yield number, future.result()
                     continue
                 pools[place].shutdown(kill_workers=True)
                 pools[place] = new_pool()
-                if number in retried:
-                    yield number, None
+                if not done:  # it is inside a call that no exception interrupts
+                    yield number, timed_out(jobs[number].timeout)
+                elif number in retried:
+                    yield number, _CRASHED
                 else:  # something else may have killed the worker
                     retried.add(number)
                     waiting.append(number)
@@ -89,12 +97,14 @@ def on_cluster(jobs: dict[int, Job], address: str) -> Results:
             raise ValueError(
                 f"the scheduler at {address} has no workers; start some with `dask worker {address}`"
             ) from None
-        numbers = dict(zip(client.map(_call, list(jobs.values()), pure=False), jobs, strict=True))
+        numbers = dict(
+            zip(client.map(_call, [job.for_a_worker() for job in jobs.values()], pure=False), jobs, strict=True)
+        )
         for future in dask.as_completed(numbers, loop=client.loop):
             try:
                 yield numbers[future], future.result()
             except dask.KilledWorker:
-                yield numbers[future], None
+                yield numbers[future], _CRASHED
             except concurrent.futures.CancelledError:
                 raise ValueError(f"lost the scheduler at {address}; run the sweep again to resume it") from None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -13,25 +14,15 @@ import msgspec
 import numpy as np
 
 from aicore_sim import programs
+from aicore_sim.asc.jit import JitFunction
 from aicore_sim.chips import Chip
-from aicore_sim.frontends.programs import is_users_file
+from aicore_sim.launcher.user_files import is_users_file
 
 
 def digest(*parts: str | bytes) -> str:
     return hashlib.sha256(
         b"\0".join(part.encode(errors="replace") if isinstance(part, str) else part for part in parts)
     ).hexdigest()
-
-
-def digest_file(file: str) -> str:
-    try:
-        return digest(Path(file).read_bytes())
-    except OSError:
-        return "missing"
-
-
-def digest_files(files: Iterable[str]) -> dict[str, str]:
-    return {file: digest_file(file) for file in sorted(files)}
 
 
 @functools.cache
@@ -50,7 +41,7 @@ def digest_chip(chip: Chip) -> str:
 
 
 def digest_function(function: Any) -> str:
-    """Its code and what it refers to, the user's other functions included. This covers code that has no file."""
+    """Its code and what it refers to, the user's other functions and modules included, as they are in memory."""
     return digest(*_describe(function, set()))
 
 
@@ -83,16 +74,31 @@ def _parts(value: Any) -> Iterable[Any]:
         file = value.__code__.co_filename
         if not file.startswith("<") and not is_users_file(file):
             return [value.__qualname__]
-        used = [value.__globals__.get(name) for name in _names(value.__code__)]
+        # A name may also be that of a module which the function imports when it runs.
+        used = [value.__globals__.get(name, sys.modules.get(name)) for name in _names(value.__code__)]
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
         return value.__code__, value.__defaults__, value.__kwdefaults__, *used, *cells
     if isinstance(value, Chip):
         return [digest_chip(value)]
     if isinstance(value, ModuleType | type):
-        return [value.__name__, *(each for each in vars(value).values() if isinstance(value, type) and callable(each))]
+        module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)
+        if not _is_users(module):
+            return [value.__name__]
+        members = [pair for pair in vars(value).items() if callable(pair[1]) or not pair[0].startswith("__")]
+        return value.__name__, *members, *getattr(value, "__bases__", ())
+    if isinstance(value, property):
+        return [value.fget]
+    if isinstance(value, JitFunction):  # without what it works out at its first call
+        return value.__reduce__()[1]
     if hasattr(value, "bind") and hasattr(value, "digest"):  # an Ascend C kernel
         return [value.digest]
     return [part for pair in getattr(value, "__dict__", {}).items() for part in pair]
+
+
+def _is_users(module: ModuleType | None) -> bool:
+    if module is None or module.__name__ == "__main__":
+        return True
+    return any(map(is_users_file, getattr(module, "__path__", None) or [getattr(module, "__file__", None) or "<"]))
 
 
 def _names(code: CodeType) -> Iterator[str]:

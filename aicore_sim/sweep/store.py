@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import sqlite3
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from aicore_sim.sweep.fingerprints import digest_file
+from aicore_sim.frontends.inputs import digest_file
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"AISW")
@@ -18,11 +20,20 @@ class Store:
     def __init__(self, path: Path | None) -> None:
         """With no path, it lasts only as long as the sweep."""
         self._digest_file = functools.cache(digest_file)
-        try:
+        self._path = path
+        with self._explaining():
             self._database = sqlite3.connect(path or ":memory:", isolation_level=None, timeout=60)
             self._open(path)
-        except sqlite3.Error as error:
-            raise ValueError(f"cannot use {path} as a sweep's store ({error}); move it away to start again") from None
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, json.JSONDecodeError) as error:
+            # SQLite's operational errors are those of the disk: it is full, read-only or locked.
+            on_disk = isinstance(error, sqlite3.OperationalError)
+            fix = "its rows are kept, so mend that and run again" if on_disk else "move it away to start again"
+            raise ValueError(f"cannot use {self._path} as a sweep's store ({error}); {fix}") from None
 
     def _open(self, path: Path | None) -> None:
         database = self._database
@@ -41,15 +52,17 @@ class Store:
 
     def get(self, key: str) -> dict[str, Any] | None:
         """The stored result, unless a file that it rests on has changed."""
-        found = self._database.execute("SELECT result, files FROM results WHERE key = ?", (key,)).fetchone()
-        if found is None or any(self._digest_file(file) != old for file, old in json.loads(found[1]).items()):
-            return None
-        result: dict[str, Any] = json.loads(found[0])
+        with self._explaining():
+            found = self._database.execute("SELECT result, files FROM results WHERE key = ?", (key,)).fetchone()
+            if found is None or any(self._digest_file(file) != old for file, old in json.loads(found[1]).items()):
+                return None
+            result: dict[str, Any] = json.loads(found[0])
         return result
 
     def put(self, key: str, configuration: dict[str, Any], result: dict[str, Any], files: dict[str, str]) -> None:
         row = key, *map(json.dumps, (configuration, result, files))
-        self._database.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", row)
+        with self._explaining():
+            self._database.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", row)
 
     def close(self) -> None:
         self._database.close()

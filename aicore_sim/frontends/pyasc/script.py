@@ -7,6 +7,7 @@ import importlib.util
 import linecache
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -40,10 +41,12 @@ def run_script(
             on_run(run)
 
     with (
+        launcher.across_threads(),
         launcher.observed(report if on_run else None, **launch_options),
         device,
         alias_installed(device),
         _as_main(file, argv) as main,
+        _waiting_for_threads(),
     ):
         try:
             exec(code, vars(main))
@@ -53,6 +56,20 @@ def run_script(
             print(ending.code, file=sys.stderr)
             return 1
     return 0
+
+
+@contextlib.contextmanager
+def _waiting_for_threads() -> Iterator[None]:
+    """As Python does before it exits, so that no launch is left unreported."""
+    earlier = set(threading.enumerate())
+    yield
+    calm = 0
+    while calm < 2 and (threads := [t for t in threading.enumerate() if t not in earlier and not t.daemon]):
+        # The workers of a pool that was never shut down do not end. They idle in this function, on their queue.
+        frames = sys._current_frames()
+        busy = [t for t in threads if t.ident not in frames or frames[t.ident].f_code.co_name != "_worker"]
+        calm = 0 if busy else calm + 1
+        (busy or threads)[0].join(0.02)
 
 
 def _source(data: bytes) -> str:
