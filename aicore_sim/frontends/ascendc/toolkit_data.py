@@ -20,7 +20,6 @@ _HEADERS = {
     "utils/kernel_utils_struct_*.h": "",
     "dav_3510/kernel_operator_*.h": "3510",
 }
-_INNER_NAMESPACE = re.compile(r"^namespace (?!AscendC)(\w+) \{.*?^\} // namespace \1", re.M | re.S)
 _PIECE = re.compile(
     r"^\#[ \t]*(?:if|el|endif)(?:\\\n|.)*"
     r"|^(?:static )?const(?:expr)? [\w:]+ (?P<constant>\w+)\s*=[^;]*;"
@@ -54,5 +53,5 @@ def borrowed(toolkit: Path, wanted: Set[str], defined: Set[str]) -> str:
 @functools.cache
 def _pieces(path: Path, modified: int) -> list[tuple[str | None, str]]:
     """A header's declarations by name, and between them its conditions, which have none."""
-    code = without_comments(_INNER_NAMESPACE.sub("", decode_text(path.read_bytes())))
+    code = without_comments(decode_text(path.read_bytes()))
     return [(piece["constant"] or piece["type"], piece[0]) for piece in _PIECE.finditer(code)]
