@@ -13,9 +13,10 @@ from pathlib import Path
 from aicore_sim.frontends.ascendc import cache, tiling
 from aicore_sim.frontends.ascendc.diagnostics import explain
 from aicore_sim.frontends.ascendc.errors import BuildError
+from aicore_sim.frontends.ascendc.register_scopes import UNROLL
 from aicore_sim.frontends.ascendc.rewrite import rewrite
-from aicore_sim.frontends.ascendc.sources import Sources, digest
-from aicore_sim.frontends.ascendc.text import GENERATED, INCLUDE, PACKAGE, Unit, qualified
+from aicore_sim.frontends.ascendc.sources import Sources, StrPath, digest
+from aicore_sim.frontends.ascendc.text import IDENTIFIER, INCLUDE, PACKAGE, Unit
 from aicore_sim.frontends.ascendc.tools import finish, start_tool
 
 _LANGUAGE = ["-std=gnu++17", "-w", "-fmax-errors=8", "-fdiagnostics-plain-output"]
@@ -54,12 +55,21 @@ def preprocess(recipe: Recipe) -> list[str]:
             is_device = recipe.kernel is not None or unit.suffix in (".asc", ".cce")
             first = ["aicore/keywords.h", "kernel_operator.h" if is_device else "aicore/launch.h"]
             command = ["-E", "-ftrack-macro-expansion=0", *_LANGUAGE, *options, *(f"-include{name}" for name in first)]
-            with start_tool("g++", [*command, "-xc++", f"{prefix}{unit}"], scratch) as process:
-                text, errors = finish(process)
-            if errors is not None:
-                raise explain(errors.replace(prefix, ""), recipe.sources)
+            command += ["-xc++", f"{prefix}{unit}"]
+            text = _run(command, recipe, scratch, prefix)
+            if any(IDENTIFIER.search(pragma["count"]) for pragma in UNROLL.finditer(text)):
+                text = _with_unroll_counts(text, _run([*command, "-dD"], recipe, scratch, prefix), recipe, scratch)
             texts.append(text.replace(prefix, "").replace(scratch, "<toolkit>"))
     return texts
+
+
+def _with_unroll_counts(text: str, with_macros: str, recipe: Recipe, scratch: str) -> str:
+    """g++ expands no macro in a pragma. So it gets each count again as plain text, among the macros of that moment."""
+    lines = (line for line in with_macros.split("\n") if line.startswith(("#define", "#undef")) or UNROLL.match(line))
+    source = Path(scratch, "counts.cpp")
+    source.write_bytes(os.fsencode(UNROLL.sub(r"@\g<count>", "\n".join(lines))))
+    counts = iter(_run(["-E", "-P", "-undef", *_LANGUAGE, str(source)], recipe, scratch).split("@")[1:])
+    return UNROLL.sub(lambda pragma: f"{pragma[0].removesuffix(pragma['count'])} {next(counts).strip()}", text)
 
 
 def build(recipe: Recipe) -> Path:
@@ -97,10 +107,7 @@ def _runtime() -> tuple[str, str]:
 def _compile(recipe: Recipe, text: str, stem: Path) -> str:
     unit = Unit(text)
     declarations, edits = tiling.resolve(unit, recipe.defines, recipe.tiling_fields, recipe.field_types)
-    kernel = recipe.kernel and qualified(unit.code, recipe.kernel)
-    text = rewrite(unit, recipe.sources.macros(recipe.defines), declarations, edits, has_host=recipe.kernel is None)
-    if recipe.kernel is not None:
-        text += f'\n# 1 "{GENERATED}" 3\nint main() {{ return ::aicore::drive(&{kernel}); }}\n'
+    text = rewrite(unit, declarations, edits, recipe.kernel)
     source, output = stem.with_suffix(".ii"), stem.with_suffix(".o")
     source.write_bytes(os.fsencode(text))
     detail = "-g2" if recipe.layouts else "-g1"
@@ -115,8 +122,9 @@ def _compile(recipe: Recipe, text: str, stem: Path) -> str:
     return str(output)
 
 
-def _run(arguments: list[str], recipe: Recipe, scratch: Path) -> None:
+def _run(arguments: list[str], recipe: Recipe, scratch: StrPath, prefix: str = "") -> str:
     with start_tool("g++", arguments, scratch) as process:
-        errors = finish(process)[1]
+        output, errors = finish(process)
     if errors is not None:
-        raise explain(errors, recipe.sources, recipe.kernel)
+        raise explain(errors.replace(prefix, ""), recipe.sources, recipe.kernel)
+    return output

@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import contextlib
 import fcntl
-import functools
 import os
 import select
 import struct
@@ -16,17 +15,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aicore_sim.frontends.ascendc.errors import BuildError
+from aicore_sim.frontends.ascendc.frames import Lines, users_frames
 from aicore_sim.frontends.ascendc.protocol import STACK
-from aicore_sim.frontends.ascendc.text import INCLUDE
-from aicore_sim.frontends.ascendc.tools import start_tool, started
+from aicore_sim.frontends.ascendc.tools import started
+from aicore_sim.launcher.watchdog import hang_seconds
 from aicore_sim.record.sites import Location
 
-CORE_PATIENCE = 10.0  # seconds of CPU without a call to the API
 HOST_PATIENCE_FACTOR = 3
 _HEAD = struct.Struct("4Q")
 _COMMAND = struct.Struct("qQ")
 _PIPE_BYTES = 1 << 20
-_NOT_THE_USERS = (str(INCLUDE), "<", "?", "/usr/include/", "/usr/lib/gcc/")
 
 
 class Batch(NamedTuple):
@@ -43,19 +41,6 @@ class ChildEnded(Exception):
         self.status = status
 
 
-def patience() -> float:
-    text = os.environ.get("AICORE_SIM_HANG_SECONDS", str(CORE_PATIENCE))
-    with contextlib.suppress(ValueError):
-        if float(text) > 0:
-            return float(text)
-    raise ValueError(f"AICORE_SIM_HANG_SECONDS must be a positive number, not {text!r}")
-
-
-@functools.lru_cache(maxsize=32)
-def _known_lines(program: Path) -> dict[int, Location | None]:
-    return {}
-
-
 class Child:
     """Use `Child.start`. What the program prints goes to Python's ``sys.stdout`` and ``sys.stderr``."""
 
@@ -65,8 +50,8 @@ class Child:
         self.program = program
         self.calls: dict[int, tuple[int, list[str]]] = {}  # by id: the stack's id, and the key and argument tokens
         self._stacks: dict[int, list[int]] = {}
-        self._process, self._incoming, self._outgoing, self._cleanup = process, incoming, outgoing, stack
-        self._lines = _known_lines(program)
+        self._process, self._incoming, self._outgoing = process, incoming, outgoing
+        self._lines = Lines(program, stack)
         assert process.stdout is not None and process.stderr is not None
         decoder = codecs.getincrementaldecoder("utf-8")
         self._streams = {
@@ -80,7 +65,7 @@ class Child:
     @classmethod
     @contextlib.contextmanager
     def start(cls, program: Path, argv: Sequence[str]) -> Iterator[Child]:
-        seconds = patience()
+        seconds = hang_seconds()
         with contextlib.ExitStack() as stack:
             with contextlib.ExitStack() as theirs:
                 (incoming, their_out), (their_in, outgoing) = os.pipe(), os.pipe()
@@ -155,30 +140,10 @@ class Child:
             else:
                 self.calls[number] = words[start], data[8 * start + 8 : 8 * at].decode().split()
 
+    def frames(self, stack: int) -> list[Location]:
+        """The lines of a call stack that are not the simulator's or the C++ library's, innermost first."""
+        return self._lines.frames(self._stacks[stack])
+
     def location(self, stack: int) -> Location:
         """The innermost line of the user's in a call stack."""
-        for address in self._stacks[stack]:
-            if address not in self._lines:
-                self._lines[address] = self._look_up(address - 1)  # a return address lies just past its call
-            if location := self._lines[address]:
-                return location
-        return "<unknown>", 0
-
-    @functools.cached_property
-    def _addr2line(self) -> subprocess.Popen[bytes]:
-        return self._cleanup.enter_context(start_tool("addr2line", ["-a", "-i", "-e", self.program]))
-
-    def _look_up(self, address: int) -> Location | None:
-        tool = self._addr2line
-        assert tool.stdin is not None and tool.stdout is not None
-        tool.stdin.write(b"%x\n0\n" % (address % (1 << 64)))  # the answer for 0 marks the end of the first
-        tool.stdin.flush()
-        tool.stdout.readline()
-        places = []
-        while (line := tool.stdout.readline()) and not line.startswith(b"0x"):
-            file, _, rest = os.fsdecode(line).rpartition(":")
-            number = rest.split()[0]
-            if number.isdigit() and not file.startswith(_NOT_THE_USERS) and "/<" not in file and "/c++/" not in file:
-                places.append((os.path.normpath(file), int(number)))
-        tool.stdout.readline()
-        return places[0] if places else None
+        return users_frames(self.frames(stack))[0]

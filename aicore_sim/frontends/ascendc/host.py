@@ -6,10 +6,11 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from aicore_sim.frontends.ascendc import decoding
-from aicore_sim.frontends.ascendc.child import HOST_PATIENCE_FACTOR, Child, patience
+from aicore_sim.frontends.ascendc.child import HOST_PATIENCE_FACTOR, Child
 from aicore_sim.frontends.ascendc.errors import HostError
 from aicore_sim.frontends.ascendc.link import Link, describe_signal, encode
 from aicore_sim.frontends.ascendc.protocol import ASKING, HOST
+from aicore_sim.launcher.watchdog import hang_seconds
 
 
 class HostLink(Link):
@@ -45,7 +46,7 @@ class HostLink(Link):
         raise HostError(f"{file}:{line}: {problem}")
 
     def on_signal(self, number: int, _address: int) -> NoReturn:
-        self.fail(f"the host code {describe_signal(number, patience() * HOST_PATIENCE_FACTOR)}")
+        self.fail(f"the host code {describe_signal(number, hang_seconds() * HOST_PATIENCE_FACTOR)}")
 
     def on_assertion_failed(self, condition: str, *_: Any) -> NoReturn:
         self.fail(f"the host's assertion failed: {condition}")

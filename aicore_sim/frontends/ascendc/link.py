@@ -11,14 +11,17 @@ from typing import Any, NoReturn
 
 from aicore_sim.frontends.ascendc import decoding
 from aicore_sim.frontends.ascendc.addresses import pointer_to, slot_of
-from aicore_sim.frontends.ascendc.child import Batch, Child, ChildEnded, patience
+from aicore_sim.frontends.ascendc.child import Batch, Child, ChildEnded
 from aicore_sim.frontends.ascendc.constants import constant_at
+from aicore_sim.frontends.ascendc.frames import users_frames
 from aicore_sim.frontends.ascendc.protocol import ASKING, DEVICE_END, DONE, UB_BASE, UB_WINDOW
 from aicore_sim.isa.dtypes import DataType
 from aicore_sim.isa.enums import CacheRwMode, TPosition
+from aicore_sim.launcher.watchdog import hang_seconds
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.tensors import UNBOUNDED, GlobalTensor, LocalTensor
 from aicore_sim.machine.stream import Stream
+from aicore_sim.record.sites import NO_CALLER
 
 _NUMBER = struct.Struct("Qd")
 _NULL_PAGES = 1 << 22  # a null pointer plus an offset lies below the program
@@ -28,6 +31,7 @@ _SIGNALS = {
     signal.SIGFPE: "an integer division by zero",
     signal.SIGABRT: "a failed assert, an abort or an uncaught exception",
 }
+_FIXES: dict[int, str] = {signal.SIGFPE: "skip the division when the divisor is 0, as for an empty tile, tail or split"}
 
 
 def encode(answer: Any) -> bytes:
@@ -122,13 +126,13 @@ class CoreLink(Link):
             self._rows, self._idle_since = rows, 0.0
         elif not self._idle_since:
             self._idle_since = time.process_time()
-        elif time.process_time() - self._idle_since > patience():
+        elif time.process_time() - self._idle_since > hang_seconds():
             self._stopped(signal.SIGVTALRM, 0)
 
     def _plan(self, number: int) -> tuple[int, decoding.Action]:
         stack, tokens = self.child.calls[number]
         self.core.pinned_site = self.site(stack)
-        hooks = {"signal": CoreLink._stopped, **self.session.hooks}
+        hooks = _OWN_HOOKS | self.session.hooks
         self.session.plans[number] = self.core.pinned_site, decoding.action(tokens, hooks)
         return self.session.plans[number]
 
@@ -136,13 +140,22 @@ class CoreLink(Link):
         if number == signal.SIGSEGV and UB_BASE <= address < DEVICE_END:
             self.core.fail("unsupported", "a library function is given a pointer to GM or UB")
         code = "deadlock" if number == signal.SIGVTALRM else "bounds" if number == signal.SIGSEGV else "crash"
-        self.core.fail(code, f"the kernel {describe_signal(number, patience())}")
+        self.core.fail(code, f"the kernel {describe_signal(number, hang_seconds())}", fix=_FIXES.get(number, ""))
+
+    def _refuse_simt(self, name: str) -> NoReturn:
+        self.core.fail("unsupported", f"{name} is unsupported: SIMT is not modelled")
+
+    def _set_batch_mode(self, mode: int) -> None:
+        self.core.launch.batch_mode = self.core.launch.batch_mode or mode == 1
 
     def site(self, stack: int) -> int:
         """The core's site for an ``aicore::site()``."""
         sites = self.session.sites
         if stack not in sites:
-            sites[stack] = self.core.sites.intern(*self.child.location(stack))
+            site = NO_CALLER
+            for file, line in reversed(users_frames(self.child.frames(stack))):
+                site = self.core.sites.intern(file, line, site)
+            sites[stack] = site
         return sites[stack]
 
     def keep(self, made: Any) -> None:
@@ -191,7 +204,15 @@ class CoreLink(Link):
                 mapped = self.session.constants
                 if constant.start not in mapped:
                     mapped[constant.start] = self.core.gm.add(constant.data, constant.name)
+                    self.core.launch.constants.add(mapped[constant.start])
                 return mapped[constant.start] + pointer - constant.start
             fix = "pass memory from aclrtMalloc that is not yet freed, or an array argument, and check the offset"
             self.core.fail("bounds", f"the pointer {pointer % (1 << 64):#x} is not in global memory", fix=fix)
         return 0
+
+
+_OWN_HOOKS: dict[str, Callable[..., Any]] = {
+    "signal": CoreLink._stopped,
+    "simt": CoreLink._refuse_simt,
+    "schedule_mode": CoreLink._set_batch_mode,
+}

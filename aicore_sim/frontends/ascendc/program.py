@@ -21,7 +21,6 @@ from aicore_sim.frontends.ascendc.host import HostLink
 from aicore_sim.frontends.ascendc.link import Session, is_workspace
 from aicore_sim.frontends.ascendc.refusal import Refusal
 from aicore_sim.frontends.ascendc.sources import Sources, StrPath, checked_defines
-from aicore_sim.frontends.ascendc.text import kernel_parameters
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.launcher import Setup
 from aicore_sim.lowering.host_data import SYSTEM_WORKSPACE_BYTES
@@ -59,7 +58,7 @@ def run_program(
         launcher.launch(Refusal(files.units[0].stem, error), chip=chip, cores=1)
         raise
     with Child.start(program, [os.fspath(units[0]), *argv]) as child, launcher.observed(None, chip=chip):
-        host = _Host(child, chip, launch_options, kernel_parameters(files.code), on_run)
+        host = _Host(child, chip, launch_options, files.kernel_parameters(), on_run)
         try:
             while True:
                 host.serve()

@@ -14,6 +14,7 @@ import numpy as np
 
 from aicore_sim.chips.text import decode_text
 from aicore_sim.frontends.ascendc.errors import BuildError
+from aicore_sim.frontends.ascendc.syntax import Syntax
 from aicore_sim.frontends.ascendc.text import INCLUDE, PACKAGE, without_comments
 from aicore_sim.frontends.inputs import note_files
 from aicore_sim.isa.dtypes import DataType, as_dtype
@@ -52,8 +53,9 @@ _IMPLICIT = {
 
 @functools.cache
 def own_fingerprint() -> str:
-    """Changes whenever our headers, runtime or tables do."""
-    files = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".h", ".cpp"))
+    """Changes whenever our headers, runtime or call declarations do."""
+    folders = (PACKAGE, *(PACKAGE.parents[1] / room for room in ("calls", "library")))
+    files = sorted(path for folder in folders for path in folder.rglob("*") if path.suffix in (".py", ".h", ".cpp"))
     return digest(*(path.read_bytes() for path in files))
 
 
@@ -124,8 +126,12 @@ class Sources:
     def fingerprint(self) -> str:
         return digest(own_fingerprint(), self.units, self.include_dirs, self.located, self.contents)
 
-    def macros(self, defines: Mapping[str, str]) -> dict[str, str]:
-        return {**dict(re.findall(r"#[ \t]*define[ \t]+(\w+)[ \t]+([^\n\\]+)", self.code)), **defines}
+    def kernel_parameters(self) -> dict[str, list[str]]:
+        """The parameter names of each ``__global__`` function."""
+        texts = (without_comments(text) for text in map(decode_text, self.contents.values()) if "__global__" in text)
+        kernels = [each for text in texts for each in Syntax(text).kernels().items()]
+        kernels.sort(key=lambda each: each[1].node.type == "function_definition")
+        return {name: kernel.parameters for name, kernel in kernels}
 
     def stage(self, scratch: Path) -> tuple[list[str], str]:
         """Return the preprocessor's options, and the prefix under which it should read the user's files.

@@ -1,10 +1,15 @@
-"""Just enough reading of C++ text: brackets, identifiers, and which parts of a preprocessed file are the user's."""
+"""A preprocessed file: which parts are the user's, and how to edit them without moving a line."""
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from pathlib import Path
+
+from tree_sitter import Node
+
+from aicore_sim.frontends.ascendc.syntax import LITERAL, Syntax
 
 PACKAGE = Path(__file__).resolve().parent
 INCLUDE = PACKAGE / "include"
@@ -12,11 +17,20 @@ GENERATED = "<aicore-sim>"  # the file name of code that we generate
 
 IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.A)
 _FILE_MARK = re.compile(r'^# \d+ "((?:[^"\\\n]|\\.)*)"([ \d]*)$', re.M)
-_LITERAL = r"""R"(?P<fence>\w*)\(.*?\)(?P=fence)"|"(?:[^"\\\n]|\\.)*"|(?<![0-9a-fA-F])'(?:[^'\\\n]|\\.)+'"""
-_NOT_CODE = re.compile(rf"{_LITERAL}|^# \d[^\n]*", re.M | re.S)
-_COMMENT = re.compile(rf"{_LITERAL}|(?P<comment>//(?:\\\n|[^\n])*|/\*.*?\*/)", re.S)
+_NOT_CODE = re.compile(rf"{LITERAL}|^# \d[^\n]*", re.M | re.S)
+_COMMENT = re.compile(rf"{LITERAL}|(?P<comment>//(?:\\\n|[^\n])*|/\*.*?\*/)", re.S)
 _SCOPE = re.compile(r"\bnamespace\s*([\w:]*)\s*\{|\bextern\s+\{|[{}]")
 _BRACKET = re.compile(r"->|[][(){}<>]")
+
+Edit = tuple[int, int, str]  # replace start:stop by the text
+
+
+def inserted(offset: int, text: str) -> Edit:
+    return offset, offset, text
+
+
+def replaced(node: Node, text: str) -> Edit:
+    return node.start_byte, node.end_byte, text
 
 
 def without_comments(source: str) -> str:
@@ -42,8 +56,22 @@ class Unit:
         # The same positions, with literals and file marks blanked.
         self.code = _NOT_CODE.sub(lambda match: " " * len(match[0]), self.text.replace(self.FOLD, "\n"))
 
-    def unfold(self, edited: str) -> str:
-        pairs = itertools.zip_longest(edited.split(self.FOLD), self._folded, fillvalue="")
+    @functools.cached_property
+    def syntax(self) -> Syntax:
+        return Syntax(self.text.replace(self.FOLD, "\n"))
+
+    def edited(self, edits: list[Edit]) -> str:
+        """The whole file. An edit inside an earlier one is dropped. Each keeps the lines and marks that it covers."""
+        parts = []
+        done = 0
+        for start, stop, new in sorted(edits, key=lambda edit: (edit[0], edit[1] > edit[0], -edit[1])):
+            if start >= done:
+                lines = self.text[start:stop].split("\n")[1:]
+                kept = (f"\n{line if line.startswith(('# ', self.FOLD)) else ''}" for line in lines)
+                parts += [self.text[done:start], new, *kept]
+                done = stop
+        runs = "".join([*parts, self.text[done:]]).split(self.FOLD)
+        pairs = itertools.zip_longest(runs, (run.replace("__aicore__", "") for run in self._folded), fillvalue="")
         return "".join(itertools.chain.from_iterable(pairs))
 
 
@@ -75,7 +103,7 @@ def split_top_level(text: str, separator: str = ",") -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def namespace_at(code: str, position: int) -> str | None:
+def namespace_at(code: str, position: int) -> str | None:  # TRANSITIONAL
     """Such as ``a::b::``, or None inside a class or a function."""
     scopes: list[str | None] = []
     for match in _SCOPE.finditer(code, 0, position):
@@ -86,14 +114,7 @@ def namespace_at(code: str, position: int) -> str | None:
     return None if None in scopes else "".join(scope or "" for scope in scopes)
 
 
-def qualified(code: str, kernel: str) -> str:
-    """A kernel's name with its namespace, which users seldom think of as part of it."""
-    plain = re.split(r"[\s<]", kernel)[0]
-    found = re.search(rf"\b__global__\b[^;{{]*?\b{plain}\s*\(", code)
-    return f"::{(namespace_at(code, found.start()) if found else None) or ''}{kernel}"
-
-
-def kernel_parameters(code: str) -> dict[str, list[str]]:
+def kernel_parameters(code: str) -> dict[str, list[str]]:  # TRANSITIONAL
     """The parameter names of each ``__global__`` function."""
     kernels = {}
     for match in re.finditer(r"\b__global__\b[^;{]*?\b(?!__)(\w+)\s*(?:<[^;{(]*>\s*)?\((?<!aligned\()", code):

@@ -121,6 +121,12 @@ const Number* finish_with_answer() {
     return reinterpret_cast<Number*>(answer.data);
 }
 
+void enter_kernel(int schedule_mode) {
+    if (!on_core()) return;
+    begin("schedule_mode").word("i", schedule_mode);
+    finish();
+}
+
 bool on_core() { return running != &host; }
 int64_t core_index() { return running->index; }
 int64_t core_count() { return launched_cores; }

@@ -8,7 +8,7 @@
 namespace aicore {
 namespace {
 
-constexpr size_t STACK_DEPTH = 14;
+constexpr size_t STACK_DEPTH = 48;
 constexpr size_t BATCH_BYTES = 32 << 10, BATCH_BLOB_BYTES = 512 << 10;
 enum Definition : uint64_t { STACK, CALL };
 

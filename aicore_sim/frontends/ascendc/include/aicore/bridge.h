@@ -31,6 +31,7 @@ uint32_t finish_with_handle();
 const Number* finish_with_answer();  // valid until the next call
 
 uint32_t site();  // the id of the current call stack; CoreLink.site() turns it into the user's line
+void enter_kernel(int schedule_mode);
 bool on_core();
 int64_t core_index();
 int64_t core_count();

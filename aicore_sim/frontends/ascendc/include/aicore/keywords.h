@@ -7,7 +7,6 @@
 #define __gm__
 #define __local_mem__
 #define __cbuf__
-#define __aicore__
 #define __host__
 #define __host_aicore__
 #define __vector__
@@ -16,14 +15,15 @@
 #define __check_sync_alias__
 #define __no_simd_vf_fusion__
 #define __kfc_workspace__
-#define __schedmode__(...)
 #define __in_pipe__(...)
 #define __out_pipe__(...)
 #define __inout_pipe__(...)
 #define __forceinline__ inline
 #define __noinline__
 #define __BLOCK_LOCAL__ thread_local
-// __global__, __mix__, __ubuf__, __simd_vf__, __simd_callee__ and __VEC_SCOPE__ stay in the text for rewrite.py.
+// The other keywords stay in the text for rewrite.py. Sources test whether these two are macros.
+#define __aicore__ __aicore__
+#define __schedmode__(...) __schedmode__(__VA_ARGS__)
 
 #define __CCE__ 1
 #define __CCE_IS_AICORE__ 1
