@@ -1,14 +1,29 @@
 """The kernel API. Names and keywords follow pyasc; ``asc.reg`` holds the register API of arch 3510."""
 
+# ruff: noqa: F403
 import importlib as _importlib
+from builtins import range as range
 from types import ModuleType as _ModuleType
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from aicore_sim.asc import reg as reg
-from aicore_sim.asc.basic import *  # noqa: F403
-from aicore_sim.asc.extended import *  # noqa: F403
+from aicore_sim.asc.arithmetic import align_up as align_up
+from aicore_sim.asc.arithmetic import ceildiv as ceildiv
+from aicore_sim.asc.arithmetic import number as number
 from aicore_sim.asc.jit import jit as jit
+from aicore_sim.asc.language import *
 from aicore_sim.asc.reg import vf_call as vf_call
+from aicore_sim.asc.structs import Field as Field
+from aicore_sim.asc.structs import Struct as Struct
+from aicore_sim.asc.structs import StructField as StructField
+from aicore_sim.asc.system import *
+from aicore_sim.asc.vector import *
+from aicore_sim.calls.arithmetic import *
+from aicore_sim.calls.fills import *
+from aicore_sim.calls.repeats import *
+from aicore_sim.calls.types import *
+
+compares = compare_scalar  # noqa: F405
 
 if not _TYPE_CHECKING:
 

@@ -19,8 +19,6 @@ from aicore_sim.isa import dtypes
 from aicore_sim.isa.dtypes import DataType, as_dtype
 from aicore_sim.lowering.core import current
 
-PYASC_TYPING = "pyasc typing"  # a key of Core.state
-
 Operator = Callable[[Any, Any], Any]
 
 
@@ -127,7 +125,7 @@ def _negate(value: Any) -> Any:
 
 def _as_in_pyasc() -> bool:
     try:
-        return PYASC_TYPING in current().state
+        return current().compilation.pyasc_typing
     except RuntimeError:  # a device function, called on the host
         return False
 

@@ -12,6 +12,9 @@ from aicore_sim.isa.dtypes import DataType, as_dtype, int32
 from aicore_sim.isa.work import BLOCK
 from aicore_sim.lowering.core import current
 
+__all__ = ["DEFAULT_C0_SIZE", "ONE_BLK_SIZE", "ConstExpr", "DataFormat", "ShapeInfo", "array", "get_shape_size"]
+__all__ += ["inline", "property", "static_assert"]
+
 T_co = TypeVar("T_co", covariant=True)
 
 ONE_BLK_SIZE = DEFAULT_C0_SIZE = BLOCK
@@ -33,8 +36,8 @@ def static_assert(test: bool, message: str | None = None) -> None:
         raise AssertionError(message or "static_assert failed")
 
 
-def constant(value: int) -> Any:
-    """pyasc's ``property``: a constant of the C++ library, as a run-time value."""
+def property(value: int) -> Any:
+    """A constant of the C++ library, as a run-time value."""
     return number(value, int32)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from aicore_sim import asc
+from aicore_sim.calls.declare import CALLS
 from aicore_sim.frontends import adv
 from aicore_sim.frontends.ascendc import api
 from aicore_sim.frontends.ascendc.api.reg_calls import OVERLOADS
@@ -78,6 +79,8 @@ def _python_library() -> list[str]:
 
 def _declared(library: bool) -> Iterator[tuple[str, str]]:
     """Each name that the rows declare, with the Python function that its row names, if it does."""
+    for function, declared in CALLS.items() if not library else ():
+        yield from ((name, function.__name__) for each in declared.spellings for name in each.names)
     for module in pkgutil.iter_modules(api.__path__):
         if module.name.startswith("library") == library:
             for row in getattr(importlib.import_module(f"{api.__name__}.{module.name}"), "ROWS", ()):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,33 +17,36 @@ Function = Callable[..., Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Operation:
+class Opcode:
     """``function`` takes the sources, then the scalar if there is one, then the old destination if it reads that."""
 
     name: str
     function: Function
     sources: int
-    dtypes: dict[str, frozenset[DataType]]  # by architecture
+    dtypes: Collection[DataType]  # those for which ``function`` is defined; a call declares which a chip takes
+    unit: tuple[str, str] = ("other", "simple")  # on 2201: its names under the chip's vector.fixed and vector.rate
+    steps: tuple[str, ...] = ()  # on 3510: the timing classes of the register instructions behind it
     scalar: bool = False
     reads_dst: bool = False
     flushes: bool = False  # 3510 flushes its subnormal inputs and results
     bitwise: bool = False  # it moves or combines bits, so no saturation applies
-    accumulates: bool = False  # repeats may feed each other through src1
     coarse: bool = False  # the hardware's result is much less exact than ours
 
 
-OPERATIONS: dict[str, Operation] = {}
+OPCODES: dict[str, Opcode] = {}
+Operation = Opcode  # TRANSITIONAL
+OPERATIONS = OPCODES  # TRANSITIONAL
 
 
 @functools.cache
-def arithmetic(operation: Operation, dtype: DataType, ctrl: int, flush: bool) -> Function:
+def arithmetic(opcode: Opcode, dtype: DataType, ctrl: int, flush: bool) -> Function:
     """The function under these control bits. ``flush`` is true on 3510, unless the call keeps subnormals."""
-    function = operation.function
-    if operation.bitwise:
+    function = opcode.function
+    if opcode.bitwise:
         return function
     if dtype.is_int():
         return _saturating_integers(function, dtype) if ctrl & SATURATE_INTEGERS else function
-    if flush and operation.flushes:
+    if flush and opcode.flushes and dtype.is_float():
         function = _flushing(function)
     if dtype.size == 2 and not ctrl & KEEP_INF:
         return lambda *operands: saturate(function(*operands))
@@ -129,74 +132,73 @@ def _leaky(x: Array, slope: Array) -> Array:
     return np.where(x >= 0, x, np.minimum(x, np.zeros((), x.dtype)) * slope)
 
 
-_NONE: frozenset[DataType] = frozenset()
-_BASIC = FLOATS | {dt.int16, dt.int32}
+def _reciprocal(x: Array) -> Array:
+    return divide(np.ones_like(x), x)
+
+
 _NUMBERS = FLOATS | INTEGERS | {dt.bfloat16}
 _COMPLEX = frozenset({dt.complex64})
-_BITS16 = frozenset({dt.int16, dt.uint16})
-_BITS32 = _BITS16 | {dt.int32, dt.uint32}
-_WORDS = _BITS32 | FLOATS | {dt.bfloat16}
 _FUSED = FLOATS | {dt.bfloat16, dt.int64, dt.uint64}
+_SLOW = ("divide", "exp", "ln", "sqrt")  # on 2201 these run at the transcendental rate
 
 
 def _row(
-    name: str,
-    sources: int,
-    function: Function,
-    on_2201: frozenset[DataType],
-    on_3510: frozenset[DataType],
-    **traits: Any,
-) -> Operation:
-    OPERATIONS[name] = Operation(name, function, sources, {"2201": on_2201, "3510": on_3510}, **traits)
-    return OPERATIONS[name]
+    name: str, sources: int, function: Function, dtypes: Collection[DataType], unit: str, steps: str, **traits: Any
+) -> Opcode:
+    rate = traits.pop("rate", "transcendental" if unit in _SLOW else "simple")
+    OPCODES[name] = Opcode(name, function, sources, dtypes, (unit, rate), tuple(steps.split()), **traits)
+    return OPCODES[name]
 
 
 _multiply_add = _rounded_once(lambda a, b, dst: a * b + dst)
 _multiply_dst_add = _rounded_once(lambda a, b, dst: a * dst + b)
+_rsqrt = _rounded_once(lambda x: 1 / np.sqrt(x))
+_left, _right = functools.partial(_shift, left=True), functools.partial(_shift, left=False)
+_FMA: dict[str, Any] = {"reads_dst": True, "rate": "multiply_add"}
 
-ABS = _row("abs", 1, np.abs, FLOATS, FLOATS | SIGNED)
-NEG = _row("neg", 1, np.negative, _NONE, FLOATS | SIGNED)
-RELU = _row("relu", 1, relu, FLOATS | {dt.int32}, FLOATS | {dt.int32, dt.int64})
-EXP = _row("exp", 1, _rounded_once(np.exp), FLOATS, FLOATS, flushes=True)
-LN = _row("ln", 1, _rounded_once(np.log), FLOATS, FLOATS, flushes=True)
-SQRT = _row("sqrt", 1, np.sqrt, FLOATS, FLOATS, flushes=True)
-RSQRT = _row("rsqrt", 1, _rounded_once(lambda x: 1 / np.sqrt(x)), FLOATS, FLOATS, flushes=True, coarse=True)
-RECIPROCAL = _row("reciprocal", 1, np.reciprocal, FLOATS, FLOATS, flushes=True, coarse=True)
-NOT = _row("not", 1, invert, _BITS16, INTEGERS | FLOATS, bitwise=True)
-COPY = _row("copy", 1, np.asarray, _WORDS, EVERY_TYPE, bitwise=True)
-DUPLICATE = _row("duplicate", 0, np.asarray, _WORDS, EVERY_TYPE, scalar=True, bitwise=True)
+ABS = _row("abs", 1, np.abs, FLOATS | SIGNED, "simple", "sign")
+NEG = _row("neg", 1, np.negative, FLOATS | SIGNED, "other", "sign")
+RELU = _row("relu", 1, relu, FLOATS | {dt.int32, dt.int64}, "simple", "sign")
+EXP = _row("exp", 1, _rounded_once(np.exp), FLOATS, "exp", "exp", flushes=True)
+LN = _row("ln", 1, _rounded_once(np.log), FLOATS, "ln", "ln", flushes=True)
+SQRT = _row("sqrt", 1, np.sqrt, FLOATS, "sqrt", "div", flushes=True)
+RSQRT = _row("rsqrt", 1, _rsqrt, FLOATS, "reciprocal", "div div", flushes=True, coarse=True)
+RECIPROCAL = _row("reciprocal", 1, _reciprocal, FLOATS, "reciprocal", "div", flushes=True, coarse=True)
+NOT = _row("not", 1, invert, INTEGERS | FLOATS, "logic", "select", bitwise=True)
+COPY = _row("copy", 1, np.asarray, EVERY_TYPE, "copy", "", bitwise=True)
+DUPLICATE = _row("duplicate", 0, np.asarray, EVERY_TYPE, "duplicate", "select", scalar=True, bitwise=True)
 
-ADD = _row("add", 2, np.add, _BASIC, _NUMBERS | _COMPLEX, accumulates=True)
-SUB = _row("sub", 2, np.subtract, _BASIC, _NUMBERS | _COMPLEX, accumulates=True)
-MUL = _row("mul", 2, np.multiply, _BASIC, _NUMBERS | _COMPLEX, accumulates=True)
-DIV = _row("div", 2, divide, FLOATS, FLOATS | INTEGERS, flushes=True)
-MAX = _row("max", 2, maximum, _BASIC, _NUMBERS, accumulates=True)
-MIN = _row("min", 2, minimum, _BASIC, _NUMBERS, accumulates=True)
-AND = _row("and", 2, np.bitwise_and, _BITS16, INTEGERS, bitwise=True)
-OR = _row("or", 2, np.bitwise_or, _BITS16, INTEGERS, bitwise=True)
-ADD_RELU = _row("add_relu", 2, lambda a, b: relu(a + b), FLOATS | {dt.int16}, _NUMBERS, accumulates=True)
-SUB_RELU = _row("sub_relu", 2, lambda a, b: relu(a - b), FLOATS | {dt.int16}, _NUMBERS, accumulates=True)
-ABS_SUB = _row("abs_sub", 2, lambda a, b: np.abs(a - b), _NONE, FLOATS)
-EXP_SUB = _row("exp_sub", 2, lambda a, b: EXP.function(a - b), _NONE, FLOATS, flushes=True)
-PRELU = _row("prelu", 2, _leaky, _NONE, FLOATS)
-MUL_ADD_DST = _row("mul_add_dst", 2, _multiply_add, FLOATS, _FUSED, reads_dst=True)
-FUSED_MUL_ADD = _row("fused_mul_add", 2, _multiply_dst_add, FLOATS, _FUSED, reads_dst=True)
+ADD = _row("add", 2, np.add, _NUMBERS | _COMPLEX, "add", "add")
+SUB = _row("sub", 2, np.subtract, _NUMBERS | _COMPLEX, "add", "add")
+MUL = _row("mul", 2, np.multiply, _NUMBERS | _COMPLEX, "multiply", "mul")
+DIV = _row("div", 2, divide, FLOATS | INTEGERS | _COMPLEX, "divide", "div", flushes=True)
+MAX = _row("max", 2, maximum, _NUMBERS, "simple", "select")
+MIN = _row("min", 2, minimum, _NUMBERS, "simple", "select")
+AND = _row("and", 2, np.bitwise_and, INTEGERS, "logic", "select", bitwise=True)
+OR = _row("or", 2, np.bitwise_or, INTEGERS, "logic", "select", bitwise=True)
+ADD_RELU = _row("add_relu", 2, lambda a, b: relu(a + b), _NUMBERS, "other", "add sign")
+SUB_RELU = _row("sub_relu", 2, lambda a, b: relu(a - b), _NUMBERS, "other", "add sign")
+ABS_SUB = _row("abs_sub", 2, lambda a, b: np.abs(a - b), FLOATS, "other", "add")
+EXP_SUB = _row("exp_sub", 2, lambda a, b: EXP.function(a - b), FLOATS, "other", "exp_sub", flushes=True)
+PRELU = _row("prelu", 2, _leaky, FLOATS, "other", "mul")
+MUL_ADD_DST = _row("mul_add_dst", 2, _multiply_add, _FUSED, "multiply_add", "mul_add", **_FMA)
+FUSED_MUL_ADD = _row("fused_mul_add", 2, _multiply_dst_add, _FUSED, "multiply_add", "mul_add", **_FMA)
 FUSED_MUL_ADD_RELU = _row(
-    "fused_mul_add_relu", 2, lambda a, b, dst: relu(_multiply_dst_add(a, b, dst)), FLOATS, _FUSED, reads_dst=True
+    "fused_mul_add_relu", 2, lambda *x: relu(_multiply_dst_add(*x)), _FUSED, "multiply_add", "mul_add sign", **_FMA
 )
-SHIFT_LEFT_BY = _row("shift_left_by", 2, functools.partial(_shift, left=True), _NONE, INTEGERS, bitwise=True)
-SHIFT_RIGHT_BY = _row("shift_right_by", 2, functools.partial(_shift, left=False), _NONE, INTEGERS, bitwise=True)
+SHIFT_LEFT_BY = _row("shift_left_by", 2, _left, INTEGERS, "other", "select", bitwise=True)
+SHIFT_RIGHT_BY = _row("shift_right_by", 2, _right, INTEGERS, "other", "select", bitwise=True)
 
-ADDS = _row("adds", 1, np.add, _BASIC, _NUMBERS | _COMPLEX, scalar=True)
-SUBS = _row("subs", 1, np.subtract, _NONE, _NUMBERS | _COMPLEX, scalar=True)
-MULS = _row("muls", 1, np.multiply, _BASIC, _NUMBERS | _COMPLEX, scalar=True)
-DIVS = _row("divs", 1, divide, _NONE, FLOATS | INTEGERS, scalar=True, flushes=True)
-MAXS = _row("maxs", 1, maximum, _BASIC, _NUMBERS, scalar=True)
-MINS = _row("mins", 1, minimum, _BASIC, _NUMBERS, scalar=True)
-ANDS = _row("ands", 1, np.bitwise_and, _NONE, INTEGERS, scalar=True, bitwise=True)
-ORS = _row("ors", 1, np.bitwise_or, _NONE, INTEGERS, scalar=True, bitwise=True)
-LEAKY_RELU = _row("leaky_relu", 1, _leaky, FLOATS, FLOATS, scalar=True)
-AXPY = _row("axpy", 1, _multiply_add, FLOATS, _FUSED, scalar=True, reads_dst=True)
-SHIFT_LEFT = _row("shift_left", 1, SHIFT_LEFT_BY.function, _BITS32, INTEGERS, scalar=True, bitwise=True)
-SHIFT_RIGHT = _row("shift_right", 1, SHIFT_RIGHT_BY.function, _BITS32, INTEGERS, scalar=True, bitwise=True)
-SHIFT_RIGHT_ROUND = _row("shift_right_round", 1, _shift_right_rounded, _BITS32, INTEGERS, scalar=True)
+ADDS = _row("adds", 1, np.add, _NUMBERS | _COMPLEX, "add", "add", scalar=True)
+SUBS = _row("subs", 1, np.subtract, _NUMBERS | _COMPLEX, "other", "add", scalar=True)
+MULS = _row("muls", 1, np.multiply, _NUMBERS | _COMPLEX, "multiply", "mul", scalar=True)
+DIVS = _row("divs", 1, divide, FLOATS | INTEGERS | _COMPLEX, "other", "div", scalar=True, flushes=True)
+MAXS = _row("maxs", 1, maximum, _NUMBERS, "simple", "select", scalar=True)
+MINS = _row("mins", 1, minimum, _NUMBERS, "simple", "select", scalar=True)
+ANDS = _row("ands", 1, np.bitwise_and, INTEGERS, "other", "select", scalar=True, bitwise=True)
+ORS = _row("ors", 1, np.bitwise_or, INTEGERS, "other", "select", scalar=True, bitwise=True)
+LEAKY_RELU = _row("leaky_relu", 1, _leaky, FLOATS, "multiply", "sign", scalar=True)
+AXPY = _row("axpy", 1, _multiply_add, _FUSED, "multiply_add", "mul_add", scalar=True, reads_dst=True)
+SHIFT_LEFT = _row("shift_left", 1, _left, INTEGERS, "other", "select", scalar=True, bitwise=True)
+SHIFT_RIGHT = _row("shift_right", 1, _right, INTEGERS, "other", "select", scalar=True, bitwise=True)
+SHIFT_RIGHT_ROUND = _row("shift_right_round", 1, _shift_right_rounded, INTEGERS, "other", "select", scalar=True)

@@ -13,13 +13,10 @@ from aicore_sim.isa.lanes import Lanes
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.rounding import KEEP_INF, WRAP_CASTS, convert
 from aicore_sim.lowering.core import Core, current
-from aicore_sim.lowering.forms import Form, either_form
+from aicore_sim.lowering.forms import Form, RepeatParams, either_form
 from aicore_sim.lowering.overlap import check_overlap
-from aicore_sim.lowering.params import RepeatParams
 from aicore_sim.lowering.templates import Builder, Operand, Template, issue, width_of
 from aicore_sim.lowering.tensors import LocalTensor
-
-DEQ_SCALE = "deq scale"  # key in Core.state of the factor that int32 to half applies
 
 _NONE = frozenset({RoundMode.CAST_NONE})
 _FIVE = frozenset(RoundMode) - {RoundMode.CAST_NONE, RoundMode.CAST_ODD}
@@ -76,11 +73,11 @@ def cast(
 ) -> None:
     core = current()
     form = either_form(core, count, mask, repeat_times, repeat_params, is_set_mask)
-    key = "cast", round_mode, form, core.ctrl, dst.key, src.key
+    key = "cast", round_mode, form, core.registers.ctrl, dst.key, src.key
     template = core.templates.get(key)
     if template is None:
         template = core.templates[key] = _build(core, form, dst, src, RoundMode(round_mode))
-    issue(core, template, 0, core.state.get(DEQ_SCALE, 1.0))
+    issue(core, template, 0, core.control.deq_scale)
 
 
 def _operand(builder: Builder, role: str, tensor: LocalTensor, lanes: Lanes, strides: tuple[int, ...]) -> Operand:
@@ -101,7 +98,7 @@ def _build(core: Core, form: Form, dst: LocalTensor, src: LocalTensor, mode: Rou
     operand = _operand(builder, "src", src, lanes, form.strides[2:])
     if dt.int4 not in (source, target):
         check_overlap(builder, output, operand)
-    wrap, keep_inf = bool(core.ctrl & WRAP_CASTS), bool(core.ctrl & KEEP_INF)
+    wrap, keep_inf = bool(core.registers.ctrl & WRAP_CASTS), bool(core.registers.ctrl & KEEP_INF)
     scaled = (source, target) == (dt.int32, dt.float16)
     drops_zero_sign = source is target and core.arch == "2201"
 

@@ -59,14 +59,14 @@ def muls_cast(dst: LocalTensor, src0: Any, src1: Any, count: int, *, scalar_inde
     core = current()
     src, scalar = (src0, src1) if type(src0) is LocalTensor and scalar_index else (src1, src0)
     form, in_tensor = count_form(core, count), scalar if type(scalar) is LocalTensor else None
-    key = "muls_cast", form, core.ctrl, dst.key, src.key, in_tensor and in_tensor.key
+    key = "muls_cast", form, core.registers.ctrl, dst.key, src.key, in_tensor and in_tensor.key
     issue(core, moves.interned(core, key, _build_muls_cast, form, dst, src, in_tensor), 0, scalar)
 
 
 def _build_muls_cast(
     core: Core, form: Form, dst: LocalTensor, src: LocalTensor, scalar: LocalTensor | None
 ) -> Template:
-    builder, keep_inf = Builder(core, "muls_cast"), bool(core.ctrl & KEEP_INF)
+    builder, keep_inf = Builder(core, "muls_cast"), bool(core.registers.ctrl & KEEP_INF)
     output, source = _operands(builder, form, dst=dst, src=src)
     builder.require_dtype(src.dtype, {dt.float32})
     builder.require_dtype(dst.dtype, {dt.float16})

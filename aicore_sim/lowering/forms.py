@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from operator import index as whole_number
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from aicore_sim.isa.lanes import Lanes
-from aicore_sim.lowering.core import ALL_LANES, Core
-from aicore_sim.lowering.params import RepeatParams
+from aicore_sim.lowering.core import Core
+from aicore_sim.lowering.narrowing import REPEATS
 from aicore_sim.lowering.registers import mask_value
+from aicore_sim.lowering.state import ALL_LANES
 
 MAX_REPEATS = 255
+
+
+class RepeatParams(Protocol):
+    def strides(self) -> tuple[int, ...]:
+        """Block and repeat stride of each operand, destination first."""
 
 
 class Form(NamedTuple):
@@ -29,20 +35,19 @@ class Form(NamedTuple):
 def count_form(core: Core, count: int, is_set_mask: bool = True) -> Form:
     if not is_set_mask and core.arch == "2201":  # there the count is ignored, and the mask register decides
         return repeat_form(core, 0, 1, (), False)
-    core.counter_mode, core.mask, core.mask_site = False, ALL_LANES, -1
+    core.registers.counter_mode, core.registers.mask, core.mask_site = False, ALL_LANES, -1
     return Form("count", whole_number(count))
 
 
 def repeat_form(core: Core, mask: Any, repeats: int, strides: tuple[int, ...], is_set_mask: bool = True) -> Form:
     if is_set_mask:
-        core.mask, core.mask_site = mask_value(core, mask), -1
-    if core.counter_mode:
+        core.registers.mask, core.mask_site = mask_value(core, mask), -1
+    if core.registers.counter_mode:
         _check_counter(core, repeats, is_set_mask)
-        return Form("counter", core.mask & 0xFFFFFFFF, 0, strides, bool(is_set_mask))
+        return Form("counter", core.registers.mask & 0xFFFFFFFF, 0, strides, bool(is_set_mask))
     if not 0 <= repeats <= MAX_REPEATS:
-        headline = f"the repeat count is {repeats}, and the hardware takes 0 to {MAX_REPEATS}"
-        core.fail("bounds", headline, fix="split the call, or use the count form, which has no such limit")
-    return Form("normal", core.mask, whole_number(repeats), strides, bool(is_set_mask))
+        repeats = REPEATS.fit(core, "the repeat count", repeats)
+    return Form("normal", core.registers.mask, whole_number(repeats), strides, bool(is_set_mask))
 
 
 def either_form(
@@ -59,11 +64,10 @@ def either_form(
 def _check_counter(core: Core, repeats: int, is_set_mask: bool) -> None:
     also = [(core.counter_site, "set counter mode")] if core.counter_site >= 0 else []
     fix = "call set_mask_norm before this line"
-    if core.mask & 0xFFFFFFFF > 8 * core.chip.ub_size:
-        headline = f"the mask is in counter mode, so its bits are read as a count of {core.mask & 0xFFFFFFFF} elements"
+    count = core.registers.mask & 0xFFFFFFFF
+    if count > 8 * core.chip.ub_size:
+        headline = f"the mask is in counter mode, so its bits are read as a count of {count} elements"
         core.fail("mask", headline, also=also, fix=fix)
-    if is_set_mask and repeats > 1 and core.mask <= 128:
-        headline = (
-            f"the mask is in counter mode, so this call ignores its {repeats} repeats and does {core.mask} elements"
-        )
+    if is_set_mask and repeats > 1 and core.registers.mask <= 128:
+        headline = f"the mask is in counter mode, so this call ignores its {repeats} repeats and does {count} elements"
         core.report("mask", "warning", headline, also=also, fix=fix)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aicore_sim.calls.families import Binary as Call
 from aicore_sim.isa import dtypes as dt
 from aicore_sim.isa.dtypes import Array, DataType
 from aicore_sim.isa.elementwise import relu
@@ -18,17 +19,14 @@ from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.rounding import KEEP_INF, convert
 from aicore_sim.isa.work import BLOCK, REPEAT
 from aicore_sim.lowering import moves
-from aicore_sim.lowering.casts import DEQ_SCALE, cast
+from aicore_sim.lowering.casts import cast
 from aicore_sim.lowering.core import Core, current
-from aicore_sim.lowering.elementwise import Call
-from aicore_sim.lowering.forms import Form, either_form
+from aicore_sim.lowering.forms import Form, RepeatParams, either_form
 from aicore_sim.lowering.overlap import check_overlap
-from aicore_sim.lowering.params import RepeatParams
 from aicore_sim.lowering.scalars import touch_register
 from aicore_sim.lowering.templates import Builder, Template, issue, width_of
 from aicore_sim.lowering.tensors import LocalTensor
 
-_QUANTISER = "quantiser"  # key in Core.state: one packed word, or a tensor of 16
 _GROUPS = 16  # int16 elements in a block, each with a word of its own
 _SCALE_BITS, _OFFSET_SHIFT, _SIGN_SHIFT = 0xFFFFE000, 37, 46  # the scale keeps 10 bits of its mantissa
 
@@ -57,9 +55,9 @@ def _fused(fusion: _Fusion) -> Call:
     ) -> None:
         core = current()
         form = either_form(core, count, mask, repeat_times, repeat_params, is_set_mask)
-        key = fusion.name, form, core.ctrl, dst.key, src0.key, src1.key
+        key = fusion.name, form, core.registers.ctrl, dst.key, src0.key, src1.key
         template = moves.interned(core, key, _build_fused, fusion, form, dst, src0, src1)
-        issue(core, template, 0, core.state.get(DEQ_SCALE, 1.0))
+        issue(core, template, 0, core.control.deq_scale)
 
     call.__name__ = call.__qualname__ = fusion.name
     named: Any = call
@@ -73,7 +71,7 @@ def _build_fused(core: Core, fusion: _Fusion, form: Form, dst: LocalTensor, *sou
     builder.require_same_dtype(*sources)
     builder.require_dtype(source, {pair[0] for pair in pairs})
     builder.require_dtype(target, {pair[1] for pair in pairs if pair[0] is source})
-    lanes, keep_inf = builder.lanes(form, width_of(source)), bool(core.ctrl & KEEP_INF)
+    lanes, keep_inf = builder.lanes(form, width_of(source)), bool(core.registers.ctrl & KEEP_INF)
     output = builder.operand("dst", dst, lanes, form.strides[:2], write=True)
     inputs = [
         builder.operand(f"src{i}", each, lanes, form.strides[2 * i + 2 : 2 * i + 4], write=False)
@@ -127,11 +125,11 @@ def set_deq_scale(
         info, words = vdeq_info or offset, table.reinterpret_cast(dt.uint64)
         for group in range(_GROUPS):
             words.set_value(group, _packed(info.scale[group], info.offset[group], info.sign_mode[group]))
-        core.state[_QUANTISER] = words
+        core.control.quantiser = words
     elif offset is None:
-        core.state[DEQ_SCALE] = dt.float16.scalar(scale) if core.values else scale
+        core.control.deq_scale = dt.float16.scalar(scale) if core.values else scale
     else:
-        core.state[_QUANTISER] = _packed(scale, offset, sign_mode) if core.values else 0
+        core.control.quantiser = _packed(scale, offset, sign_mode) if core.values else 0
     touch_register(core, "set_deq_scale")
 
 
@@ -158,7 +156,7 @@ def cast_deq(
         cast(dst, src, RoundMode.CAST_RINT, count, repeat_times, repeat_params, is_set_mask, mask=mask)
         return
     form = either_form(core, count, mask, repeat_times, repeat_params, is_set_mask)
-    quantiser = core.state.get(_QUANTISER)
+    quantiser = core.control.quantiser
     if quantiser is None or bool(is_vec_deq) != isinstance(quantiser, LocalTensor):
         wanted = "(vdeq, vdeq_info)" if is_vec_deq else "(scale, offset, sign_mode)"
         core.fail("undefined", "cast_deq has no scale to use", fix=f"call set_deq_scale{wanted} first")

@@ -74,7 +74,7 @@ def gather_mask(
     shape = _Shape(whole_number(params.repeat_times), width, *(BLOCK * whole_number(each) for each in strides))
     if not 0 <= shape.repeats <= 0xFFFF or not 0 <= shape.repeats * width <= 8 * core.chip.ub_size:
         core.fail("bounds", f"gather_mask is given {shape.repeats} repeats of {width} elements")
-    core.counter_mode, core.mask, core.mask_site = False, ALL_LANES, -1
+    core.registers.counter_mode, core.registers.mask, core.mask_site = False, ALL_LANES, -1
 
     if isinstance(src1_pattern, LocalTensor):
         memory = moves.visible_memory(core)

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from aicore_sim.calls.arithmetic import adds
+from aicore_sim.calls.repeats import UnaryRepeatParams
 from aicore_sim.isa import dtypes as dt
 from aicore_sim.isa.instruction import S, V
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.work import BLOCK
 from aicore_sim.lowering import flags, moves
 from aicore_sim.lowering.core import Core, current
-from aicore_sim.lowering.elementwise import adds
 from aicore_sim.lowering.forms import Form, count_form, repeat_form
-from aicore_sim.lowering.params import UnaryRepeatParams
 from aicore_sim.lowering.templates import Builder, Template, issue, width_of
 from aicore_sim.lowering.tensors import LocalTensor
 
@@ -70,8 +70,8 @@ def _count_by_adding(core: Core, form: Form, dst: LocalTensor, first: Any) -> No
             dst.set_value(lane // per_block * block_stride * per_block + lane % per_block, first + lane)
     flags.order(core, S, V, moves.LIBRARY, site)
 
-    params, state = UnaryRepeatParams(block_stride, block_stride), (core.counter_mode, core.mask)
-    core.counter_mode = False
+    params, state = UnaryRepeatParams(block_stride, block_stride), (core.registers.counter_mode, core.registers.mask)
+    core.registers.counter_mode = False
 
     def extend(part: int, blocks_apart: int, step: int, mask: int) -> None:
         to, origin = (dst[each * blocks_apart * per_block] for each in (part, part - 1))
@@ -84,4 +84,4 @@ def _count_by_adding(core: Core, form: Form, dst: LocalTensor, first: Any) -> No
     for repeat in range(1, lanes.repeats):
         left = lanes.active - repeat * width
         extend(repeat, repeat_stride, width, bits if form.kind == "normal" else (1 << min(left, width)) - 1)
-    core.counter_mode, core.mask = state
+    core.registers.counter_mode, core.registers.mask = state

@@ -30,7 +30,7 @@ def check_overlap(builder: Builder, dst: Operand, src: Operand, may_accumulate: 
             f"{each.role} UB {each.address:#x}..{each.address + each.walk.extent - 1:#x}" for each in (dst, src)
         )
         fix = "make them coincide exactly, or write to a separate buffer"
-        builder.faults.append(Fault("overlap", "error", f"{builder.op}: dst and {src.role} {how}", remark, fix))
+        builder.faults.append(Fault("overlap", "error", f"{builder.name}: dst and {src.role} {how}", remark, fix))
     return kind == _CARRIED
 
 

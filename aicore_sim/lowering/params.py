@@ -1,54 +1,9 @@
-"""The parameter structures of the memory-based calls. Fields are in the vendor's order."""
+"""The parameter structures of the copies. Fields are in the vendor's order."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Any
-
-
-@dataclass(slots=True)
-class UnaryRepeatParams:
-    """Strides run from start to start, in 32-byte blocks."""
-
-    dst_blk_stride: int = 1
-    src_blk_stride: int = 1
-    dst_rep_stride: int = 8
-    src_rep_stride: int = 8
-
-    def strides(self) -> tuple[int, ...]:
-        """Block and repeat stride of each operand, destination first."""
-        return self.dst_blk_stride, self.dst_rep_stride, self.src_blk_stride, self.src_rep_stride
-
-
-@dataclass(slots=True)
-class BinaryRepeatParams:
-    dst_blk_stride: int = 1
-    src0_blk_stride: int = 1
-    src1_blk_stride: int = 1
-    dst_rep_stride: int = 8
-    src0_rep_stride: int = 8
-    src1_rep_stride: int = 8
-
-    def strides(self) -> tuple[int, ...]:
-        sources = self.src0_blk_stride, self.src0_rep_stride, self.src1_blk_stride, self.src1_rep_stride
-        return self.dst_blk_stride, self.dst_rep_stride, *sources
-
-
-@dataclass(slots=True)
-class CopyRepeatParams:
-    dst_stride: int = 0
-    src_stride: int = 0
-    dst_repeat_size: int = 0
-    src_repeat_size: int = 0
-
-    def strides(self) -> tuple[int, ...]:
-        return self.dst_stride, self.dst_repeat_size, self.src_stride, self.src_repeat_size
-
-
-@dataclass(slots=True)
-class BrcbRepeatParams:
-    dst_blk_stride: int = 1
-    dst_rep_stride: int = 8
 
 
 @dataclass(slots=True)
@@ -97,6 +52,3 @@ class LoopModeParams:
     loop1_dst_stride: int = 0
     loop2_src_stride: int = 0
     loop2_dst_stride: int = 0
-
-
-RepeatParams = UnaryRepeatParams | BinaryRepeatParams | CopyRepeatParams

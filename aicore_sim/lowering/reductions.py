@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from aicore_sim.calls.repeats import BrcbRepeatParams
 from aicore_sim.isa import dtypes as dt
 from aicore_sim.isa import elementwise as ops
 from aicore_sim.isa.dtypes import Array, DataType
@@ -15,9 +16,9 @@ from aicore_sim.isa.lanes import Lanes
 from aicore_sim.isa.memory import REDUCE_RESULT, Memory
 from aicore_sim.isa.trees import extreme, identity, tree_sum
 from aicore_sim.isa.work import BLOCK, Stream
+from aicore_sim.lowering import moves
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.forms import MAX_REPEATS, Form, repeat_form
-from aicore_sim.lowering.params import BrcbRepeatParams
 from aicore_sim.lowering.templates import Builder, Fault, Operand, Template, issue, width_of
 from aicore_sim.lowering.tensors import LocalTensor
 
@@ -46,7 +47,7 @@ def reduce_groups(
     order: ReduceOrder = ReduceOrder.ORDER_ONLY_VALUE,
 ) -> None:
     """``form.strides`` are the source's."""
-    key = scope, kind, form, dst_rep_stride, order, core.ctrl, dst.key, src.key
+    key = scope, kind, form, dst_rep_stride, order, core.registers.ctrl, dst.key, src.key
     template = core.templates.get(key)
     if template is None:
         template = _build(core, scope, ReduceType(kind), form, dst, src, int(dst_rep_stride), ReduceOrder(order))
@@ -107,7 +108,7 @@ def _effect(
     written: Any,
 ) -> Effect:
     dtype, address, result_dtype = source.dtype, dst.address, dst.dtype
-    add = ops.arithmetic(ops.ADD, result_dtype, core.ctrl, False)
+    add = ops.arithmetic(ops.ADD, result_dtype, core.registers.ctrl, False)
     fill, slots, raw = identity(kind, dtype.dtype), int(places.max()) + 1, np.dtype(f"u{size}")
     whole = group == source.walk.lanes.width
 
@@ -240,7 +241,7 @@ def brcb(dst: LocalTensor, src0: LocalTensor, repeat_times: int, repeat_params: 
 
 def _build_brcb(core: Core, dst: LocalTensor, src: LocalTensor, repeats: int, strides: tuple[int, int]) -> Template:
     builder, dtype, address = Builder(core, "brcb"), dst.dtype, src.address
-    builder.require_dtype(dtype, ops.DUPLICATE.dtypes[core.arch])
+    builder.require_dtype(dtype, dt.EVERY_TYPE if core.arch == "3510" else moves.WORDS)
     builder.require_same_dtype(dst, src)
     builder.require_range("the repeat count", repeats, MAX_REPEATS)
     lanes = Lanes.masked(repeats, width_of(dtype), -1)

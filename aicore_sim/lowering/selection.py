@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from aicore_sim.calls.repeats import BinaryRepeatParams
 from aicore_sim.isa import dtypes as dt
 from aicore_sim.isa.dtypes import Array, DataType
 from aicore_sim.isa.enums import CMPMODE, SelMode
@@ -17,9 +18,8 @@ from aicore_sim.isa.memory import COMPARE_MASK, Memory
 from aicore_sim.isa.work import BLOCK, Stream
 from aicore_sim.lowering import flags
 from aicore_sim.lowering.core import Core, current
-from aicore_sim.lowering.forms import Form, either_form, repeat_form
+from aicore_sim.lowering.forms import Form, RepeatParams, either_form, repeat_form
 from aicore_sim.lowering.overlap import check_overlap
-from aicore_sim.lowering.params import RepeatParams
 from aicore_sim.lowering.templates import Builder, Fault, Template, issue, width_of
 from aicore_sim.lowering.tensors import LocalTensor
 
@@ -119,7 +119,7 @@ def _compare_form(count: Any, mask: Any, repeats: Any, params: RepeatParams | No
     core = current()
     if core.arch == "3510":
         return either_form(core, count, mask, repeats, params, is_set_mask)
-    if params is None and mask is None and count is not None and not core.counter_mode:
+    if params is None and mask is None and count is not None and not core.registers.counter_mode:
         return Form("count", whole_number(count))
     return either_form(core, count, mask, None if params is None else repeats, params, False)
 
@@ -306,7 +306,7 @@ def select(*args: Any, **kwargs: Any) -> None:
     given = len(args) + len(kwargs)
     if given == 5:
         _select_register_scalar(*args, **kwargs)
-    elif given == 6 and any(isinstance(each, RepeatParams) for each in (*args, *kwargs.values())):
+    elif given == 6 and any(isinstance(each, BinaryRepeatParams) for each in (*args, *kwargs.values())):
         _select_by_register(*args, **kwargs)
     else:
         _select_by_tensor(*args, **kwargs)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import itertools
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from aicore_sim.isa.dtypes import Array, DataType
@@ -13,8 +14,10 @@ from aicore_sim.isa.work import BLOCK, REPEAT, Stream, VectorWork
 from aicore_sim.lowering import buffers
 from aicore_sim.lowering.core import Core
 from aicore_sim.lowering.forms import Form
+from aicore_sim.lowering.legality import Fault as Fault
+from aicore_sim.lowering.legality import Operands, Takes, spelt, stop
+from aicore_sim.lowering.narrowing import Field
 from aicore_sim.lowering.tensors import LocalTensor
-from aicore_sim.record.finding import Severity
 
 # On 3510 the repeat forms keep scratch in the reserved top of the unified buffer, but for these when given a mask.
 _NO_SCRATCH = frozenset(
@@ -23,16 +26,6 @@ _NO_SCRATCH = frozenset(
     | {"create_vec_index", "gather", "gatherb", "scatter"}
 )
 _EMULATED = "3510 emulates the repeat forms of memory-based calls, and no published figure confirms our time for them."
-
-
-class Fault(NamedTuple):
-    """A finding that a call earns every time it is made."""
-
-    code: str
-    severity: Severity
-    headline: str
-    remark: str
-    fix: str
 
 
 class Template(NamedTuple):
@@ -73,52 +66,75 @@ class Operand(NamedTuple):
 class Builder:
     """Collects a call's operands, checking each against the unified buffer and its own tensor."""
 
-    def __init__(self, core: Core, op: str) -> None:
-        self.core, self.op = core, op
+    def __init__(self, core: Core, op: str, call: str = "") -> None:
+        """``op`` names the instruction, and ``call`` the Python call, if that differs."""
+        self.core, self.op, self.call = core, op, call or op
+        self.name = spelt(core, self.call)  # for findings
         self.accesses: list[Access] = []
         self.streams: list[Stream] = []
         self.faults: list[Fault] = []
         self.queue_buffers: tuple[int, ...] = ()
 
+    def allow(self, takes: Takes, operands: Operands, form: Form | None = None, *, goes_on: bool = False) -> None:
+        """Hold the call to its declaration. ``goes_on`` says that we can compute it even if it is illegal."""
+        if fault := takes.fault(self.core, self.call, operands, form is not None and form.kind != "count"):
+            self.refuse(fault, goes_on)
+
+    def refuse(self, fault: Fault, goes_on: bool) -> None:
+        if not goes_on:
+            stop(self.core, fault)
+        self.faults.append(fault)
+
+    def fit(self, field: Field, name: str, value: int, matters: bool = True, spelling: str = "the field") -> int:
+        """The value that the chip sees in this field. If that is another, and it matters, the call earns an error."""
+        if matters and field.cut(value) != value:
+            self.faults.append(field.fault(self.core, f"{self.name}: {name}", value, spelt(self.core, spelling)))
+        return field.cut(value)
+
+    def fit_strides(self, form: Form, lanes: Lanes, fields: Mapping[str, Field]) -> Form:
+        """The same for a form's strides. ``fields`` are in their order: each operand's block and repeat stride."""
+        several_blocks = lanes.active > 0 and lanes.bits.bit_length() > lanes.width // 8
+        kinds = itertools.cycle([("a block stride", several_blocks), ("a repeat stride", lanes.repeats > 1)])
+        given = zip(fields.items(), form.strides, kinds, strict=False)
+        strides = (self.fit(field, kind, value, matters, name) for (name, field), value, (kind, matters) in given)
+        return form._replace(strides=tuple(strides))
+
     def require_dtype(self, dtype: DataType, allowed: Collection[DataType]) -> None:
         if dtype not in allowed:
             chip = self.core.chip
             names = ", ".join(sorted(known.name for known in allowed))
-            headline = f"{self.op} does not {f'take {dtype}' if allowed else 'exist'} on {chip.name} (arch {chip.arch})"
+            headline = (
+                f"{self.name} does not {f'take {dtype}' if allowed else 'exist'} on {chip.name} (arch {chip.arch})"
+            )
             self.core.fail("unsupported", headline, fix=f"cast to one of {names}" if allowed else "")
 
     def require_same_dtype(self, *tensors: LocalTensor) -> None:
         if len({tensor.dtype for tensor in tensors}) > 1:
             types = " and ".join(dict.fromkeys(tensor.dtype.name for tensor in tensors))
             self.core.fail(
-                "unsupported", f"{self.op} cannot mix {types}", fix="cast or reinterpret_cast an operand first"
+                "unsupported", f"{self.name} cannot mix {types}", fix="cast or reinterpret_cast an operand first"
             )
 
     def require_range(self, name: str, value: int, highest: int, lowest: int = 0) -> None:
         if not lowest <= value <= highest:
-            self.core.fail("bounds", f"{self.op}: {name} is {value}, and the hardware takes {lowest} to {highest}")
+            self.core.fail("bounds", f"{self.name}: {name} is {value}, and the hardware takes {lowest} to {highest}")
 
     def lanes(self, form: Form, width: int) -> Lanes:
         """The call's active elements. An absurd count stops here, before anything is laid out for it."""
         if form.kind != "normal" and not 0 <= form.mask <= 8 * self.core.chip.ub_size:
-            self.core.fail("bounds", f"{self.op} is given a count of {form.mask}, which no unified buffer can hold")
-        lanes = form.lanes(width)
-        if len(form.strides) == 6:
-            self.require_range("a block stride", max(form.strides[::2]), 0xFF)
-        if lanes.repeats > 1 and (self.op == "duplicate" or (len(form.strides) > 2 and self.op != "copy")):
-            self.require_range("a repeat stride", max(form.strides[1::2], default=0), 0xFF)
-        return lanes
+            self.core.fail("bounds", f"{self.name} is given a count of {form.mask}, which no unified buffer can hold")
+        return form.lanes(width)
 
     def place(self, role: str, tensor: LocalTensor, alignment: int = BLOCK) -> None:
         """Check where an operand starts. The hardware does so even when the mask is empty."""
         address, size = tensor.address, self.core.chip.ub_size
         if not 0 <= address < size:
-            headline = f"{self.op}: {role} starts at {address:#x}, outside the unified buffer of {size} bytes"
+            headline = f"{self.name}: {role} starts at {address:#x}, outside the unified buffer of {size} bytes"
             self.core.fail("bounds", headline, fix="skip the call when there is nothing to do, or correct the offset")
         if address % alignment:
             self.core.fail(
                 "alignment",
-                f"{self.op}: {role} starts at byte {address} ({address:#x}), and it must be {alignment}-byte aligned",
+                f"{self.name}: {role} starts at byte {address} ({address:#x}), and it must be {alignment}-byte aligned",
                 remark="uses it",
                 also=[(tensor.site, "made the view")] if tensor.site >= 0 else [],
                 fix=f"round its offset up to a multiple of {alignment} bytes",
@@ -130,13 +146,13 @@ class Builder:
         remark = f"{verb} UB {access.start:#x}..{access.stop - 1:#x}"
         fix = "reduce the count or the strides, or make the buffer larger"
         if access.start < 0 or access.stop > size:
-            headline = f"{self.op} {verb} {access.role} outside the unified buffer of {size} bytes"
+            headline = f"{self.name} {verb} {access.role} outside the unified buffer of {size} bytes"
             self.core.fail("bounds", headline, remark=remark, fix=fix)
         if access.stop > tensor.limit:
-            headline = f"{self.op} {verb} {access.stop - tensor.limit} bytes past the end of {access.role}"
+            headline = f"{self.name} {verb} {access.stop - tensor.limit} bytes past the end of {access.role}"
             self.faults.append(Fault("bounds", "error", headline, remark, fix))
         elif access.start < tensor.base:
-            headline = f"{self.op} {verb} {tensor.base - access.start} bytes before the start of {access.role}"
+            headline = f"{self.name} {verb} {tensor.base - access.start} bytes before the start of {access.role}"
             self.faults.append(Fault("bounds", "error", headline, remark, "keep the view's offset within the tensor"))
         if tensor.slot is not None and tensor.slot.address not in self.queue_buffers:
             self.queue_buffers += (tensor.slot.address,)
@@ -159,7 +175,7 @@ class Builder:
         block, repeat = (BLOCK * int(strides[0]), BLOCK * int(strides[1])) if strides else (BLOCK, lanes.width * size)
         path = walk(lanes, size, block, repeat)
         if write and not block and lanes.active and lanes.per_repeat * size > BLOCK:
-            headline = f"{self.op}: {role} has a block stride of 0, so which block's result stays is undefined"
+            headline = f"{self.name}: {role} has a block stride of 0, so which block's result stays is undefined"
             self.faults.append(Fault("overlap", "warning", headline, "", "give it a block stride of 1 or more"))
         if lanes.active:
             for writes in [False] * (read or not write) + [True] * write:
@@ -181,7 +197,7 @@ class Builder:
         if not lanes.active:
             if form.kind == "normal" and not lanes.repeats:
                 fix = "skip the call when there is no work, and check any repeat count taken modulo 255"
-                self.faults.append(Fault("mask", "note", f"{self.op} has 0 repeats, so it does nothing", "", fix))
+                self.faults.append(Fault("mask", "note", f"{self.name} has 0 repeats, so it does nothing", "", fix))
             return Template(None, tuple(self.faults))
         streams = tuple(self.streams)
         work = VectorWork(

@@ -81,7 +81,7 @@ def _merge_tail(core: Core, kind: ReduceType, tmp: LocalTensor) -> None:
 
 def _at_once(core: Core, kind: ReduceType, dst: LocalTensor, src: LocalTensor, form: Form, indexed: bool) -> None:
     scalar_tail = kind == ReduceType.SUM and form.kind == "count"
-    key = "reduce", kind, form, indexed, core.ctrl, dst.key, src.key
+    key = "reduce", kind, form, indexed, core.registers.ctrl, dst.key, src.key
     if key not in core.templates:
         core.templates[key] = _build(core, kind, dst, src, form, indexed)
     vector, scalar = core.templates[key]
@@ -116,7 +116,7 @@ def _build(
 
 def _effect(core: Core, kind: ReduceType, source: Operand, address: int, form: Form, indexed: bool) -> Effect:
     dtype, lanes, arch = source.dtype, source.walk.lanes, core.arch
-    add, fill = ops.arithmetic(ops.ADD, dtype, core.ctrl, False), identity(kind, dtype.dtype)
+    add, fill = ops.arithmetic(ops.ADD, dtype, core.registers.ctrl, False), identity(kind, dtype.dtype)
 
     def total(rows: Array) -> Array:
         if arch == "3510" and form.kind != "normal" and 256 < lanes.active * dtype.size <= 1024:

@@ -185,7 +185,7 @@ def test_overlap_and_tensor_bounds(call, found):
         (lambda gm: asc.duplicate(local(asc.float32, 196608 - 32), 0, 9), "bounds", "outside the unified buffer"),
         (lambda gm: asc.duplicate(local(asc.float32, 0), 0, 2**40), "bounds", "no unified buffer can hold"),
         (lambda gm: asc.duplicate(local(asc.float32, 0), 0, 64, 256, 1, 8), "bounds", "0 to 255"),
-        (lambda gm: asc.data_copy(local(asc.float32, 0), gm[1:], 8), "bounds", "has 32 bytes"),
+        (lambda gm: asc.data_copy(local(asc.float32, 0), gm[9:], 8), "bounds", "has 32 bytes"),
         (lambda gm: gm.get_value(-1), "bounds", "bytes -4..-1"),
         (lambda gm: asc.TPipe().init_buffer(asc.TQue(), 2, 100 * 1024), "capacity", "200 KiB wanted of 192 KiB"),
     ],

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from aicore_sim import asc
+from aicore_sim.calls.declare import ENUMS, STRUCTS
 from aicore_sim.frontends.ascendc.rows import Target, snake_case
-from aicore_sim.frontends.ascendc.table import declarations, enum_values, table
+from aicore_sim.frontends.ascendc.signatures import bound, members, qualified
+from aicore_sim.frontends.ascendc.table import declarations, enum_values, overload_at, table
 from aicore_sim.isa.dtypes import DataType, as_dtype
 
 if TYPE_CHECKING:
@@ -45,7 +48,9 @@ def action(tokens: list[str], own_hooks: dict[str, Callable[..., Any]]) -> Actio
     key, *rest = tokens
     keeps_result = rest[-1:] == ["!"]
     readers, keywords = _readers(iter(rest[:-1] if keeps_result else rest))
-    if key in table().calls:
+    if "@" in key:
+        target = bound(overload_at(key))
+    elif key in table().calls:
         target = resolve(table().calls[key].target, key.partition("#")[0])
     else:
         target = own_hooks.get(key) or table().hooks[key].target
@@ -97,8 +102,8 @@ def _reader(token: str, tokens: Iterator[str]) -> Reader:
     if kind == "{":
         return _caller(_builder(detail), _readers(tokens)[0], {})
     if kind == "E":
-        members = _members(detail)
-        return lambda link, take: members[take()]
+        values = _Values(detail) if "::" in detail else _members(detail)
+        return lambda link, take: values[take()]
     dtype = _dtype(detail)
     typed: dict[str, Reader] = {
         "L": lambda link, take: link.local(dtype, take(), take(), take()),
@@ -123,11 +128,27 @@ def _scalar(dtype: DataType, bits: int) -> Any:
 
 
 def _builder(name: str) -> Callable[..., Any]:
+    if "::" in name:
+        kind: Any = next(kind for kind in STRUCTS if qualified(kind) == name)
+        names = [each.name for each in members(kind) if not each.cpp.unused]
+        if names == [each.name for each in dataclasses.fields(kind)][: len(names)]:
+            return kind  # type: ignore[no-any-return]
+        return lambda *values: kind(**dict(zip(names, values, strict=True)))
     row = table().structs[name]
     if row.target is not None:
         return resolve(row.target, name)
     names = [snake_case(field.name.partition("|")[0]) for field in declarations(row.fields, ";")]
     return lambda *values: SimpleNamespace(**dict(zip(names, values, strict=True)))
+
+
+class _Values(dict[int, Any]):
+    def __init__(self, name: str) -> None:
+        self.declared = next(each for kind, each in ENUMS.items() if qualified(kind) == name)
+        self.update({member.value: member for member in self.declared.kind})
+
+    def __missing__(self, value: int) -> NoReturn:
+        member = next((name for name, known in self.declared.more.items() if known == value), value)
+        raise Missing(f"{self.declared.name}::{member}")
 
 
 class _Members(dict[int, Any]):

@@ -1,4 +1,4 @@
-"""Collect the rows of ``api/``, and turn those that a source mentions into C++."""
+"""Collect the declarations and pieces of C++, and write those that a source mentions."""
 
 from __future__ import annotations
 
@@ -6,17 +6,22 @@ import functools
 import importlib
 import pkgutil
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from aicore_sim.frontends.ascendc import api
+from aicore_sim import calls as chapters
+from aicore_sim.calls import declare
+from aicore_sim.frontends.ascendc import api, generator
 from aicore_sim.frontends.ascendc.rows import Call, Code, Enum, Hook, Row, Struct, snake_case
-from aicore_sim.frontends.ascendc.text import IDENTIFIER, closing, split_top_level
+from aicore_sim.frontends.ascendc.signatures import Overload, overloads
+from aicore_sim.frontends.ascendc.text import IDENTIFIER, INCLUDE, closing, split_top_level
 
 _DECLARATION = re.compile(
     r"(?P<type>.*?)\s*(?P<name>[\w|]+)\s*(?:\[(?P<count>[^\]]*)\])?\s*(?:=\s*(?P<default>.+))?", re.S
 )
+_PIECE = re.compile(r"^// Defines( globally)?: ([\w ]+)\n(.*?)(?=^// Defines|\Z)", re.M | re.S)
+_COMMENT = re.compile(r"(?:^| )// .*", re.M)
 _SHORT_TYPES = re.compile(r"\b(Local|Global|Scalar|Mask)\b")
 _LONG_TYPES = {"Local": "LocalTensor", "Global": "GlobalTensor", "Scalar": "::aicore::Scalar", "Mask": "::aicore::Mask"}
 
@@ -40,7 +45,7 @@ class Table:
     def names(self) -> frozenset[str]:
         """Every function that a row declares."""
         coded = (name for code in self.codes for name in code.names.split())
-        return frozenset({*(key.partition("#")[0] for key in self.calls), *coded})
+        return frozenset({*(key.partition("#")[0] for key in self.calls), *coded, *(name for _, name in _spellings())})
 
 
 @functools.cache
@@ -48,7 +53,7 @@ def table() -> Table:
     found = Table({}, {}, {}, {}, [])
     for row in _rows():
         if isinstance(row, Call):
-            for name in row.names.split():
+            for name in [] if row.names == "Copy" else row.names.split():  # TRANSITIONAL
                 found.calls[f"{name}#{len(found.calls)}"] = row
         elif isinstance(row, Hook):
             found.hooks[row.name] = row
@@ -58,39 +63,93 @@ def table() -> Table:
             found.structs[row.name] = row
         else:
             found.codes.append(row)
+    for path in sorted((INCLUDE / "aicore" / "pieces").glob("*.h")):
+        for scope, names, text in _PIECE.findall(path.read_text(encoding="utf-8")):
+            found.codes.append(Code(names, _COMMENT.sub("", text).strip(), "" if scope else "AscendC"))
     return found
 
 
 def _rows() -> Iterator[Row]:
+    for module in pkgutil.walk_packages(chapters.__path__, f"{chapters.__name__}."):
+        importlib.import_module(module.name)
     for module in pkgutil.iter_modules(api.__path__):
         yield from getattr(importlib.import_module(f"{api.__name__}.{module.name}"), "ROWS", ())
 
 
-def generate(mentioned: set[str]) -> tuple[str, str]:
-    """The C++ for ``#pragma aicore types`` and ``calls``. Leaving out unused rows keeps builds quick."""
+class _Piece(NamedTuple):
+    names: frozenset[str]
+    section: str  # "types", "calls", or "" for one that goes before or after the calls
+    text: Callable[[], str]
+
+
+@functools.cache
+def _spellings() -> dict[tuple[str, str], list[declare.Spelling]]:
+    """By section and name."""
+    table()
+    found: dict[tuple[str, str], list[declare.Spelling]] = {}
+    for declaration in declare.CALLS.values():
+        for spelling in declaration.spellings:
+            for name in spelling.names:
+                found.setdefault((spelling.options.get("section", "calls"), name), []).append(spelling)
+    return found
+
+
+@functools.cache
+def _overloads(section: str, name: str) -> dict[str, Overload]:
+    """By the key that C++ sends."""
+    found = (each for spelling in _spellings()[section, name] for each in overloads(spelling))
+    return {f"{section}@{name}@{number}": each for number, each in enumerate(found)}
+
+
+def overload_at(key: str) -> Overload:
+    section, name, _ = key.split("@")
+    return _overloads(section, name)[key]
+
+
+def functions(names: set[str], section: str) -> str:
+    """The overloads of these names that are declared in one section."""
+    found = ((name, _overloads(section, name)) for name in sorted(names) if (section, name) in _spellings())
+    return "\n".join(generator.function(name, key, each) for name, keyed in found for key, each in keyed.items())
+
+
+@functools.cache
+def _pieces() -> list[_Piece]:
+    def piece(names: str, section: str, write: Callable[..., str], *arguments: object) -> _Piece:
+        return _Piece(frozenset(names.split()), section, functools.partial(write, *arguments))
+
     rows = table()
-    pieces: list[tuple[set[str], Row, str]] = [
-        *(({name}, row, name) for name, row in rows.enums.items()),
-        *(({name}, row, name) for name, row in rows.structs.items()),
-        *((set(row.names.split()), row, "") for row in rows.codes),
-        *(({key.partition("#")[0]}, row, key) for key, row in rows.calls.items()),
+    kinds: list[declare.Enumeration | declare.Struct] = [*declare.ENUMS.values(), *declare.STRUCTS.values()]
+    declared = {each.name for each in kinds if each.namespace in ("", "AscendC")}
+    return [
+        *(piece(each.name, "types", generator.enumeration, each) for each in declare.ENUMS.values()),
+        *(piece(name, "types", row_text, row, name) for name, row in rows.enums.items() if name not in declared),
+        *(piece(each.name, "", generator.struct, each) for each in declare.STRUCTS.values()),
+        *(piece(name, "", row_text, row, name) for name, row in rows.structs.items() if name not in declared),
+        *(piece(name, "", generator.constant, name) for name in declare.CONSTANTS),
+        *(piece(row.names, "", row_text, row, "") for row in rows.codes),
+        *(piece(name, "calls", functions, {name}, section) for section, name in _spellings() if section == "calls"),
+        *(piece(key.partition("#")[0], "calls", row_text, row, key) for key, row in rows.calls.items()),
     ]
-    mentioned = set(mentioned)
+
+
+def generate(mentioned: set[str]) -> tuple[str, str]:
+    """The C++ for ``#pragma aicore types`` and ``calls``. Leaving out what is not used keeps builds quick."""
+    pieces, mentioned = _pieces(), set(mentioned)
     texts: dict[int, str] = {}
-    while fresh := [n for n, (names, _, _) in enumerate(pieces) if n not in texts and names & mentioned]:
+    while fresh := [n for n, each in enumerate(pieces) if n not in texts and each.names & mentioned]:
         for number in fresh:
-            texts[number] = _text(*pieces[number][1:])
+            texts[number] = pieces[number].text()
             mentioned.update(IDENTIFIER.findall(texts[number]))
-    enums = [texts[n] for n in sorted(texts) if isinstance(pieces[n][1], Enum)]
-    declarations = {n: pieces[n][0] for n in sorted(texts) if isinstance(pieces[n][1], Struct | Code)}
-    calls = [texts[n] for n in sorted(texts) if isinstance(pieces[n][1], Call)]
-    early, late = _before_and_after_calls(declarations, texts)
-    return "\n".join(enums), "\n".join([*early, *calls, *late])
+    types, calls = ([n for n in sorted(texts) if pieces[n].section == section] for section in ("types", "calls"))
+    others = {n: pieces[n].names for n in sorted(texts) if not pieces[n].section}
+    early, late = _before_and_after_calls(others, texts, {name for n in calls for name in pieces[n].names})
+    return "\n".join(texts[n] for n in types), "\n".join([*early, *(texts[n] for n in calls), *late])
 
 
-def _before_and_after_calls(declared: dict[int, set[str]], texts: dict[int, str]) -> tuple[list[str], list[str]]:
+def _before_and_after_calls(
+    declared: dict[int, frozenset[str]], texts: dict[int, str], called: set[str]
+) -> tuple[list[str], list[str]]:
     """Order structs and code so that each follows what it uses; code that makes a call follows the calls."""
-    called = {key.partition("#")[0] for key in table().calls}
     early: list[str] = []
     late: list[str] = []
     is_late: dict[int, bool] = {}
@@ -110,7 +169,7 @@ def _before_and_after_calls(declared: dict[int, set[str]], texts: dict[int, str]
     return early, late
 
 
-def _text(row: Row, key: str) -> str:
+def row_text(row: Row, key: str) -> str:
     if isinstance(row, Enum):
         return _enum(row)
     if isinstance(row, Struct):

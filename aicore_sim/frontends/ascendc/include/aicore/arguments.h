@@ -1,5 +1,6 @@
 // send, ask and make, and how each kind of argument is written. decoding.py reads the same tokens.
 #pragma once
+#include "narrowing.h"
 #include "numbers.h"
 
 namespace aicore {
