@@ -18,13 +18,13 @@ if TYPE_CHECKING:
     from aicore_sim.analysis.costs import instructions, lanes, lines
     from aicore_sim.analysis.difference import diff
     from aicore_sim.analysis.experiments import what_if
-    from aicore_sim.analysis.exports.report import write_report
     from aicore_sim.analysis.exports.trace import write_trace
     from aicore_sim.analysis.exports.vendor_csv import write_csv
     from aicore_sim.analysis.judgement import verdict
     from aicore_sim.analysis.memory import buffers, occupancy, traffic
     from aicore_sim.analysis.path import critical_path
     from aicore_sim.analysis.pipes import balance, stalls, timeline, utilisation
+    from aicore_sim.analysis.report.page import write_report
 
 _HOMES = {
     "charts.banks": ("plot_banks",),
@@ -36,7 +36,7 @@ _HOMES = {
     "costs": ("instructions", "lanes", "lines"),
     "difference": ("diff",),
     "experiments": ("what_if",),
-    "exports.report": ("write_report",),
+    "report.page": ("write_report",),
     "exports.trace": ("write_trace",),
     "exports.vendor_csv": ("write_csv",),
     "judgement": ("verdict",),

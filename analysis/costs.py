@@ -2,44 +2,65 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
 from aicore_sim.analysis.losses import losses_of
+from aicore_sim.analysis.names import locations, source_text, stacks_of
 from aicore_sim.analysis.path import START_UP, path_of
-from aicore_sim.analysis.rows import issue_cycles, locations, once_per_run, pipe_names, rows_of, source_text
+from aicore_sim.analysis.rows import issue_cycles, once_per_run, pipe_names, rows_of
 from aicore_sim.analysis.segments import FLAG, QUEUE_FULL, busy_cycles, segments_of
 from aicore_sim.isa.dtypes import Array, as_dtype
-from aicore_sim.isa.instruction import Instruction
+from aicore_sim.isa.instruction import Instruction, S
 from aicore_sim.isa.reg.function import REGISTER_BYTES, FunctionBody, FunctionWork
 from aicore_sim.isa.work import VectorWork
 from aicore_sim.record.cost import Schedule
 from aicore_sim.record.run import Run
+from aicore_sim.record.sites import stack_of
 
 _SPREAD = ["critical_cycles", "busy_cycles"]
 _LANES = ["active", "lanes", "vectors"]
 _TOTALS = ["calls", *_SPREAD, "issue_cycles", "stall_cycles", "bytes"]
 
 
-def lines(run: Run) -> pd.DataFrame:
-    """A row per source line, the costliest on the critical path first.
+def lines(run: Run, by: Literal["line", "stack"] = "line") -> pd.DataFrame:
+    """A row per source line, the costliest on the critical path first. ``by="stack"`` gives a line a row for each
+    chain of calls that leads to it, and that ``stack``.
 
-    ``critical_cycles`` are the line's part of the critical path. The rest are sums over all cores: ``busy_cycles`` of
-    its own pipe, the ``lost_cycles`` among them, the scalar unit's ``issue_cycles``, and ``stall_cycles`` in which it
-    holds a pipe. A register function's time is spread over the lines inside it.
+    ``critical_cycles`` are the line's part of the critical path, and ``inclusive_cycles`` add what it calls. The rest
+    are sums over all cores: ``busy_cycles`` of its own pipe, the ``lost_cycles`` among them, the scalar unit's
+    ``issue_cycles``, all of its ``scalar_cycles``, and ``stall_cycles`` in which it holds a pipe. A register
+    function's time is spread over the lines inside it.
     """
-    parts = parts_of(run)
-    table = parts.groupby("site")[_TOTALS].sum()
-    lost = losses_of(run).groupby("site")["cycles"].sum()
-    table = table.reindex(table.index.union(lost.index), fill_value=0)
-    table.insert(3, "lost_cycles", lost.reindex(table.index, fill_value=0).astype(np.int64))
-    weight = parts["critical_cycles"] + parts["busy_cycles"] + parts["stall_cycles"]
-    main_pipe = parts.iloc[np.argsort(weight.to_numpy(), kind="stable")].groupby("site")["pipe"].last()
-    place = locations(run, table.index.to_numpy(np.int64))
-    pipes = pipe_names(main_pipe.reindex(table.index, fill_value=-1).to_numpy(np.int64))
-    source = [source_text(run, file, line) for file, line in zip(place["file"], place["line"], strict=True)]
-    named = pd.concat([pd.DataFrame({**place, "pipe": pipes}), table.reset_index(drop=True)], axis=1)
-    return _costliest_first(named.assign(source=np.array(source, object)))
+    if by not in ("line", "stack"):
+        raise ValueError(f"by must be 'line' or 'stack', not {by!r}")
+    stacks, parts, lost = stacks_of(run), parts_of(run), losses_of(run)
+    firsts: dict[object, int] = {}  # the first site of each row stands for it
+    row_of = np.array([firsts.setdefault(s if by == "stack" else s[0], n) for n, s in enumerate(stacks[:-1])], np.int64)
+    inclusive, main_pipe = np.zeros(len(row_of), np.int64), np.full(len(row_of), -1)
+    weights = parts[["critical_cycles", "busy_cycles", "stall_cycles"]].assign(
+        work=parts["calls"] * (parts["pipe"] != S)
+    )
+    weights = weights.groupby([parts["site"], parts["pipe"]]).sum().sort_values(list(weights), kind="stable")
+    for (site, pipe), cycles in zip(weights.index, weights["critical_cycles"], strict=True):
+        frames = list({row_of[frame] for frame in stack_of(site, run.callers)})
+        inclusive[frames] += cycles
+        main_pipe[frames] = pipe
+
+    shown = np.union1d(np.flatnonzero(main_pipe >= 0), row_of[lost["site"]])
+    scalar = parts["issue_cycles"] + parts["busy_cycles"] * (parts["pipe"] == S)
+    table = (
+        parts[_TOTALS].assign(scalar_cycles=scalar).groupby(row_of[parts["site"]]).sum().reindex(shown, fill_value=0)
+    )
+    table.insert(
+        3, "lost_cycles", np.bincount(row_of[lost["site"]], lost["cycles"], len(row_of))[shown].astype(np.int64)
+    )
+    named = pd.DataFrame({**locations(run, shown), "pipe": pipe_names(main_pipe[shown])})
+    named = pd.concat([named, table.reset_index(drop=True)], axis=1).assign(inclusive_cycles=inclusive[shown])
+    named.insert(10, "source", np.array([source_text(run, *run.sites[site]) for site in shown], object))
+    return _costliest_first(named.assign(stack=stacks[shown]) if by == "stack" else named)
 
 
 def instructions(run: Run) -> pd.DataFrame:
@@ -51,10 +72,9 @@ def instructions(run: Run) -> pd.DataFrame:
 def lanes(run: Run) -> pd.DataFrame:
     """``file, line, op, dtype, calls, active, lanes, ratio``: of the vector lanes that ran, how many were unmasked."""
     parts = parts_of(run)
-    table = (
-        parts[parts["lanes"] > 0].groupby(["site", "op", "dtype"], as_index=False)[["calls", "active", "lanes"]].sum()
-    )
-    table = pd.concat([pd.DataFrame(locations(run, table.pop("site").to_numpy(np.int64))), table], axis=1)
+    vector = parts[parts["lanes"] > 0]
+    vector = vector.assign(**locations(run, vector["site"].to_numpy(np.int64)))
+    table = vector.groupby(["file", "line", "op", "dtype"], as_index=False)[["calls", "active", "lanes"]].sum()
     table["ratio"] = table["active"] / table["lanes"]
     return table.iloc[np.argsort((table["active"] - table["lanes"]).to_numpy(), kind="stable")].reset_index(drop=True)
 

@@ -12,9 +12,10 @@ from aicore_sim.analysis import costs
 from aicore_sim.analysis.exports.vendor_columns import PIPE_WORDS
 from aicore_sim.analysis.exports.vendor_csv import pipe_counters
 from aicore_sim.analysis.measured import TIMES, TOTAL, read_pipe_times
+from aicore_sim.analysis.names import label
 from aicore_sim.analysis.path import path_shares
 from aicore_sim.analysis.pipes import stalls, telling_stalls
-from aicore_sim.analysis.rows import label, rows_of
+from aicore_sim.analysis.rows import rows_of
 from aicore_sim.analysis.wording import count_of, listed, size_of
 from aicore_sim.isa.instruction import PIPE_NAMES
 from aicore_sim.record import storage

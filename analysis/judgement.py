@@ -12,9 +12,10 @@ from aicore_sim.analysis.changes.search import Change, Progress, best_changes
 from aicore_sim.analysis.experiments import overlapped
 from aicore_sim.analysis.losses import losses_of
 from aicore_sim.analysis.memory import gigabytes_per_second
+from aicore_sim.analysis.names import label
 from aicore_sim.analysis.path import START_UP, path_of, path_shares
 from aicore_sim.analysis.pipes import stalls
-from aicore_sim.analysis.rows import label, rows_of
+from aicore_sim.analysis.rows import rows_of
 from aicore_sim.analysis.segments import BUSY, slowest_core, state_cycles
 from aicore_sim.analysis.wording import count_of, listed, size_of
 from aicore_sim.isa.instruction import MTE2, MTE3, PIPE_NAMES

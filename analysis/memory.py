@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from aicore_sim.analysis.rows import locations, pipe_names, rows_of
+from aicore_sim.analysis.names import buffer_names, locations, stacks_of, tensor_names
+from aicore_sim.analysis.rows import allocations, pipe_names, rows_of
 from aicore_sim.analysis.segments import busy_cycles
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import TRANSFER, UB
@@ -18,15 +19,17 @@ def gigabytes_per_second(run: Run, size: float, cycles: float) -> float:
 
 
 def traffic(run: Run) -> pd.DataFrame:
-    """A row per line that copies: ``pipe, file, line, transfers, bytes, mean_bytes, busy_cycles, active_gbps, gbps``.
+    """A row per call that copies, and tensor: ``pipe, file, line, transfers, bytes, mean_bytes, busy_cycles,
+    active_gbps, gbps, tensor, stack``.
 
     ``active_gbps`` is one core's rate while its pipe is busy. ``gbps`` is all cores' rate over the whole run.
     """
     rows = rows_of(run)
     copies = np.flatnonzero(rows.kind == TRANSFER)
-    columns = {"pipe": rows.pipe, "site": run.events.site, "bytes": rows.bytes, "busy": busy_cycles(run)}
+    columns = {"pipe": rows.pipe, "site": run.events.site, "tensor": allocations(run)}
+    columns |= {"bytes": rows.bytes, "busy": busy_cycles(run)}
     table = pd.DataFrame({name: column[copies] for name, column in columns.items()}).assign(transfers=1)
-    table = table.groupby(["pipe", "site"], as_index=False).sum()
+    table = table.groupby(["pipe", "site", "tensor"], as_index=False).sum()
     rate = gigabytes_per_second(run, 1, 1)
     return pd.DataFrame(
         {
@@ -38,12 +41,14 @@ def traffic(run: Run) -> pd.DataFrame:
             "busy_cycles": table["busy"],
             "active_gbps": rate * table["bytes"] / table["busy"].clip(lower=1),
             "gbps": rate * table["bytes"] / max(run.cycles, 1),
+            "tensor": tensor_names(run, table["tensor"].to_numpy()),
+            "stack": stacks_of(run)[table["site"].to_numpy()],
         }
     )
 
 
 def buffers(run: Run) -> pd.DataFrame:
-    """A row per buffer: ``core, owner, position, start, size, count, bytes, touched_bytes, ratio, file, line``.
+    """A row per buffer: ``core, owner, position, start, size, count, bytes, touched_bytes, ratio, file, line, name``.
 
     ``touched_bytes`` are in 32-byte blocks that some instruction reads or writes. ``ratio`` is of the unified buffer.
     """
@@ -58,6 +63,7 @@ def buffers(run: Run) -> pd.DataFrame:
         touched_bytes=np.minimum((so_far[core, last] - so_far[core, first]) * BLOCK, size),
         ratio=size / run.chip.ub_size,
         **locations(run, np.array([buffer.site for buffer in run.buffers], np.int64)),
+        name=np.array(buffer_names(run), object),
     )
 
 

@@ -7,7 +7,8 @@ from typing import Final, NamedTuple
 import numpy as np
 import pandas as pd
 
-from aicore_sim.analysis.rows import issue_cycles, locations, once_per_run, per_row, pipe_names, rows_of
+from aicore_sim.analysis.names import locations, stacks_of
+from aicore_sim.analysis.rows import issue_cycles, once_per_run, per_row, pipe_names, rows_of
 from aicore_sim.analysis.segments import BUSY, STATE_NAMES, state_of
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import ARRIVE, SET, S
@@ -38,9 +39,10 @@ class Path(NamedTuple):
 
 
 def critical_path(run: Run) -> pd.DataFrame:
-    """``core, pipe, op, activity, start, end, cycles, file, line``, in time order. The cycles add up to ``run.cycles``.
+    """``core, pipe, op, activity, start, end, cycles, file, line, stack``, in time order.
 
-    The activity is ``busy``, ``issue``, ``start-up``, or the kind of synchronisation whose own delay this is.
+    The cycles add up to ``run.cycles``. The activity is ``busy``, ``issue``, ``start-up``, or the kind of
+    synchronisation whose own delay this is.
     """
     path = path_of(run)
     return pd.DataFrame(
@@ -53,6 +55,7 @@ def critical_path(run: Run) -> pd.DataFrame:
             "end": path.end,
             "cycles": path.cycles,
             **locations(run, run.events.site[path.row]),
+            "stack": stacks_of(run)[run.events.site[path.row]],
         }
     )
 

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from aicore_sim.analysis.losses import losses_of
-from aicore_sim.analysis.rows import locations, per_row, pipe_names, rows_of
+from aicore_sim.analysis.names import locations, stacks_of
+from aicore_sim.analysis.rows import per_row, pipe_names, rows_of
 from aicore_sim.analysis.segments import BUSY, STATE_NAMES, awaited, core_ends, segments_of, state_cycles
 from aicore_sim.isa.instruction import PIPE_NAMES
 from aicore_sim.record.run import Run
 
 
 def timeline(run: Run) -> pd.DataFrame:
-    """A row per instruction, flags and barriers included: ``core, pipe, op, issue, start, end, file, line``."""
+    """A row per instruction, flags and barriers included: ``core, pipe, op, issue, start, end, file, line, stack``."""
     pipes, events = rows_of(run).pipe, run.events
     return pd.DataFrame(
         {
@@ -24,6 +25,7 @@ def timeline(run: Run) -> pd.DataFrame:
             "start": events.start,
             "end": events.end,
             **locations(run, events.site),
+            "stack": stacks_of(run)[events.site],
         }
     )
 
@@ -43,7 +45,7 @@ def utilisation(run: Run) -> pd.DataFrame:
 
 
 def stalls(run: Run) -> pd.DataFrame:
-    """``core, pipe, cause, file, line, cycles, busy``, then the pipe and line that a wait was for.
+    """``core, pipe, cause, file, line, cycles, busy``, then the pipe and line that a wait was for, and both stacks.
 
     For each core and pipe, the rows with ``busy`` false and the busy cycles add up to ``run.cycles``. Rows with
     ``busy`` true are the part of the busy cycles that was lost.
@@ -69,6 +71,8 @@ def stalls(run: Run) -> pd.DataFrame:
             "busy": table["busy"].to_numpy(bool),
             "waits_for": pipe_names(table["for_pipe"].to_numpy(np.int64)),
             **locations(run, table["for_site"].to_numpy(np.int64), "waits_for_"),
+            "stack": stacks_of(run)[table["site"].to_numpy(np.int64)],
+            "waits_for_stack": stacks_of(run)[table["for_site"].to_numpy(np.int64)],
         }
     )
 

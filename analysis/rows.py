@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import weakref
 from collections.abc import Callable
-from pathlib import PurePath
 from typing import Any, TypeVar
 
 import numpy as np
 
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import AICPU, PIPE_NAMES, SET, TRANSFER, WAIT, Instruction
+from aicore_sim.isa.memory import ALLOCATION_SHIFT
 from aicore_sim.isa.work import Sync, Transfer
 from aicore_sim.record.run import Run
 
@@ -100,37 +100,16 @@ class Rows:
 
 
 rows_of = once_per_run(Rows)
+issue_cycles = once_per_run(Run.issue_cycles)
 
 
-def issue_cycles(run: Run) -> Array:
-    """How long the scalar unit works on each row."""
-    cycles: Array = np.array([cost.issue for cost in run.costs], np.int64)[run.events.instruction]
-    return cycles
+@once_per_run
+def allocations(run: Run) -> Array:
+    """The allocation that each copy reaches; 0 for other rows."""
+    return np.where(rows_of(run).kind == TRANSFER, run.events.address >> ALLOCATION_SHIFT, 0)
 
 
 def pipe_names(pipes: Array) -> Array:
     """-1 gives an empty name."""
     names: Array = np.array([*PIPE_NAMES, ""], object)[pipes]
     return names
-
-
-def locations(run: Run, sites: Array, prefix: str = "") -> dict[str, Array]:
-    """The ``file`` and ``line`` columns of these sites. Site -1 is nowhere: an empty name and line 0."""
-    files = np.array([*(file for file, _ in run.sites), ""], object)
-    lines = np.array([*(line for _, line in run.sites), 0], np.int64)
-    return {f"{prefix}file": files[sites], f"{prefix}line": lines[sites]}
-
-
-def label(file: str, line: int) -> str:
-    """Such as ``add.py:31``."""
-    return f"{PurePath(file).name}:{line}" if file else ""
-
-
-@once_per_run
-def source_lines(run: Run) -> dict[str, list[str]]:
-    return {file: text.split("\n") for file, text in run.sources.items()}
-
-
-def source_text(run: Run, file: str, line: int) -> str:
-    lines = source_lines(run).get(file, [])
-    return lines[line - 1].strip() if 0 < line <= len(lines) else ""

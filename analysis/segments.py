@@ -18,9 +18,20 @@ BARRIER: Final = 2
 AUTO_SYNC: Final = 3
 CROSS_CORE: Final = 4
 QUEUE_FULL: Final = 5
-NOT_ISSUED: Final = 6
-FINISHED: Final = 7
-STATE_NAMES: Final = ("busy", "flag", "barrier", "auto-sync", "cross-core", "queue-full", "not-issued", "finished")
+SCALAR: Final = 6
+NOT_ISSUED: Final = 7
+FINISHED: Final = 8
+STATE_NAMES: Final = (
+    "busy",
+    "flag",
+    "barrier",
+    "auto-sync",
+    "cross-core",
+    "queue-full",
+    "scalar",
+    "not-issued",
+    "finished",
+)
 
 
 class Segments(NamedTuple):
@@ -66,7 +77,7 @@ def segments_of(run: Run) -> Segments:
     span = run.cycles + 1
     claims = _oldest_first(_claims(run), span)
     gaps, tails = _unclaimed(run, claims)
-    return _sorted([claims, tails, *_blame_scalar_stalls(gaps, claims, span)], span)
+    return _sorted([claims, tails, *_blame_scalar_unit(run, gaps, claims, span)], span)
 
 
 def _claims(run: Run) -> Segments:
@@ -122,9 +133,19 @@ def _unclaimed(run: Run, claims: Segments) -> tuple[Segments, Segments]:
     return gaps.where(gaps.end > gaps.start), tails
 
 
-def _blame_scalar_stalls(gaps: Segments, claims: Segments, span: int) -> list[Segments]:
-    """A pipe that starves while the scalar unit is stalled takes that stall's cause and row, which is the real one."""
-    stalls = claims.where((claims.pipe == S) & (claims.state != BUSY) & (claims.state != FINISHED))
+def _holding_back(run: Run, claims: Segments) -> Segments:
+    """The scalar unit's stalls, and its work with that of one line joined up."""
+    own = claims.where((claims.pipe == S) & (claims.state != FINISHED))
+    site, working = run.events.site[own.row], own.state == BUSY
+    alike = (np.diff(site, prepend=-1) == 0) & (np.diff(own.lane, prepend=-1) == 0) & (own.start == np.roll(own.end, 1))
+    begins = ~(alike & working & np.roll(working, 1))
+    own = own._replace(state=np.where(working, SCALAR, own.state).astype(np.int8))
+    return own.where(begins)._replace(end=own.end[np.roll(begins, -1)])
+
+
+def _blame_scalar_unit(run: Run, gaps: Segments, claims: Segments, span: int) -> list[Segments]:
+    """A pipe that starves takes its cause and row from what the scalar unit is doing, which is the real one."""
+    stalls = _holding_back(run, claims)
     if not len(stalls.lane):
         return [gaps]
     stall_offset, gap_offset = stalls.core.astype(np.int64) * span, gaps.core.astype(np.int64) * span

@@ -96,7 +96,7 @@ def _summary(run: Run, verdict: Verdict, top: int) -> dict[str, Any]:
 
 def _describe(run: Run, verdict: Verdict, lines: list[dict[str, Any]]) -> str:
     from aicore_sim import analysis
-    from aicore_sim.analysis.rows import label
+    from aicore_sim.analysis.names import label
     from aicore_sim.analysis.wording import count_of
 
     busy = analysis.utilisation(run).groupby("pipe", sort=False)["ratio"].mean()

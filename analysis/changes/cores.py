@@ -8,10 +8,10 @@ import functools
 import numpy as np
 import pandas as pd
 
-from aicore_sim.analysis.changes.loops import Anchor, Loop, allocations
+from aicore_sim.analysis.changes.loops import Anchor, Loop
 from aicore_sim.analysis.changes.proposal import WORTHWHILE, Proposal, at, heaviest_sites
 from aicore_sim.analysis.changes.scaling import scaled
-from aicore_sim.analysis.rows import issue_cycles, per_row, rows_of
+from aicore_sim.analysis.rows import allocations, issue_cycles, per_row, rows_of
 from aicore_sim.analysis.segments import busy_cycles
 from aicore_sim.isa.instruction import ARRIVE, COMPUTE, TRANSFER, Instruction
 from aicore_sim.isa.memory import ALLOCATION_SHIFT

@@ -10,10 +10,9 @@ import pandas as pd
 
 from aicore_sim.analysis.changes.proposal import with_columns, without_rows
 from aicore_sim.analysis.changes.scaling import scaled
-from aicore_sim.analysis.rows import rows_of
+from aicore_sim.analysis.rows import allocations, rows_of
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import TRANSFER
-from aicore_sim.isa.memory import ALLOCATION_SHIFT
 from aicore_sim.record.run import Run
 
 
@@ -26,10 +25,6 @@ class Anchor(NamedTuple):
     def rows(self, run: Run) -> Array:
         marked: Array = rows_of(run).is_work & (run.events.site == self.site) & (allocations(run) == self.allocation)
         return marked
-
-
-def allocations(run: Run) -> Array:
-    return np.where(rows_of(run).kind == TRANSFER, run.events.address >> ALLOCATION_SHIFT, 0)
 
 
 class Loop:

@@ -8,7 +8,8 @@ from typing import Final, Literal
 
 import numpy as np
 
-from aicore_sim.analysis.rows import label, rows_of
+from aicore_sim.analysis.names import place
+from aicore_sim.analysis.rows import rows_of
 from aicore_sim.analysis.wording import listed
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import SET, Instruction
@@ -34,7 +35,7 @@ class Proposal:
 
 
 def at(run: Run, sites: Iterable[int]) -> str:
-    return listed([label(*run.sites[site]) for site in sites])
+    return listed([place(run, site) for site in sites])
 
 
 def heaviest_sites(sites: Array, weights: Array) -> list[int]:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from aicore_sim.analysis.changes.buffering import extra_bytes
-from aicore_sim.analysis.changes.loops import Anchor, Loop, allocations
+from aicore_sim.analysis.changes.loops import Anchor, Loop
 from aicore_sim.analysis.changes.proposal import WORTHWHILE, Proposal, at
 from aicore_sim.analysis.memory import free_bytes
-from aicore_sim.analysis.rows import per_row, rows_of
+from aicore_sim.analysis.rows import allocations, per_row, rows_of
 from aicore_sim.analysis.segments import busy_cycles
 from aicore_sim.analysis.wording import size_of
 from aicore_sim.isa.dtypes import Array

@@ -9,9 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from msgspec.structs import replace
 
-from aicore_sim.analysis.changes.loops import allocations
 from aicore_sim.analysis.changes.proposal import Proposal, at, heaviest_sites, with_columns, with_work
-from aicore_sim.analysis.rows import per_row, rows_of
+from aicore_sim.analysis.rows import allocations, per_row, rows_of
 from aicore_sim.analysis.wording import size_of
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import Instruction

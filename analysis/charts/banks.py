@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from aicore_sim.analysis.charts import style
 from aicore_sim.analysis.losses import losses_of
-from aicore_sim.analysis.rows import label, source_text
+from aicore_sim.analysis.names import label, locations, source_text
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import V
 from aicore_sim.record.cost import BANK_CONFLICT
@@ -19,8 +19,9 @@ _SHOWN = 6
 def plot_banks(run: Run, path: style.Destination = None) -> Figure:
     """Cycles that the vector pipe loses at each bank of the unified buffer, and the lines that lose them."""
     losses = losses_of(run)
-    by_site = losses[losses["cause"] == BANK_CONFLICT].groupby("site")["cycles"].sum() / run.cores
-    worst = by_site.nlargest(_SHOWN)
+    losses = losses[losses["cause"] == BANK_CONFLICT]
+    by_line = losses["cycles"].groupby(list(locations(run, losses["site"].to_numpy()).values())).sum() / run.cores
+    worst = by_line.nlargest(_SHOWN)
     with style.chart(style.heading(run), 3.7 + 0.28 * len(worst) if len(worst) else 1.4, path) as figure:
         if not len(worst):
             style.say_nothing_to_show(figure.add_subplot(), "No vector instruction loses a cycle to a bank conflict.")
@@ -36,11 +37,10 @@ def plot_banks(run: Run, path: style.Destination = None) -> Figure:
         axes.set_xticks(np.arange(grid.shape[1]) + 0.5, map(str, range(grid.shape[1])))
         axes.set_yticks(np.arange(grid.shape[0]) + 0.5, map(str, range(grid.shape[0])))
         axes.set(xlabel="bank group (consecutive 32-byte blocks)", ylabel="bank in the group", ylim=(len(grid), 0))
-        axes.set_title(f"Bank conflicts cost {by_site.sum():,.0f} cycles per core")
+        axes.set_title(f"Bank conflicts cost {by_line.sum():,.0f} cycles per core")
 
         axes = lower.add_subplot()
-        places = [run.sites[site] for site in worst.index]
-        names = [f"{style.shorten_place(label(*at))}  {style.shorten(source_text(run, *at), 40)}" for at in places]
+        names = [f"{style.shorten_place(label(*at))}  {style.shorten(source_text(run, *at), 40)}" for at in worst.index]
         bars = axes.barh(range(len(worst)), worst, 0.7, color=style.PIPE_COLOURS[V])
         axes.bar_label(bars, fmt="{:,.0f}", padding=4, fontsize=8.5)
         axes.set_yticks(range(len(worst)), names)

@@ -10,8 +10,9 @@ from matplotlib.ticker import PercentFormatter
 
 from aicore_sim.analysis.charts import lanes, style
 from aicore_sim.analysis.losses import losses_of
+from aicore_sim.analysis.names import label, telling_frames
 from aicore_sim.analysis.pipes import telling_stalls
-from aicore_sim.analysis.rows import PIPES, label, rows_of
+from aicore_sim.analysis.rows import PIPES, rows_of
 from aicore_sim.isa.instruction import PIPE_NAMES
 from aicore_sim.record.run import Run
 
@@ -57,7 +58,11 @@ def _draw_shares(axes: Axes, run: Run) -> tuple[set[int], bool]:
 
 def _largest(run: Run) -> pd.DataFrame:
     table = telling_stalls(run)
-    keys = ["pipe", "cause", "busy", "waits_for", "file", "line"]
+    places = {stack: label(*telling_frames(run, stack)[-1]) if stack else "" for stack in set(table["stack"])}
+    table, keys = (
+        table.assign(place=[places[s] for s in table["stack"]]),
+        ["pipe", "cause", "busy", "waits_for", "place"],
+    )
     table = table.groupby(keys, as_index=False)[["cycles"]].sum().nlargest(_SHOWN, "cycles")
     return table.assign(cycles=table["cycles"] / run.cores)
 
@@ -67,7 +72,7 @@ def _draw_largest(axes: Axes, worst: pd.DataFrame) -> None:
         style.say_nothing_to_show(axes, "No pipe stalls.")
         return
     names = []
-    for y, (pipe, cause, busy, awaited, file, line, cycles) in enumerate(worst.itertuples(index=False)):
+    for y, (pipe, cause, busy, awaited, place, cycles) in enumerate(worst.itertuples(index=False)):
         colour, words = style.CAUSE_COLOURS.get(cause, style.PIPE_COLOURS[PIPE_NAMES.index(pipe)]), cause
         if cause == "flag" and awaited:
             colour, words = style.PIPE_TINTS[PIPE_NAMES.index(awaited)], f"waits for {awaited}"
@@ -75,7 +80,7 @@ def _draw_largest(axes: Axes, worst: pd.DataFrame) -> None:
             y, cycles, 0.7, color=colour, hatch=_LOST * busy, edgecolor="white" if busy else "#BBBBBB", linewidth=0.3
         )
         axes.annotate(f"{cycles:,.0f}", (cycles, y), (4, 0), textcoords="offset points", va="center", fontsize=8.5)
-        names.append(f"{pipe}: {words} at {style.shorten_place(label(file, line))}")
+        names.append(f"{pipe}: {words} at {style.shorten_place(place)}")
     axes.set_yticks(range(len(names)), names)
     axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="cycles per core", title="The largest stalls")
     style.cycle_axis(axes, 0, 1.14 * worst["cycles"].max(), 6)

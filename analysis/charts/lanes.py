@@ -31,7 +31,7 @@ _WAITS, _CAUSES = PIPES, 2 * PIPES - 1
 PAINTS = (
     *((colour, f"{name} busy") for colour, name in zip(style.PIPE_COLOURS, PIPE_NAMES, strict=True)),
     *((tint, f"flag: waits for {name}") for tint, name in zip(style.PIPE_TINTS, PIPE_NAMES, strict=True)),
-    *((style.CAUSE_COLOURS[name], name.replace("-", " ").replace("auto ", "auto-")) for name in STATE_NAMES[1:]),
+    *((style.CAUSE_COLOURS[name], name) for name in STATE_NAMES[1:]),
 )
 # Beyond these, bars would be thinner than a pixel.
 _MAX_TILES, _MAX_INSTRUCTIONS = 120, 5000

@@ -36,6 +36,7 @@ CAUSE_COLOURS: Final = {
     "auto-sync": "#882255",
     "cross-core": "#332288",
     "queue-full": "#CBC6BA",
+    "scalar": "#D9D2E9",
     "not-issued": "#ECECEC",
     "finished": "#FFFFFF",
 }

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from aicore_sim.analysis.exports.report import write_report
 from aicore_sim.analysis.exports.trace import write_trace
 from aicore_sim.analysis.exports.vendor_csv import write_csv
 from aicore_sim.analysis.judgement import Verdict
+from aicore_sim.analysis.report.page import write_report
 from aicore_sim.record.run import Run
 from aicore_sim.record.storage import SUFFIX
 

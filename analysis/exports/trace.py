@@ -73,6 +73,11 @@ def _omissions(run: Run, shown: Array, opened: int, functions: int) -> str:
     return f"To stay small enough to open, the trace holds {', and '.join(notes)}." if notes else ""
 
 
+def _place(run: Run, site: int) -> dict[str, str]:
+    code, *callers = (f"{file}:{line}" for file, line in run.stack(site))
+    return {"code": code, "called_from": " < ".join(callers)} if callers else {"code": code}
+
+
 def _details(template: Instruction) -> dict[str, Any]:
     work = template.work
     if template.kind == TRANSFER:
@@ -87,7 +92,7 @@ class _Writer:
 
     def __init__(self, run: Run) -> None:
         self._run, self._clock = run, run.chip.clock_mhz
-        self._codes = [f"{file}:{line}" for file, line in run.sites]
+        self._places = [_place(run, site) for site in range(len(run.sites))]
         self._lanes = {name: 2 * pipe for pipe, name in enumerate(LANE_NAMES)}
         self._lanes |= {f"{name} sync": 2 * pipe + 1 for pipe, name in enumerate(LANE_NAMES)}
         self._ends: dict[tuple[int, str], list[int]] = {}
@@ -120,7 +125,7 @@ class _Writer:
             template = run.templates[number]
             lane = LANE_NAMES[template.pipe] + " sync" * (template.kind > TRANSFER)
             event = self._slice(core, lane, template.op, start, end)
-            args = {"code": self._codes[site], "cycles": end - start, **details[number]}
+            args = {**self._places[site], "cycles": end - start, **details[number]}
             yield event | {"cat": states[number], "args": args}
             if row in waits:  # Perfetto would turn round an arrow to the wait itself, which began before the set
                 event = self._slice(core, lane, "released", end, end)
@@ -149,7 +154,7 @@ class _Writer:
                 number, lane = int(step[place]), lanes[schedule.lane[place]]
                 name, line = (known[number].op, known[number].site) if 0 <= number < len(known) else (template.op, site)
                 event = self._slice(core, lane, name, began + int(start[place]), began + int(end[place]))
-                yield event | {"cat": "register", "args": {"code": self._codes[line]}}
+                yield event | {"cat": "register", "args": self._places[line]}
 
     def names(self) -> Iterator[Event]:
         def meta(kind: str, core: int, thread: int, **args: Any) -> Event:

@@ -114,6 +114,8 @@ def _core_tables(run: Run) -> Iterator[tuple[Path, pd.DataFrame]]:
         }
     )
 
+    table = table.groupby(["core", "instr", "pipe", "code", "detail"], as_index=False).sum()  # over a line's callers
+
     def finished(rows: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame:
         rows = rows.sort_values("cycles", ascending=False, kind="stable")
         return rows.assign(**{"running_time(us)": rows["cycles"] / run.chip.clock_mhz}).reindex(columns=list(header))

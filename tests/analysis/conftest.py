@@ -11,6 +11,7 @@ from aicore_sim import programs
 _RUNS = {
     "queues": lambda: kernels.run_tiled(kernels.strided(8), tiles=3, first_extra=2, cores=3, buffers=1),
     "scalar read": lambda: kernels.run_tiled(kernels.scaled_by_result, tile=256, tiles=6, barrier=True),
+    "scalar work": lambda: kernels.run_tiled(kernels.thinking(3000), tile=256, tiles=4),
     "registers": lambda: kernels.run_tiled(kernels.chain, tile=512, tiles=3, chip="950pr"),
     "full queue": lambda: kernels.run_tiled(kernels.short_calls(64), tiles=2),
     "cross-core": lambda: kernels.run_plain(kernels.meeting, cores=3),

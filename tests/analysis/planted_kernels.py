@@ -70,6 +70,14 @@ def scaled_by_result(b, a, n):
     asc.muls(b, b, factor, n)
 
 
+def thinking(cycles):
+    def compute(b, a, n):
+        asc.scalar_cycles(cycles)  # slow scalar
+        asc.exp(b, a, n)
+
+    return compute
+
+
 def short_calls(width):
     def compute(b, a, n):
         for row in range(0, n, width):
@@ -198,6 +206,25 @@ def elementwise(x, y, n):
 
 def run_elementwise():
     return sim.launch(elementwise, np.ones(512, np.float32), np.zeros(512, np.float32), 512)
+
+
+def load(local, source, count):
+    asc.data_copy(local, source, count)  # wrapped copy
+
+
+@asc.jit
+def wrapped(x, y):
+    first, second = tensors(x, y)
+    narrow = asc.LocalTensor(f32, asc.TPosition.VECIN, 0, 8 * 64)
+    wide = asc.LocalTensor(f32, asc.TPosition.VECIN, 2048, 8192)
+    for i in range(8):
+        load(narrow[i * 64 :], first[i * 64 :], 64)  # short load
+        load(wide, second[i * 8192 :], 8192)  # long load
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+
+
+def run_wrapped():
+    return sim.launch(wrapped, np.ones(8 * 64, np.float32), np.ones(8 * 8192, np.float32))
 
 
 @asc.jit

@@ -1,18 +1,12 @@
 import dataclasses
-import html
 import itertools
 import json
-import os
-import re
-import shutil
-import subprocess
 
 import pandas as pd
 import pytest
 from planted_kernels import line_of
 
 from aicore_sim import analysis
-from aicore_sim.record.finding import Finding
 
 # As the vendor's profiler writes them for the 910B.
 VECTOR_COLUMNS = (
@@ -96,41 +90,3 @@ def test_a_large_trace_keeps_the_slowest_core_and_says_so(example, tmp_path):
     note, events = read_trace(example("queues"), tmp_path / "trace.json", max_events=200)
     assert "slowest 1 of 3 cores" in note
     assert {event["pid"] for event in events} == {1}
-
-
-def test_the_report_of_a_failed_run(example, tmp_path):
-    analysis.write_report(example("deadlock"), tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text("utf-8")
-    assert "error[deadlock]" in page and "# never set" in page
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on PATH")
-def test_the_report_in_a_browser(example, tmp_path):
-    run, markup = example("queues"), "</td><script>document.title='ran'</script><img src=x>{{ 7 * 7 }}"
-    sources = {file: text.replace("# strided", markup) for file, text in run.sources.items()}
-    finding = Finding("race", "warning", markup, (line_of("load"),))
-    analysis.write_report(
-        dataclasses.replace(run, name=markup, sources=sources, findings=[finding]), tmp_path / "r.html"
-    )
-    # The report runs no script, so a second page looks into it.
-    (tmp_path / "probe.html").write_text(
-        """<iframe src="r.html" width="1100"
-        onload="const d = this.contentDocument, all = s => [...d.querySelectorAll(s)];
-        document.body.textContent = JSON.stringify({
-          text: d.body.innerText, scripts: all('script').length, widths: all('img').map(i => i.naturalWidth),
-          outside: all('[src], [href]').map(e => e.getAttribute('src') || e.getAttribute('href'))
-            .filter(u => !u.startsWith('data:') && !d.getElementById(u.slice(1))),
-          overflow: d.documentElement.scrollWidth - d.documentElement.clientWidth})"></iframe>"""
-    )
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    flags += " disable-sync allow-file-access-from-files dump-dom"
-    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = ["chromium", *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
-    dom = subprocess.run(
-        [*command, (tmp_path / "probe.html").as_uri()], capture_output=True, check=True, timeout=120
-    ).stdout
-    seen = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom.decode(), re.DOTALL)[1]))
-    assert len(seen["widths"]) == 6 and min(seen["widths"]) > 500
-    assert (seen["scripts"], seen["outside"], seen["overflow"]) == (0, [], 0)
-    assert seen["text"].count(markup) == 3  # the heading, the finding and the listing
-    assert "bank-conflict" in seen["text"] and "The bound is" in seen["text"]

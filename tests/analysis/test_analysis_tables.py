@@ -81,7 +81,7 @@ def test_random_streams_are_accounted_for(script, depth):
 
 
 def test_columns(any_run):
-    assert list(analysis.timeline(any_run)) == ["core", "pipe", "op", "issue", "start", "end", "file", "line"]
+    assert list(analysis.timeline(any_run)) == ["core", "pipe", "op", "issue", "start", "end", "file", "line", "stack"]
     assert len(analysis.timeline(any_run)) == any_run.instructions
     assert list(analysis.utilisation(any_run)) == ["core", "pipe", "busy_cycles", "ratio"]
     assert list(analysis.stalls(any_run))[:7] == ["core", "pipe", "cause", "file", "line", "cycles", "busy"]
@@ -112,7 +112,8 @@ def test_stalls_worked_out_by_hand():
     assert found == {
         ("S", "not-issued", 0): 20,
         ("S", "barrier", 3): 4,
-        ("V", "not-issued", 0): 21,
+        ("V", "not-issued", 0): 20,
+        ("V", "scalar", 0): 1,
         ("V", "flag", 0): 106,
         ("V", "finished", 0): 10,
     }
@@ -132,6 +133,7 @@ def test_stalls_worked_out_by_hand():
         ("registers", "V", "dependence", "chain"),
         ("full queue", "S", "queue-full", "short call"),
         ("cross-core", "S", "cross-core", "meet"),
+        ("scalar work", "V", "scalar", "slow scalar"),
         ("deadlock", "V", "flag", "never set"),
     ],
 )
@@ -145,6 +147,27 @@ def test_a_wait_names_the_work_that_it_waits_for(example):
     table = analysis.stalls(example("queues"))
     waits = table[(table["line"] == line_of("await load")[1]) & (table["cause"] == "flag")]
     assert set(zip(waits["waits_for"], waits["waits_for_line"], strict=True)) == {("MTE2", line_of("load")[1])}
+
+
+def test_a_shared_wrapper_is_charged_to_each_caller():
+    run = kernels.run_wrapped()
+    wrapper, short, long = (line_of(marker) for marker in ("wrapped copy", "short load", "long load"))
+    assert set(analysis.timeline(run).query("pipe == 'MTE2'")["stack"]) == {(wrapper, short), (wrapper, long)}
+    copies = analysis.traffic(run)
+    assert copies[["tensor", "bytes"]].to_numpy().tolist() == [["x", 8 * 256], ["y", 8 * 32768]]
+    assert [stack[1] for stack in copies["stack"]] == [short, long]
+
+    by_line = analysis.lines(run).set_index(["file", "line"])
+    by_stack = analysis.lines(run, by="stack").query("bytes > 0")
+    assert by_line.index.is_unique and by_line["bytes"][wrapper] == by_stack["bytes"].sum()
+    assert [stack[1] for stack in by_stack["stack"]] == [long, short]
+    assert by_line["critical_cycles"][long] == 0
+    assert by_line["inclusive_cycles"][long] == by_stack["critical_cycles"].iloc[0]
+
+
+def test_buffers_have_their_names_from_the_source(example):
+    assert list(analysis.buffers(example("queues"))["name"][:2]) == ["loaded", "done"]
+    assert list(analysis.buffers(kernels.run_wrapped())["name"]) == ["narrow", "wide"]
 
 
 def test_closing_a_pipe_is_no_stall(example):

@@ -1,0 +1,1 @@
+"""``report.html``: the page, and the data and scripts of its live timeline."""
