@@ -16,6 +16,7 @@ from aicore_sim.chips.text import decode_text
 from aicore_sim.frontends.ascendc.errors import BuildError
 from aicore_sim.frontends.ascendc.syntax import Syntax
 from aicore_sim.frontends.ascendc.text import INCLUDE, PACKAGE, without_comments
+from aicore_sim.frontends.ascendc.user_library import UserLibrary
 from aicore_sim.frontends.inputs import note_files
 from aicore_sim.isa.dtypes import DataType, as_dtype
 
@@ -75,6 +76,7 @@ class Sources:
     aliases: dict[str, str] = field(default_factory=dict)
     code: str = ""  # all of it, without comments
     complete: bool = True  # False when a macro names an include
+    library: UserLibrary | None = None
 
     @classmethod
     def scan(cls, units: Iterable[StrPath], include_dirs: Iterable[StrPath], locate: Locate | None = None) -> Sources:
@@ -84,12 +86,24 @@ class Sources:
         for folder in sources.include_dirs:
             if not folder.is_dir():
                 raise BuildError(f"the include folder {folder} does not exist")
+        if library := UserLibrary.find(sources.include_dirs):
+            sources.library = library
+            sources.include_dirs += library.include_dirs
         for unit in sources.units:
             if not unit.is_file():
                 raise BuildError(f"cannot read {unit}: {'it is not a file' if unit.exists() else 'no such file'}")
             sources._add(unit)
+        if library:
+            library.choose(sources.code, sources.include)
+            sources.units += library.units
         note_files(sources.contents)
         return sources
+
+    def include(self, path: Path) -> str:
+        """Take a further file into the build. Gives the code that it adds."""
+        known = len(self.code)
+        self._add(path)
+        return self.code[known:]
 
     def _add(self, path: Path) -> None:
         if path in self.contents:
@@ -100,7 +114,7 @@ class Sources:
             self.contents[path] = path.read_bytes()
         except OSError as error:
             raise BuildError(f"cannot read {path}: {error.strerror}") from None
-        text = decode_text(self.contents[path])
+        text = self._text(path)
         if "\0" in text:
             raise BuildError(f"{path} is a binary file, not source code")
         code = without_comments(text)
@@ -122,6 +136,10 @@ class Sources:
                     if re.fullmatch(pattern, name):
                         self.aliases.setdefault(name, header)
 
+    def _text(self, path: Path) -> str:
+        text = decode_text(self.contents[path])
+        return self.library.adapted(path, text) if self.library else text
+
     @functools.cached_property
     def fingerprint(self) -> str:
         return digest(own_fingerprint(), self.units, self.include_dirs, self.located, self.contents)
@@ -142,11 +160,15 @@ class Sources:
         stand_ins.mkdir(parents=True, exist_ok=True)
         for name, header in self.aliases.items():
             _write(Path(os.path.normpath(stand_ins / name)), f"#include <{header}>\n".encode())
-        clean = {path: decode_text(data).encode() for path, data in self.contents.items()}
+        clean = {path: self._text(path).encode() for path in self.contents}
         prefix = "" if clean == self.contents else str(scratch / "utf8")
         for path, data in clean.items() if prefix else ():
             _write(Path(f"{prefix}{path}"), data)
         options = [f"-I{root}{folder}" for root in dict.fromkeys([prefix, ""]) for folder in self.include_dirs]
+        if self.library:
+            for name, text in self.library.generated(prefix).items():
+                _write(scratch / "library" / name, text.encode())
+            options.insert(0, f"-I{scratch / 'library'}")
         for folder in self.include_dirs if prefix else ():
             Path(f"{prefix}{folder}").mkdir(parents=True, exist_ok=True)
         located = scratch / "located" / _ALIAS_DEPTH
