@@ -9,6 +9,7 @@ from __future__ import annotations
 import enum
 import inspect
 import re
+import sys
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
@@ -32,7 +33,6 @@ class Options(TypedDict, total=False):
     type_defaults: Mapping[str, str]
     fixed: Mapping[str, Any]  # keyword arguments that this spelling always gives
     sender: str  # the C++ function that takes the key and the arguments, in place of ours
-    section: str  # the `#pragma aicore` line at which it is declared: "calls" by default
 
 
 @dataclass(frozen=True)
@@ -77,10 +77,17 @@ class Enumeration:
     scoped: bool
 
 
+@dataclass(frozen=True)
+class Constant:
+    value: Any
+    cpp_type: str
+    module: str
+
+
 CALLS: dict[Function, Declaration] = {}
 STRUCTS: dict[type, Struct] = {}
 ENUMS: dict[type, Enumeration] = {}
-CONSTANTS: dict[str, tuple[Any, str]] = {}  # each one's value and C++ type
+CONSTANTS: dict[str, Constant] = {}
 
 
 def call(*names: str, takes: Takes | None = None, **options: Unpack[Options]) -> Callable[[_F], _F]:
@@ -140,7 +147,7 @@ def enumeration(
 
 def constant(name: str, value: _T, cpp_type: str = "") -> _T:
     """Declare a constant in ``AscendC``. A parameter whose default is this very struct names it in C++."""
-    CONSTANTS[name] = value, cpp_type
+    CONSTANTS[name] = Constant(value, cpp_type, sys._getframe(1).f_globals["__name__"])
     return value
 
 

@@ -14,13 +14,13 @@ def enumeration(declared: Enumeration) -> str:
     values = {name: member.value for name, member in declared.kind.__members__.items()} | dict(declared.more)
     body = ", ".join(f"{name} = {value}" for name, value in values.items())
     name = qualified(declared.kind)
-    text = _within(declared.namespace, f"enum {'class ' * declared.scoped}{declared.name} {{ {body} }};")
+    text = within(declared.namespace, f"enum {'class ' * declared.scoped}{declared.name} {{ {body} }};")
     return f"""{text}\n{_put("", f"{name} value", f'm.mark("E", "{name}"); m.more(int64_t(value));')}"""
 
 
 def constant(name: str) -> str:
-    value, kind = CONSTANTS[name]
-    return _within("AscendC", f"constexpr {kind or qualified(type(value))} {name} = {literal(value)};")
+    value, kind = CONSTANTS[name].value, CONSTANTS[name].cpp_type
+    return within("AscendC", f"constexpr {kind or qualified(type(value))} {name} = {literal(value)};")
 
 
 def struct(declared: Struct) -> str:
@@ -30,7 +30,7 @@ def struct(declared: Struct) -> str:
     head = _template([f"class {each}" for each in types])
     puts = "".join(f"put(m, {_member_sent(each)}); " for each in fields if not each.cpp.unused)
     parameter = f"const {name}{'<' + ', '.join(types) + '>' if types else ''}& s"
-    text = _within(declared.namespace, f"{head}struct {declared.name} {{ {' '.join(body)} }};")
+    text = within(declared.namespace, f"{head}struct {declared.name} {{ {' '.join(body)} }};")
     return f"""{text}\n{_put(head, parameter, f'm.mark("{{", "{name}"); {puts}m.mark("}}");')}"""
 
 
@@ -84,7 +84,7 @@ def function(name: str, key: str, overload: Overload) -> str:
     else:
         body = f"::aicore::write({arguments}); auto* answer_ = ::aicore::finish_with_answer(); {_answers(results)}"
     text = f"{_template(_template_parameters(overload))}{_INLINE} {returned} {name}({', '.join(parameters)})"
-    return _within(overload.spelling.namespace, f"{text} {{ {body} }}")
+    return within(overload.spelling.namespace, f"{text} {{ {body} }}")
 
 
 def _parameter(each: Parameter) -> str:
@@ -141,9 +141,9 @@ def _template(parameters: Sequence[str]) -> str:
     return f"template <{', '.join(parameters)}> " if parameters else ""
 
 
-def _within(namespace: str, text: str) -> str:
+def within(namespace: str, text: str) -> str:
     return f"namespace {namespace} {{ {text} }}" if namespace else text
 
 
 def _put(template: str, parameter: str, body: str) -> str:
-    return _within("aicore", f"{template}{_INLINE} void put(Message& m, {parameter}) {{ {body} }}")
+    return within("aicore", f"{template}{_INLINE} void put(Message& m, {parameter}) {{ {body} }}")

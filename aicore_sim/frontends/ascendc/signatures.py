@@ -139,7 +139,7 @@ def _type_of(hint: Any, name: str, call: str) -> str:
 
 
 def _default(value: Any) -> str:
-    named = (name for name, (known, _) in CONSTANTS.items() if known is value)
+    named = (name for name, known in CONSTANTS.items() if known.value is value)
     return (next(named, "") if type(value) in STRUCTS else "") or literal(value)
 
 

@@ -6,7 +6,7 @@ import functools
 import importlib
 import pkgutil
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -43,9 +43,8 @@ class Table:
 
     @functools.cached_property
     def names(self) -> frozenset[str]:
-        """Every function that a row declares."""
-        coded = (name for code in self.codes for name in code.names.split())
-        return frozenset({*(key.partition("#")[0] for key in self.calls), *coded, *(name for _, name in _spellings())})
+        """Every function, struct and constant that we can declare."""
+        return frozenset(name for piece in _pieces() if piece.section != "types" for name in piece.names)
 
 
 @functools.cache
@@ -63,9 +62,6 @@ def table() -> Table:
             found.structs[row.name] = row
         else:
             found.codes.append(row)
-    for path in sorted((INCLUDE / "aicore" / "pieces").glob("*.h")):
-        for scope, names, text in _PIECE.findall(path.read_text(encoding="utf-8")):
-            found.codes.append(Code(names, _COMMENT.sub("", text).strip(), "" if scope else "AscendC"))
     return found
 
 
@@ -73,70 +69,93 @@ def _rows() -> Iterator[Row]:
     for module in pkgutil.walk_packages(chapters.__path__, f"{chapters.__name__}."):
         importlib.import_module(module.name)
     for module in pkgutil.iter_modules(api.__path__):
-        yield from getattr(importlib.import_module(f"{api.__name__}.{module.name}"), "ROWS", ())
+        for row in getattr(importlib.import_module(f"{api.__name__}.{module.name}"), "ROWS", ()):
+            _HOMES[id(row)] = module.name
+            yield row
+
+
+_HOMES: dict[int, str] = {}  # TRANSITIONAL
 
 
 class _Piece(NamedTuple):
     names: frozenset[str]
     section: str  # "types", "calls", or "" for one that goes before or after the calls
+    home: str  # the module or file that it comes from
     text: Callable[[], str]
+    scope: str = ""  # a namespace within AscendC, which the source must mention as well
 
 
 @functools.cache
-def _spellings() -> dict[tuple[str, str], list[declare.Spelling]]:
-    """By section and name."""
+def _spellings() -> list[declare.Spelling]:
+    """A cached build holds their numbers, so the order must not depend on which module was imported first."""
     table()
-    found: dict[tuple[str, str], list[declare.Spelling]] = {}
-    for declaration in declare.CALLS.values():
-        for spelling in declaration.spellings:
-            for name in spelling.names:
-                found.setdefault((spelling.options.get("section", "calls"), name), []).append(spelling)
-    return found
+    found = (spelling for declaration in declare.CALLS.values() for spelling in declaration.spellings)
+    return sorted(found, key=lambda each: (each.namespace, each.names, each.target.__module__))
 
 
 @functools.cache
-def _overloads(section: str, name: str) -> dict[str, Overload]:
-    """By the key that C++ sends."""
-    found = (each for spelling in _spellings()[section, name] for each in overloads(spelling))
-    return {f"{section}@{name}@{number}": each for number, each in enumerate(found)}
+def _overloads(spelling: int) -> list[Overload]:
+    return list(overloads(_spellings()[spelling]))
 
 
 def overload_at(key: str) -> Overload:
-    section, name, _ = key.split("@")
-    return _overloads(section, name)[key]
+    _, spelling, number = key.split("@")
+    return _overloads(int(spelling))[int(number)]
 
 
-def functions(names: set[str], section: str) -> str:
-    """The overloads of these names that are declared in one section."""
-    found = ((name, _overloads(section, name)) for name in sorted(names) if (section, name) in _spellings())
-    return "\n".join(generator.function(name, key, each) for name, keyed in found for key, each in keyed.items())
+def _functions(name: str, spelling: int) -> str:
+    found = enumerate(_overloads(spelling))
+    return "\n".join(generator.function(name, f"{name}@{spelling}@{number}", each) for number, each in found)
 
 
 @functools.cache
 def _pieces() -> list[_Piece]:
-    def piece(names: str, section: str, write: Callable[..., str], *arguments: object) -> _Piece:
-        return _Piece(frozenset(names.split()), section, functools.partial(write, *arguments))
+    def piece(names: str, section: str, home: str, write: Callable[..., str], *arguments: object) -> _Piece:
+        return _Piece(frozenset(names.split()), section, home, functools.partial(write, *arguments))
+
+    def old(names: str, section: str, row: Row, key: str) -> _Piece:
+        return piece(names, section, _HOMES[id(row)], row_text, row, key)
 
     rows = table()
     kinds: list[declare.Enumeration | declare.Struct] = [*declare.ENUMS.values(), *declare.STRUCTS.values()]
     declared = {each.name for each in kinds if each.namespace in ("", "AscendC")}
     return [
-        *(piece(each.name, "types", generator.enumeration, each) for each in declare.ENUMS.values()),
-        *(piece(name, "types", row_text, row, name) for name, row in rows.enums.items() if name not in declared),
-        *(piece(each.name, "", generator.struct, each) for each in declare.STRUCTS.values()),
-        *(piece(name, "", row_text, row, name) for name, row in rows.structs.items() if name not in declared),
-        *(piece(name, "", generator.constant, name) for name in declare.CONSTANTS),
-        *(piece(row.names, "", row_text, row, "") for row in rows.codes),
-        *(piece(name, "calls", functions, {name}, section) for section, name in _spellings() if section == "calls"),
-        *(piece(key.partition("#")[0], "calls", row_text, row, key) for key, row in rows.calls.items()),
+        *(
+            piece(each.name, "types", kind.__module__, generator.enumeration, each)
+            for kind, each in declare.ENUMS.items()
+        ),
+        *(old(name, "types", row, name) for name, row in rows.enums.items() if name not in declared),
+        *(piece(each.name, "", kind.__module__, generator.struct, each) for kind, each in declare.STRUCTS.items()),
+        *(old(name, "", row, name) for name, row in rows.structs.items() if name not in declared),
+        *(piece(name, "", each.module, generator.constant, name) for name, each in declare.CONSTANTS.items()),
+        *(old(row.names, "", row, "") for row in rows.codes),
+        *(
+            piece(names, "", path.stem, generator.within, "" if is_global else "AscendC", _COMMENT.sub("", text))
+            for path in sorted((INCLUDE / "aicore" / "pieces").glob("*.h"))
+            for is_global, names, text in _PIECE.findall(path.read_text(encoding="utf-8"))
+        ),
+        *(
+            piece(name, "calls", each.target.__module__, _functions, name, number)._replace(
+                scope=each.namespace.partition("::")[2]
+            )
+            for number, each in enumerate(_spellings())
+            for name in each.names
+        ),
+        *(old(key.partition("#")[0], "calls", row, key) for key, row in rows.calls.items()),
     ]
 
 
-def generate(mentioned: set[str]) -> tuple[str, str]:
-    """The C++ for ``#pragma aicore types`` and ``calls``. Leaving out what is not used keeps builds quick."""
-    pieces, mentioned = _pieces(), set(mentioned)
+def generate(mentioned: set[str], overridden: Collection[str] = ()) -> tuple[str, str]:
+    """The C++ for ``#pragma aicore types`` and ``calls``. Leaving out what is not used keeps builds quick.
+
+    Our stand-ins for the high-level library give way where the user's own headers define an ``overridden`` name.
+    """
+    mentioned, overridden = {"", *mentioned}, set(overridden)
+    pieces = [each for each in _pieces() if not ("library" in each.home and each.names & overridden)]
     texts: dict[int, str] = {}
-    while fresh := [n for n, each in enumerate(pieces) if n not in texts and each.names & mentioned]:
+    while fresh := [
+        n for n, each in enumerate(pieces) if n not in texts and each.scope in mentioned and each.names & mentioned
+    ]:
         for number in fresh:
             texts[number] = pieces[number].text()
             mentioned.update(IDENTIFIER.findall(texts[number]))
