@@ -16,6 +16,7 @@ from aicore_sim.checks.clocks import (
     seen_from,
     serial_pipes,
 )
+from aicore_sim.checks.coherence import Coherence, Visit
 from aicore_sim.checks.flow import Flow, Trials
 from aicore_sim.checks.gm_races import GmRaces, Touch
 from aicore_sim.checks.intervals import ATOMIC, READ
@@ -24,6 +25,7 @@ from aicore_sim.checks.polling import POLL_BYTES, Polling
 from aicore_sim.checks.reach import Reach
 from aicore_sim.checks.ub_races import Barrier, UbRaces
 from aicore_sim.checks.undefined import Undefined
+from aicore_sim.checks.unwritten import Unwritten
 from aicore_sim.chips import Chip
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import (
@@ -38,8 +40,8 @@ from aicore_sim.isa.instruction import (
     Instruction,
     S,
 )
-from aicore_sim.isa.memory import Memory
-from aicore_sim.isa.work import CrossSync, Sync
+from aicore_sim.isa.memory import ALLOCATION_SHIFT, Memory
+from aicore_sim.isa.work import CrossSync, ScalarWork, Sync
 from aicore_sim.record.finding import FindingLog
 from aicore_sim.record.sites import Sites
 
@@ -47,7 +49,7 @@ from aicore_sim.record.sites import Sites
 class _Plan:
     """What the checks work out once for each template."""
 
-    __slots__ = ("flow", "reach", "reaches", "touches")
+    __slots__ = ("cleans", "flow", "reach", "reaches", "touches")
 
     def __init__(self, instruction: Instruction, touches: list[Touch], values: bool) -> None:
         local = [access for access in instruction.accesses if access.space == UB]
@@ -56,18 +58,20 @@ class _Plan:
         self.reaches: dict[int, Reach] | None = {} if moving else None  # by address
         self.flow = Flow(instruction) if local and values else None
         self.touches = touches
+        work = instruction.work
+        self.cleans = work if isinstance(work, ScalarWork) and work.action == "dcci" else None
 
 
 class _Core:
     __slots__ = ("clocks", "inherited", "overflow", "races", "tokens", "undefined")
 
-    def __init__(self, races: UbRaces, undefined: Undefined, overflow: Overflow) -> None:
+    def __init__(self, core: int, memory: Memory, ordered: frozenset[int], trials: Trials, log: FindingLog) -> None:
         self.clocks = [START for _ in LANES]
         self.inherited = [START for _ in LANES]  # the scalar unit's clock that each pipe last took in
         self.tokens: dict[int, Clock] = {}
-        self.races = races
-        self.undefined = undefined
-        self.overflow = overflow
+        self.races = UbRaces(core, log, ordered)
+        self.undefined = Undefined(core, memory, trials, log, self.races.writer_up_to)
+        self.overflow = Overflow(core, memory, trials, log)
 
 
 class Checker:
@@ -78,16 +82,11 @@ class Checker:
     ) -> None:
         ordered = serial_pipes(chip)
         trials = Trials(max(len(memory.ub) for memory in memories))
-        self._cores = [
-            _Core(
-                UbRaces(core, findings, ordered),
-                Undefined(core, memory, trials, findings),
-                Overflow(core, memory, trials, findings),
-            )
-            for core, memory in enumerate(memories)
-        ]
+        self._cores = [_Core(core, memory, ordered, trials, findings) for core, memory in enumerate(memories)]
         self._gm = GmRaces(memories[0].gm, findings, ordered, int(chip["scalar.cache_line"]))
         self._polling = Polling(len(memories), sites)
+        self._coherence = Coherence(chip, memories[0].gm, findings, self._polling.polling_sites)
+        self._unwritten = Unwritten(memories[0].gm, findings, self._gm.touches)
         self._alone = len(memories) == 1
         self._memories = memories
         self._values = values
@@ -122,17 +121,19 @@ class Checker:
                     reach = plan.reaches[address] = Reach(instruction, address)
             if reach is not None:
                 state.races.access(lane, clocks[lane], stamp, reach, site)
-            for touch in plan.touches:
-                start = touch.access.start + address if touch.access.moving else touch.access.start
-                if not self._alone:
-                    self._share(core, lane, touch, start, site)
-                self._gm.access(core, clocks[lane], stamp, touch.number, start, site)
             flow = plan.flow
             if flow is not None:
-                if flow not in state.undefined.shadow.settled:
-                    state.undefined.step(flow, address, site, value)
+                undefined = state.undefined
+                if undefined.stale:
+                    undefined.meet_stale(flow, address)
+                if flow not in undefined.shadow.settled:
+                    undefined.step(flow, address, site, value)
                 if state.overflow.suspects:
-                    state.overflow.step(flow, address, value)
+                    state.overflow.step(flow, address, site, value)
+            for touch in plan.touches:
+                self._touch(core, lane, touch, address, site)
+            if plan.cleans is not None:
+                self._coherence.clean(core, address if plan.cleans.size else None)
         elif kind == SET:
             released = list(clocks[lane])
             released[lane] = stamp
@@ -141,6 +142,8 @@ class Checker:
             token = state.tokens.pop(address, None)
             if token is not None and not (address % CHANNELS >= FIRST_MUTEX_CHANNEL and _set_on(token) == lane):
                 clocks[lane] = join(clocks[lane], token)
+            if value is not None and self._values:  # the bytes of a queue buffer that is handed out again
+                state.undefined.retaken(value, site)
         elif kind == BARRIER:
             clocks[lane] = advanced(clocks[lane], lane, stamp)
             if isinstance(instruction.work, Sync) and instruction.work.origin == "user":
@@ -153,20 +156,38 @@ class Checker:
         else:
             self._cross(core, lane, instruction, address)
 
-    def overflowed(self, core: int, instruction: Instruction, site: int) -> None:
-        """Call this after an effect during which NumPy signalled an overflow or a division by zero."""
+    def overflowed(
+        self, core: int, instruction: Instruction, site: int, flags: int = 2
+    ) -> None:  # TRANSITIONAL default
+        """Call this after an effect during which NumPy raised these floating-point flags."""
         state, flow = self._cores[core], self._plans[instruction].flow
         if flow is not None:
-            state.overflow.raised(flow, site, state.undefined.shadow.bits)
+            state.overflow.raised(flow, site, state.undefined.shadow.bits, flags)
 
     def finish(self) -> None:
         self._gm.finish(self._polling)
         for state in self._cores:
             state.overflow.finish()
+        self._coherence.finish()
+        self._unwritten.finish()
 
     def _plan(self, instruction: Instruction) -> _Plan:
-        plan = self._plans[instruction] = _Plan(instruction, self._gm.touches(instruction), self._values)
+        plan = self._plans[instruction] = _Plan(instruction, self._gm.add(instruction), self._values)
         return plan
+
+    def _touch(self, core: int, lane: int, touch: Touch, address: int, site: int) -> None:
+        """One operand in global memory."""
+        state, access = self._cores[core], touch.access
+        start = access.start + address if access.moving else access.start
+        if not self._alone:
+            self._share(core, lane, touch, start, site)
+        self._gm.access(core, state.clocks[lane], self._stamp, touch.number, start, site)
+        if touch.cached or start >> ALLOCATION_SHIFT in self._coherence.allocations:
+            self._coherence.access(Visit(core, self._stamp, touch, start, site), state.clocks[lane])
+        unwritten = self._unwritten.access(core, touch, start, site)
+        if unwritten and self._values:
+            addresses = self._unwritten.destinations(touch, start, address, len(self._memories[core].ub))
+            state.undefined.loaded(touch.instruction, site, addresses, unwritten)
 
     def _share(self, core: int, lane: int, touch: Touch, start: int, site: int) -> None:
         """What an access to global memory means for the other cores."""

@@ -42,6 +42,13 @@ def advanced(clock: Clock, lane: int, stamp: int) -> Clock:
     return (*clock[:lane], stamp, *clock[lane + 1 :])
 
 
+def has_finished(clock: Clock, own_core: int, core: int, lane: int, stamp: int) -> bool:
+    """Whether a clock of ``own_core`` knows the row with this stamp, on that core and pipe, to be complete."""
+    if core == own_core:
+        return bool(clock[lane] >= stamp)
+    return clock[REMOTE] is not None and bool(clock[REMOTE][core, lane] >= stamp)
+
+
 def gathered(clocks: Iterable[tuple[int, Clock]], cores: int) -> Array:
     """One table of all that these (core, clock) pairs know."""
     table = np.zeros((cores, len(LANES)), np.int64)

@@ -7,12 +7,13 @@ doubtful bits, and the output bits that differ are doubtful.
 from __future__ import annotations
 
 import re
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
+from operator import or_
 from typing import Any, Final
 
 import numpy as np
 
-from aicore_sim.checks.reach import covered
+from aicore_sim.checks.reach import blocks_between, covered
 from aicore_sim.isa.dtypes import Array, as_dtype
 from aicore_sim.isa.instruction import GM, UB, Access, Instruction, S
 from aicore_sim.isa.memory import Memory
@@ -76,6 +77,17 @@ class Flow:
         self._outcomes: list[tuple[list[bytes], Outcome | None]] = []  # None where the data decides
 
     @cached_property
+    def blocks(self) -> int:
+        """A bit for each block from the start to the end of any operand."""
+        return _blocks_around([*self.reads, *self.writes])
+
+    @cached_property
+    def replaced_blocks(self) -> int:
+        """Those that it writes in full, whatever they held."""
+        whole = (blocks_between(each.start, each.stop) for each in self.writes if each.access.spans is None)
+        return 0 if self.moving else reduce(or_, whole, 0) & ~_blocks_around(self.reads)
+
+    @cached_property
     def sound(self) -> Outcome:
         return [_sound_bytes(region.stop - region.start) for region in self.writes]
 
@@ -116,6 +128,10 @@ class Flow:
             inputs = [bytes(shadow[region.start : region.stop]) for region in self.reads]
             self._outcomes = [(inputs, outcome if always else None), *self._outcomes[: _REMEMBERED - 1]]
         return outcome
+
+
+def _blocks_around(regions: list[Region]) -> int:
+    return reduce(or_, (blocks_between(each.start - BLOCK + 1, each.stop + BLOCK - 1) for each in regions), 0)
 
 
 class Trials:

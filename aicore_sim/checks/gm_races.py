@@ -34,7 +34,7 @@ class Touch(NamedTuple):
     instruction: Instruction
     access: Access
     mode: int
-    cached: bool  # a store that waits in the core's data cache, and is written back as a whole line
+    cached: bool  # it goes through the core's data cache, which fetches and writes back whole lines
     source: Access | None  # in the unified buffer, for a plain copy out that has no gaps
 
 
@@ -44,25 +44,24 @@ class GmRaces:
         self._findings = findings
         self._ordered = ordered
         self._line_size = line_size
-        self._touches: list[Touch] = []
+        self.touches: list[Touch] = []
         self._rows = array("q")
         self._unchanging = array("q")  # the stamps of stores that found their bytes already in place
         self._tables: list[Array] = []
         self._table_numbers = {id(None): -1}
 
-    def touches(self, instruction: Instruction) -> list[Touch]:
+    def add(self, instruction: Instruction) -> list[Touch]:
         work = instruction.work
-        scalar = isinstance(work, ScalarWork)
         atomic = bool(work.atomic) if isinstance(work, Transfer) else getattr(work, "action", "") == "gm_atomic"
-        cached = scalar and getattr(work, "action", "") == "gm_store" and not getattr(work, "bypass_cache", False)
-        first = len(self._touches)
+        cached = isinstance(work, ScalarWork) and not work.bypass_cache
+        first = len(self.touches)
         for access in instruction.accesses:
             if access.space == GM and access.stop > access.start and (access.write or not atomic):
                 mode = ATOMIC if atomic else WRITE if access.write else READ
                 plain = mode == WRITE and all(each.spans is None for each in instruction.accesses)
                 source = next((a for a in instruction.accesses if plain and a.space == UB and not a.write), None)
-                self._touches.append(Touch(len(self._touches), instruction, access, mode, cached, source))
-        return self._touches[first:]
+                self.touches.append(Touch(len(self.touches), instruction, access, mode, cached, source))
+        return self.touches[first:]
 
     def access(self, core: int, clock: Clock, stamp: int, touch: int, start: int, site: int) -> None:
         s, v, mte2, mte3, table = clock
@@ -84,14 +83,14 @@ class GmRaces:
         rows = np.frombuffer(self._rows, np.int64).reshape(-1, _COLUMNS)
         self._rows = array("q")
         touch = rows[:, _TOUCH]
-        lane = np.array([LANE_OF_PIPE[t.instruction.pipe] for t in self._touches], np.int8)[touch]
-        mode = np.array([t.mode for t in self._touches], np.int8)[touch]
+        lane = np.array([LANE_OF_PIPE[t.instruction.pipe] for t in self.touches], np.int8)[touch]
+        mode = np.array([t.mode for t in self.touches], np.int8)[touch]
         accesses = Accesses(rows[:, _START], touch, mode, rows[:, _CORE] * len(LANES) + lane)
-        shapes = [t.access for t in self._touches]
+        shapes = [t.access for t in self.touches]
         races = (self._unordered(rows, lane, pairs) for pairs in nearest_conflicts(accesses, Shapes(shapes)))
         self._report(rows, (_unpolled(rows, mode, pairs, polling) for pairs in races), shared_line=False)
 
-        cached = np.array([t.cached for t in self._touches])[touch]
+        cached = np.array([t.cached and t.mode == WRITE for t in self.touches])[touch]
         if cached.any():
             writes = np.flatnonzero(mode != READ)
             rows, lane, cached = rows[writes], lane[writes], cached[writes]
@@ -117,8 +116,8 @@ class GmRaces:
     def _only_by_line(self, rows: Array, cached: Array, pairs: Pairs) -> Pairs:
         """Pairs from two cores that meet in a cache line but not in the bytes that they store."""
         earlier, later = pairs.earlier, pairs.later
-        stop = rows[:, _START] + np.array([t.access.stop - t.access.start for t in self._touches])[rows[:, _TOUCH]]
-        gapless = np.array([t.access.spans is None for t in self._touches])[rows[:, _TOUCH]]
+        stop = rows[:, _START] + np.array([t.access.stop - t.access.start for t in self.touches])[rows[:, _TOUCH]]
+        gapless = np.array([t.access.spans is None for t in self.touches])[rows[:, _TOUCH]]
         meet = (rows[earlier, _START] < stop[later]) & (rows[later, _START] < stop[earlier])
         meet &= gapless[earlier] & gapless[later]
         return _select(pairs, (rows[earlier, _CORE] != rows[later, _CORE]) & (cached[earlier] | cached[later]) & ~meet)
@@ -128,7 +127,7 @@ class GmRaces:
         examples = []
         for earlier, later, byte in found:
             across = rows[earlier, _CORE] != rows[later, _CORE]
-            stores = np.array([touch.mode == WRITE for touch in self._touches])[rows[earlier, _TOUCH]]
+            stores = np.array([touch.mode == WRITE for touch in self.touches])[rows[earlier, _TOUCH]]
             alike = across & stores & np.isin(rows[later, _STAMP], self._unchanging) & (not shared_line)
             kind = np.stack([later, rows[earlier, _SITE], across, alike], axis=1)
             _, firsts = np.unique(kind, axis=0, return_index=True)
@@ -143,7 +142,7 @@ class GmRaces:
                 kind_name = "line" if shared_line else "alike" if alike else "cores"
                 key = race_report.RaceKey(kind_name, tuple(sorted(sites)))
             else:
-                pipes = (LANE_OF_PIPE[self._touches[rows[row, _TOUCH]].instruction.pipe] for row in (earlier, later))
+                pipes = (LANE_OF_PIPE[self.touches[rows[row, _TOUCH]].instruction.pipe] for row in (earlier, later))
                 key = race_report.RaceKey("GM", sites, tuple(pipes))
             if not self._findings.repeat(key, core):
                 self._add(key, rows[earlier].tolist(), rows[later].tolist(), byte)
@@ -153,7 +152,7 @@ class GmRaces:
     def _add(self, key: race_report.RaceKey, earlier: list[int], later: list[int], byte: int) -> None:
         parties, spans = [], []
         for row in (earlier, later):
-            touch = self._touches[row[_TOUCH]]
+            touch = self.touches[row[_TOUCH]]
             access = placed(touch.access, row[_START] - touch.access.start)
             where = self._gm.describe(access.start, access.stop)
             where += "" if access.spans is None else f" ({access.size} bytes, with gaps)"

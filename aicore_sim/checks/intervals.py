@@ -65,6 +65,21 @@ def nearest_conflicts(accesses: Accesses, shapes: Shapes) -> Iterator[Pairs]:
             yield _neighbours(accesses, *cells)
 
 
+def union(start: Array, shape: Array, shapes: Shapes) -> tuple[Array, Array]:
+    """The sorted, disjoint runs of bytes that these accesses touch: where each begins, and where it ends."""
+    first = np.searchsorted(shapes.begins, shapes.origins[shape])
+    counts = np.searchsorted(shapes.begins, shapes.origins[shape] + shapes.lengths[shape]) - first
+    begins = ends = np.empty(0, np.int64)
+    for rows in np.split(np.arange(len(start)), np.flatnonzero(np.diff(np.cumsum(counts) // _BATCH)) + 1):
+        spans = _ranges(first[rows], counts[rows])
+        shift = np.repeat(start[rows] - shapes.origins[shape[rows]], counts[rows])
+        begins = np.sort(np.append(begins, shapes.begins[spans] + shift), kind="stable")
+        ends = np.sort(np.append(ends, shapes.ends[spans] + shift), kind="stable")
+        apart = begins[1:] > ends[:-1]
+        begins, ends = begins[np.append(True, apart)], ends[np.append(apart, True)]
+    return begins, ends
+
+
 def _contended(accesses: Accesses, stop: Array) -> Array:
     """The rows whose extent meets that of another, in an allocation that something writes."""
     allocation = accesses.start >> ALLOCATION_SHIFT

@@ -25,6 +25,7 @@ class Party(NamedTuple):
     site: int
     write: bool
     where: str
+    step: int = -1  # the site of the load or store, inside a register function
 
 
 def report_in_core(
@@ -52,6 +53,7 @@ def report_in_core(
                 "scalar atomics or SetValue on a global tensor"
             )
     lines = [(party.site, _remark(party)) for party in (first, second)]
+    lines += [(party.step, "      is the step") for party in (first, second) if party.step not in (-1, party.site)]
     detail = "\n".join([f"{_hazard(first, second)} on {shared}", *(f"note: {note}" for note in notes)])
     headline = _headline(first, second, shared, noun(first.instruction), noun(second.instruction))
     findings.add("race", "error", headline, lines, core=second.core, fix=fix, detail=detail, key=key, count=0)

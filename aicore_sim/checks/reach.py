@@ -29,6 +29,27 @@ def covered(access: Access) -> Array:
     return np.repeat(np.arange(len(lengths)) % 2 == 0, lengths)
 
 
+def meets(access: Access, start: int, stop: int) -> bool:
+    """Whether it touches any of these bytes, which count from its own start."""
+    if access.spans is None:
+        return stop > 0 and start < access.stop - access.start
+    following = int(np.searchsorted(access.spans[:, 1], start, "right"))
+    return following < len(access.spans) and bool(access.spans[following, 0] < stop)
+
+
+@functools.lru_cache(maxsize=1 << 10)
+def blocks_between(start: int, stop: int) -> int:
+    """A bit for each 32-byte block that lies wholly within these bytes."""
+    first, last = -(-start // BLOCK), stop // BLOCK
+    return (1 << last) - (1 << first) if first < last else 0
+
+
+@functools.lru_cache(maxsize=1 << 8)
+def block_numbers(blocks: int) -> Array:
+    packed = np.frombuffer(blocks.to_bytes(-(-blocks.bit_length() // 8), "little"), np.uint8)
+    return np.flatnonzero(np.unpackbits(packed, bitorder="little"))
+
+
 class Reach:
     """``mark & other.probe`` is zero unless the two share a 32-byte block that one of them writes.
 

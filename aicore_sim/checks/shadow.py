@@ -10,6 +10,7 @@ import numpy as np
 from aicore_sim.checks.flow import SOUND, Flow, Outcome, Region, Trials
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.work import BLOCK
 
 
 @functools.cache
@@ -67,6 +68,15 @@ class Shadow:
                 self.bits[start:stop] = (self.bits[start:stop] | ~region.gaps) & np.frombuffer(new, np.uint8)
             if self.settled and not new.startswith(self._ones[: len(new)]):
                 self.settled.clear()
+
+    def doubt_blocks(self, numbers: Array) -> Array:
+        """Put whole blocks in doubt, and return those that were not wholly so already."""
+        blocks = self.bits[: len(self.bits) // BLOCK * BLOCK].reshape(-1, BLOCK)
+        numbers = numbers[blocks[numbers].any(axis=1)]
+        if len(numbers):
+            blocks[numbers] = 0
+            self.settled.clear()
+        return numbers
 
     def doubt(self, addresses: Array) -> None:
         self.bits[addresses] = 0

@@ -14,6 +14,8 @@ from typing import NamedTuple
 from aicore_sim.checks.clocks import LANES, Clock
 from aicore_sim.checks.race_report import Party, RaceKey, report_in_core
 from aicore_sim.checks.reach import Reach, describe, describe_all
+from aicore_sim.checks.wording import site_of
+from aicore_sim.isa.instruction import Instruction
 from aicore_sim.record.finding import FindingLog
 
 _SHORT = 8  # up to this many unfinished entries are tested one by one; more are tested as one union
@@ -121,6 +123,14 @@ class UbRaces:
         if len(log.entries) > log.limit:
             log.shrink()
 
+    def writer_up_to(self, stop: int) -> tuple[Instruction, int] | None:
+        """The latest instruction that wrote up to an address and no further, with its site."""
+        entries = sorted((entry for log in self._logs for entry in log.entries), key=_BY_STAMP, reverse=True)
+        for entry in entries[1:]:  # the newest is the one that asks
+            if any(access.write and access.stop == stop for access in entry.reach.accesses):
+                return entry.reach.instruction, entry.site
+        return None
+
     def _since(self, oldest: _Entry, reach: Reach) -> list[_Entry]:
         """The entries of all pipes that share a block with the reach, from the newest back to ``oldest``."""
         found = []
@@ -161,7 +171,8 @@ class UbRaces:
 
     def _party(self, entry: _Entry, write: bool, start: int, stop: int) -> Party:
         involved = [a for a in entry.reach.accesses if a.write == write and a.start < stop and start < a.stop]
-        return Party(self._core, entry.reach.instruction, entry.site, write, describe_all(involved))
+        step = site_of(entry.reach.instruction, entry.site, start, stop, write)
+        return Party(self._core, entry.reach.instruction, entry.site, write, describe_all(involved), step)
 
 
 class _Conflict(NamedTuple):

@@ -1,50 +1,90 @@
-"""Follow bytes that were never written, and report them once they reach global memory or the scalar unit."""
+"""Follow bytes that hold nothing meaningful, and report them once they reach global memory or the scalar unit."""
 
 from __future__ import annotations
 
+import enum
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aicore_sim.checks.flow import Flow, Outcome, Region, Trials
-from aicore_sim.checks.reach import describe, placed
+from aicore_sim.checks.reach import block_numbers, blocks_between, describe, placed
 from aicore_sim.checks.shadow import Shadow
-from aicore_sim.checks.wording import noun
+from aicore_sim.checks.wording import noun, site_of
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import GM, PIPE_NAMES, Instruction
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.work import BLOCK
 from aicore_sim.record.finding import FindingLog, Severity
 
-_NEVER_WRITTEN = 0
+
+class Kind(enum.Enum):
+    """Why bytes are undefined, as a finding says it."""
+
+    NEVER_WRITTEN = "never written"
+    STALE = "left over from the buffer's last use"
+    FILLER = "the filler of a load"
+    GLOBAL = "global memory that nothing has written"
 
 
 class Origin(NamedTuple):
-    """The instruction that brought undefined bytes into the computation."""
+    """Where undefined bytes came from."""
 
-    site: int
-    instruction: Instruction
-    filler: bool  # it wrote them as filler; otherwise it was the first to read them
-    where: str
+    kind: Kind
+    lines: tuple[tuple[int, str], ...] = ()  # sites and remarks, the line at fault first
+    where: str = ""  # the bytes, once an instruction has brought them into the computation
+    hint: str = ""
+
+
+ShortWriter = Callable[[int], tuple[Instruction, int] | None]
 
 
 class Undefined:
     """For one core."""
 
-    def __init__(self, core: int, memory: Memory, trials: Trials, findings: FindingLog) -> None:
+    def __init__(
+        self, core: int, memory: Memory, trials: Trials, findings: FindingLog, short_writer: ShortWriter
+    ) -> None:
+        """``short_writer`` gives the latest instruction whose writing stopped at an address, and its site."""
         self._core = core
         self._memory = memory
         self._findings = findings
+        self._short_writer = short_writer
         self.shadow = Shadow(memory, trials, sound=False)
-        self._origins: list[Origin | None] = [None]
-        self._numbers: dict[tuple[int, Flow], int] = {}
+        self._origins = [Origin(Kind.NEVER_WRITTEN)]
+        self._numbers: dict[Hashable, int] = {}
         self._origin_of_block = np.zeros(len(memory.ub) // BLOCK + 1, np.int32)
+        # A bit for each block that is stale, but not yet so in the shadow. Most are overwritten before it matters.
+        self.stale = 0
+        self._retaken: dict[int, int] = {}  # the blocks of each queue buffer, and the site that last took it
+
+    def retaken(self, buffer: range, site: int) -> None:
+        """A queue hands out a buffer again."""
+        blocks = blocks_between(buffer.start, buffer.stop)
+        self.stale |= blocks
+        self._retaken[blocks] = site
+
+    def meet_stale(self, flow: Flow, address: int) -> None:
+        """Put the stale blocks that this instruction touches into the shadow, unless it replaces them."""
+        blocks = self.stale & (1 << address // BLOCK if flow.moving else flow.blocks)
+        if not blocks:
+            return
+        self.stale ^= blocks
+        blocks &= ~flow.replaced_blocks
+        for buffer, site in reversed(self._retaken.items()) if blocks else ():
+            if blocks & buffer:
+                numbers = self.shadow.doubt_blocks(block_numbers(blocks & buffer))
+                if site not in self._numbers:
+                    self._add(site, Origin(Kind.STALE, ((site, "      takes it, and its bytes are then undefined"),)))
+                self._origin_of_block[numbers] = self._numbers[site]
+                blocks &= ~buffer
 
     def step(self, flow: Flow, address: int, site: int, value: Any) -> None:
         shadow, shift = self.shadow, address if flow.moving else 0
         source = shadow.source(flow, shift)
         if source is not None and not flow.escapes:
-            origin = self._origin(flow, source, site)
+            origin = self._first_read(flow, source, site)
             self._trace(flow, shadow.spread(flow, address, value), origin)
             return
         if source is not None:
@@ -53,22 +93,43 @@ class Undefined:
         filler = flow.instruction.unspecified
         if filler is not None:
             if (site, flow) not in self._numbers:
-                self._add_origin(flow, site, True, describe(filler.start, filler.stop, filler.size))
+                where = describe(filler.start, filler.stop, filler.size)
+                line = site, _remark(flow.instruction, f"leaves unspecified filler in {where}")
+                self._add((site, flow), Origin(Kind.FILLER, (line,), where))
             self._trace(flow, flow.filled, self._numbers[site, flow])
         elif source is None and not flow.moving:
             shadow.settled.add(flow)
 
-    def _origin(self, flow: Flow, source: Region, site: int) -> int:
-        number = int(self._origin_of_block[self.shadow.first_doubtful(source) // BLOCK])
-        if number != _NEVER_WRITTEN:
-            return number
-        if (site, flow) not in self._numbers:
-            self._add_origin(flow, site, False, _describe(self.shadow.doubtful_bytes(source)))
-        return self._numbers[site, flow]
+    def loaded(self, instruction: Instruction, site: int, addresses: Array, source: str) -> None:
+        """A load has put bytes at these addresses from ``source``, global memory that nothing has written."""
+        if (site, Kind.GLOBAL) not in self._numbers:
+            line = site, _remark(instruction, f"reads  {source}, never written")
+            self._add((site, Kind.GLOBAL), Origin(Kind.GLOBAL, (line,), source))
+        self.shadow.doubt(addresses)
+        self._origin_of_block[addresses // BLOCK] = self._numbers[site, Kind.GLOBAL]
 
-    def _add_origin(self, flow: Flow, site: int, filler: bool, where: str) -> None:
-        self._numbers[site, flow] = len(self._origins)
-        self._origins.append(Origin(site, flow.instruction, filler, where))
+    def _add(self, key: Hashable, origin: Origin) -> None:
+        self._numbers[key] = len(self._origins)
+        self._origins.append(origin)
+
+    def _first_read(self, flow: Flow, source: Region, site: int) -> int:
+        number = int(self._origin_of_block[self.shadow.first_doubtful(source) // BLOCK])
+        origin = self._origins[number]
+        if origin.where:
+            return number
+        if (site, flow, number) not in self._numbers:
+            bad = self.shadow.doubtful_bytes(source)
+            reader = site_of(flow.instruction, site, int(bad[0]), int(bad[0]) + 1, write=False)
+            line = reader, _remark(flow.instruction, f"reads  {_describe(bad)}, {origin.kind.value}")
+            self._add((site, flow, number), Origin(origin.kind, (line, *origin.lines), _describe(bad), self._hint(bad)))
+        return self._numbers[site, flow, number]
+
+    def _hint(self, bad: Array) -> str:
+        writer = self._short_writer(int(bad[0]))
+        if writer is None:
+            return ""
+        label = self._findings.sites.label(writer[1])
+        return f"they start where the {noun(writer[0])} at {label} stopped writing: check its count"
 
     def _trace(self, flow: Flow, outcome: Outcome, origin: int) -> None:
         for region, shadow in zip(flow.writes, outcome, strict=True):
@@ -78,33 +139,45 @@ class Undefined:
         origin = self._origins[self._origin_of_block[self.shadow.first_doubtful(source, shift) // BLOCK]]
         instruction, bad = flow.instruction, self.shadow.doubtful_bytes(source, shift)
         # DataCopy cannot move less than a block, so kernels store a short result along with the rest of its block.
-        rounding = origin is None and instruction.op == "data_copy" and _only_tails(bad)
-        key = ("undefined", site, origin and origin.site, rounding)
+        rounding = not origin.where and instruction.op == "data_copy" and _only_tails(bad)
+        key = ("undefined", site, origin.lines[0][0] if origin.where else None, rounding)
         if self._findings.repeat(key, self._core):
             return
-        remark = f"{PIPE_NAMES[instruction.pipe]:4}  reads  {_describe(bad)}"
+        remark = _remark(instruction, f"reads  {_describe(bad)}")
         headline = f"the {noun(instruction)} reads {len(bad)} undefined bytes"
         if flow.stores:
             target = next(placed(a, address) for a in instruction.accesses if a.space == GM and a.write)
             remark += f", storing to {self._memory.gm.describe(target.start, target.stop)}"
             headline = f"the {noun(instruction)} sends {len(bad)} undefined bytes to global memory"
         narrow = "store only the valid elements (DataCopyPad takes any length)" if flow.stores else "do not read them"
+        # On the chip a queue's buffer does keep its bytes, which a kernel may count on although the manual forbids it.
+        severity: Severity = "note" if rounding else "warning" if origin.kind is Kind.STALE else "error"
         if rounding:
-            lines, headline = [(site, remark)], f"{headline}: the unwritten rest of a 32-byte block"
-            fix = f"nothing, if they land in padding; otherwise {narrow}"
-        elif origin is None:
-            lines, headline = [(site, remark)], f"{headline}: they were never written"
-            fix = f"write those bytes first, or {narrow}"
-        elif origin.filler:
-            lines = [(origin.site, f"{_pipe(origin):4}  leaves unspecified filler in {origin.where}"), (site, remark)]
-            headline += f": they come from the filler of a {noun(origin.instruction)}"
-            fix = f"pad the copy with a stated value, mask the filler out of the arithmetic, or {narrow}"
+            cause, fix = (
+                "the unwritten rest of a 32-byte block",
+                f"nothing, if they land in padding; otherwise {narrow}",
+            )
         else:
-            lines = [(origin.site, f"{_pipe(origin):4}  reads  {origin.where}, never written"), (site, remark)]
-            headline += ": they were computed from bytes that were never written"
-            fix = f"write {origin.where} first (Duplicate fills a buffer), mask it out of the arithmetic, or {narrow}"
-        severity: Severity = "note" if rounding else "error"
-        self._findings.add("undefined", severity, headline, lines, core=self._core, fix=fix, key=key)
+            cause, fix = _explain(origin, narrow)
+        lines = [*origin.lines, (site, remark)] if origin.where else [(site, remark), *origin.lines * (not rounding)]
+        detail = origin.hint if origin.where else "" if rounding else self._hint(bad)
+        self._findings.add(
+            "undefined", severity, f"{headline}: {cause}", lines, core=self._core, fix=fix, detail=detail, key=key
+        )
+
+
+def _explain(origin: Origin, narrow: str) -> tuple[str, str]:
+    """The cause and the fix."""
+    why = origin.kind.value
+    if origin.kind is Kind.FILLER:
+        fix = f"pad the copy with a stated value, mask the filler out of the arithmetic, or {narrow}"
+        return f"they come from {why}", fix
+    if origin.kind is Kind.GLOBAL:
+        return f"they come from {why}", f"write {origin.where} first, on the host or in the kernel, or load less"
+    if not origin.where:
+        return f"they were {why}", f"write those bytes first, or {narrow}"
+    fix = f"write {origin.where} first (Duplicate fills a buffer), mask it out of the arithmetic, or {narrow}"
+    return f"they were computed from bytes that were {why}", fix
 
 
 def _only_tails(addresses: Array) -> bool:
@@ -113,8 +186,8 @@ def _only_tails(addresses: Array) -> bool:
     return bool((addresses % BLOCK).all() and not (ends % BLOCK).any())
 
 
-def _pipe(origin: Origin) -> str:
-    return PIPE_NAMES[origin.instruction.pipe]
+def _remark(instruction: Instruction, text: str) -> str:
+    return f"{PIPE_NAMES[instruction.pipe]:4}  {text}"
 
 
 def _describe(addresses: Array) -> str:

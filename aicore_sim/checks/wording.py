@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from aicore_sim.isa.instruction import Instruction
+from aicore_sim.isa.reg.effect import FunctionEffect
 from aicore_sim.isa.reg.function import FunctionWork
 from aicore_sim.isa.work import ScalarWork, Transfer
+from aicore_sim.record.finding import is_cpp
 from aicore_sim.record.sites import Sites
 
 
@@ -17,10 +19,15 @@ def noun(instruction: Instruction) -> str:
     return "register function" if isinstance(work, FunctionWork) else instruction.op
 
 
+def site_of(instruction: Instruction, site: int, start: int, stop: int, write: bool) -> int:
+    """The line that touches these bytes of the unified buffer: in a register function, that of the load or store."""
+    step = instruction.effect.step_at(start, stop, write) if isinstance(instruction.effect, FunctionEffect) else None
+    return site if step is None else step.site
+
+
 def barrier_call(sites: Sites, site: int, pipe: str) -> str:
     """A barrier, spelt in the language of that line."""
-    file = sites.locations[site][0]
-    if file.endswith((".asc", ".c", ".cc", ".cce", ".cpp", ".cxx", ".h", ".hpp", ".inc")):
+    if is_cpp(sites.locations[site][0]):
         return f"PipeBarrier<PIPE_{pipe}>()"
     return f"asc.pipe_barrier(asc.PipeID.PIPE_{pipe})"
 

@@ -32,7 +32,7 @@ def claim(core: Core, start: int, size: int, count: int, owner: str, position: T
 
 
 def allocate(core: Core, start: int, size: int, count: int, owner: str, position: TPosition) -> None:
-    """Record a buffer, and stop if it does not fit. Only the physical size counts: real kernels use the top too."""
+    """Record a buffer, and stop if it does not fit. On 2201 real kernels use the reserved top too."""
     claim(core, start, size, count, owner, position)
     wanted, capacity = start + size * count, core.chip.ub_size
     if wanted > capacity:
@@ -42,6 +42,16 @@ def allocate(core: Core, start: int, size: int, count: int, owner: str, position
             remark=f"asks for {count} x {size} bytes",
             detail=table(core),
             fix=f"free at least {wanted - capacity} bytes, with smaller tiles or fewer buffers",
+        )
+    if core.arch == "3510" and wanted > (usable := capacity - core.chip.ub_reserved):
+        core.report(
+            "capacity",
+            "error",
+            f"the buffers take {_kib(wanted)}, and the compiler reserves all above {_kib(usable)} on {core.chip.name}",
+            remark=f"asks for {count} x {size} bytes",
+            detail=table(core),
+            fix=f"free {wanted - usable} bytes; or, if you compile with the reserve disabled, set ub.reserved to 0",
+            key="the reserved top",
         )
 
 

@@ -7,13 +7,11 @@ from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NoReturn, Protocol
 
 from aicore_sim.chips import Chip
 from aicore_sim.isa.instruction import Instruction
 from aicore_sim.isa.memory import GlobalMemory, Memory
-from aicore_sim.isa.rounding import DEFAULT_CTRL
 from aicore_sim.lowering.callers import Callers
 from aicore_sim.lowering.state import ALL_LANES as ALL_LANES  # TRANSITIONAL
 from aicore_sim.lowering.state import Compilation, ControlRegisters, RegisterFile, SyncState
@@ -92,8 +90,8 @@ class Core:
         self.state: dict[Any, Any] = {}  # TRANSITIONAL
         self.at_exit: list[Callable[[], None]] = []  # run last to first when the kernel returns
 
-        own = SimpleNamespace(mask=ALL_LANES, counter_mode=False, ctrl=DEFAULT_CTRL)  # TRANSITIONAL
-        self.registers: RegisterFile = getattr(port, "registers", own)
+        self.registers = port.registers
+        self.ar_cleared = False  # whether the kernel has cleared AR, the register that counting stores advance
         self.mask_site = -1  # of the set_vector_mask call whose partial mask still holds
         self.counter_site = -1
         self.control = ControlRegisters()

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from aicore_sim.isa.instruction import MTE3, S
 from aicore_sim.isa.work import BLOCK
-from aicore_sim.lowering import flags, moves, sync
+from aicore_sim.lowering import cross_core, flags, moves
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.tensors import GlobalAddress, GlobalTensor, LocalTensor
 
@@ -28,10 +28,7 @@ def _name(core: Core, address: int) -> str:
 
 def _slot(core: Core, call: str, workspace: GlobalTensor, block_idx: int, event_id: int) -> str:
     slot = workspace.view((core.count * event_id + block_idx) * BLOCK, workspace.dtype)
-    slot.check(core, call, BLOCK, write=False)
-    if core.values and core.gm.view(slot.address, 4).any():
-        headline = f"{call} finds its slot of the workspace nonzero, so the chip may hang or pass too early"
-        core.report("flag", "warning", headline, fix="fill the workspace with zeros first")
+    cross_core.require_zeros(core, call, slot, BLOCK)
     _drain(core)
     return f"block {block_idx}, event {event_id} at {_name(core, slot.address)}"
 
@@ -43,8 +40,8 @@ def ib_set(
     core = current()
     slot = _slot(core, "ib_set", gm_workspace, block_idx, event_id)
     if core.sync.turn(("ib_set", slot)):
-        sync.await_cores(core, "ib_set", f"ib_wait of {slot}", (block_idx,))
-    sync.arrive(core, "ib_set", f"ib_set of {slot}", MTE3, member=block_idx)
+        cross_core.await_cores(core, "ib_set", f"ib_wait of {slot}", (block_idx,))
+    cross_core.arrive(core, "ib_set", f"ib_set of {slot}", MTE3, member=block_idx)
 
 
 def ib_wait(
@@ -52,8 +49,8 @@ def ib_wait(
 ) -> None:
     core = current()
     slot = _slot(core, "ib_wait", gm_workspace, block_idx, event_id)
-    sync.await_cores(core, "ib_wait", f"ib_set of {slot}", (block_idx,))
-    sync.arrive(core, "ib_wait", f"ib_wait of {slot}", MTE3, member=block_idx)
+    cross_core.await_cores(core, "ib_wait", f"ib_set of {slot}", (block_idx,))
+    cross_core.arrive(core, "ib_wait", f"ib_wait of {slot}", MTE3, member=block_idx)
 
 
 def _turn_channel(core: Core, call: str, gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> str:
@@ -75,12 +72,14 @@ def wait_pre_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> Non
     core = current()
     channel = _turn_channel(core, "wait_pre_block", gm_workspace, ub_workspace)
     if core.index or core.sync.turn(("wait_pre_block", channel)):
-        sync.await_cores(core, "wait_pre_block", channel, ((core.index - 1) % core.count,))
+        cross_core.await_cores(core, "wait_pre_block", channel, ((core.index - 1) % core.count,))
 
 
 def notify_next_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     core = current()
-    sync.arrive(core, "notify_next_block", _turn_channel(core, "notify_next_block", gm_workspace, ub_workspace), MTE3)
+    cross_core.arrive(
+        core, "notify_next_block", _turn_channel(core, "notify_next_block", gm_workspace, ub_workspace), MTE3
+    )
 
 
 class GroupBarrier:
@@ -94,13 +93,13 @@ class GroupBarrier:
         core, waits = current(), f"wait of {self._name}"
         self._check(core, "arrive", arrive_index)
         if core.sync.turn(("arrive", self._name)):  # the round before must be over
-            sync.await_cores(core, "group_arrive", waits, tuple(range(self._sizes["wait"])))
+            cross_core.await_cores(core, "group_arrive", waits, tuple(range(self._sizes["wait"])))
         self._signal(core, "arrive", arrive_index)
 
     def wait(self, wait_index: int) -> None:
         core = current()
         self._check(core, "wait", wait_index)
-        sync.await_cores(core, "group_wait", f"arrive of {self._name}", tuple(range(self._sizes["arrive"])))
+        cross_core.await_cores(core, "group_wait", f"arrive of {self._name}", tuple(range(self._sizes["arrive"])))
         self._signal(core, "wait", wait_index)
 
     def get_workspace_len(self) -> int:
@@ -108,7 +107,7 @@ class GroupBarrier:
 
     def _signal(self, core: Core, side: str, index: int) -> None:
         flags.order(core, S, MTE3, moves.LIBRARY, core.site())
-        sync.arrive(core, f"group_{side}", f"{side} of {self._name}", MTE3, member=index)
+        cross_core.arrive(core, f"group_{side}", f"{side} of {self._name}", MTE3, member=index)
 
     def _check(self, core: Core, side: str, index: int) -> None:
         core.note(_NOTE)

@@ -60,7 +60,8 @@ def raise_flag(core: Core, event: HardEvent, event_id: int, origin: str, site: i
     core.port.issue_row(instruction, token, site, None)
 
 
-def await_flag(core: Core, event: HardEvent, event_id: int, origin: str, site: int) -> None:
+def await_flag(core: Core, event: HardEvent, event_id: int, origin: str, site: int, stale: range | None = None) -> None:
+    """``stale`` tells the checks of bytes that mean nothing once the wait is over."""
     key = WAIT, event, event_id, origin
     instruction, channel = core.templates.get(key) or _flag(core, WAIT, event, event_id, origin)
     waits = core.waits.get(channel, 0)
@@ -68,7 +69,7 @@ def await_flag(core: Core, event: HardEvent, event_id: int, origin: str, site: i
     if core.inserter is not None and origin is not AUTO and not core.inserter.admits(instruction, token):
         return
     core.waits[channel] = waits + 1
-    core.port.issue_row(instruction, token, site, None)
+    core.port.issue_row(instruction, token, site, stale)
     if instruction.pipe == S and core.count > 1 and EVENT_PIPES[event][0] == MTE2:
         core.port.catch_up()  # the kernel may be polling global memory, so other cores get their turn
 

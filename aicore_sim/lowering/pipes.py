@@ -11,6 +11,7 @@ from aicore_sim.lowering import buffers, flags, registers
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.queues import EventIds, Slot, TBuf, TQueBind
 from aicore_sim.lowering.tensors import LocalTensor, local_tensor
+from aicore_sim.record.finding import Severity
 
 _MAX_BUFFERS = 64
 _MESSAGE_BYTES = 64  # the end of the unified buffer on arch 2201, where messages for the cube core are put together
@@ -103,6 +104,12 @@ class TPipe(_Arena):
     def init(self) -> None:
         core = current()
         if not self._live:
+            if core.pipe is not None:
+                headline = "a second TPipe is made while the first is live; they share one state, and the chip may hang"
+                # One that is merely declared has nothing to lose.
+                severity: Severity = "error" if core.pipe.next else "warning"
+                fix = "pass one TPipe around by pointer, or call destroy on the first"
+                core.report("queue", severity, headline, also=[(core.pipe._site, "made the first")], fix=fix)
             self._live, self._site, core.pipe = True, core.site(), self
             registers.reset_state(core)
             core.at_exit.append(self._destroy_at_exit)

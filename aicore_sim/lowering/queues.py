@@ -67,11 +67,11 @@ class Slot:
         self.flag = event, self.ids.take(event, True)
         flags.raise_flag(core, event, self.flag[1], origin, self.site)
 
-    def settle(self, core: Core, origin: str, site: int) -> None:
+    def settle(self, core: Core, origin: str, site: int, stale: range | None = None) -> None:
         if self.flag is not None:
             event, event_id = self.flag
             self.flag = None
-            flags.await_flag(core, event, event_id, origin, site)
+            flags.await_flag(core, event, event_id, origin, site, stale)
             self.ids.release(event, event_id)
 
     def release(self, core: Core) -> None:
@@ -126,7 +126,7 @@ class TQueBind:
             if slot.state is _FREE:
                 slot.state, slot.site = _HELD, core.site()
                 core.freed.pop(slot.address, None)
-                slot.settle(core, "alloc", slot.site)
+                slot.settle(core, "alloc", slot.site, range(slot.address, slot.address + slot.size))
                 return self._tensor(slot, tensor or dtype)
         if not slots:
             core.fail("queue", "alloc_tensor on a queue that has no buffers", fix="call init_buffer on it first")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from operator import index as whole_number
 from typing import Any
 
+from aicore_sim.isa import dtypes as dt
 from aicore_sim.isa.dtypes import as_dtype
 from aicore_sim.isa.enums import MaskMode
 from aicore_sim.isa.rounding import DEFAULT_CTRL, KEEP_INF, SATURATE_INTEGERS
@@ -13,6 +14,7 @@ from aicore_sim.lowering.scalars import touch_register
 from aicore_sim.lowering.state import ALL_LANES, Atomic
 
 _WORD = (1 << 64) - 1
+_ATOMIC_TYPES = (dt.int8, dt.int16, dt.int32, dt.float16, dt.bfloat16, dt.float32)
 
 
 def reset_state(core: Core) -> None:
@@ -83,17 +85,31 @@ def reset_mask() -> None:
 
 def report_state_left(core: Core) -> None:
     """The next kernel on this core inherits these registers."""
+
+    def left(code: str, what: str, site: int, fix: str) -> None:
+        core.report(code, "warning", f"{what} when the kernel ends; the next kernel inherits it", fix=fix, site=site)
+
+    control = core.control
     if core.registers.counter_mode and core.counter_site >= 0:
-        headline = "the mask is still in counter mode when the kernel ends; the next kernel inherits it"
-        core.report("mask", "warning", headline, fix="call set_mask_norm and reset_mask", site=core.counter_site)
+        left("mask", "the mask is still in counter mode", core.counter_site, "call set_mask_norm and reset_mask")
     elif core.mask_site >= 0:
-        headline = "a partial mask is still set when the kernel ends; the next kernel inherits it"
-        core.report("mask", "warning", headline, fix="call reset_mask", site=core.mask_site)
+        left("mask", "a partial mask is still set", core.mask_site, "call reset_mask")
+    if control.atomic is not None:
+        fix = "call set_atomic_none after the last atomic store"
+        left("state", f"atomic {control.atomic.operation} is still on", control.atomic_site, fix)
+    for _, site in control.loops.values():
+        left("state", "the loop mode of copies is still on", site, "call reset_loop_mode_para")
+    for bit, site in control.ctrl_sites.items():
+        fix = "read it with get_ctrl_spr first, and write that value back before the kernel returns"
+        left("state", f"bit {bit} of CTRL is still {core.registers.ctrl >> bit & 1}", site, fix)
 
 
 def _set_atomic(operation: str, dtype: Any) -> None:
     core = current()
     control = core.control
+    if dtype is not None and as_dtype(dtype) not in _ATOMIC_TYPES:
+        fix = f"accumulate in one of {', '.join(each.name for each in _ATOMIC_TYPES)}"
+        core.report("unsupported", "error", f"a copy cannot store {as_dtype(dtype)} atomically", fix=fix)
     control.atomic_type = control.atomic_type if dtype is None else as_dtype(dtype)
     control.atomic, control.atomic_site = Atomic(operation, control.atomic_type) if operation else None, core.site()
     touch_register(core, "set_atomic")
@@ -126,10 +142,19 @@ def _field(start_bit: int, end_bit: int) -> int:
     return (1 << end_bit + 1) - (1 << start_bit)
 
 
-def set_ctrl_spr(start_bit: int, end_bit: int, value: int) -> None:
-    core, field = current(), _field(start_bit, end_bit)
-    core.registers.ctrl = core.registers.ctrl & ~field | int(value) << start_bit & field
+def _write_ctrl(core: Core, field: int, bits: int, lasting: bool = True) -> None:
+    """Unless they are ``lasting``, these values need not be restored."""
+    core.registers.ctrl = core.registers.ctrl & ~field | bits & field
+    for bit in range(field.bit_length()):
+        if field >> bit & 1:
+            core.control.ctrl_sites.pop(bit, None)
+            if lasting and (bits ^ DEFAULT_CTRL) >> bit & 1:
+                core.control.ctrl_sites[bit] = core.site()
     touch_register(core, "set_ctrl_spr")
+
+
+def set_ctrl_spr(start_bit: int, end_bit: int, value: int) -> None:
+    _write_ctrl(current(), _field(start_bit, end_bit), int(value) << start_bit)
 
 
 def get_ctrl_spr(start_bit: int, end_bit: int) -> int:
@@ -140,13 +165,9 @@ def get_ctrl_spr(start_bit: int, end_bit: int) -> int:
 
 def reset_ctrl_spr(start_bit: int, end_bit: int) -> None:
     """The reset value of bit 48 is 0, which saturates, although a kernel starts with it set."""
-    set_ctrl_spr(start_bit, end_bit, (DEFAULT_CTRL & ~KEEP_INF) >> start_bit)
+    _write_ctrl(current(), _field(start_bit, end_bit), DEFAULT_CTRL & ~KEEP_INF, lasting=False)
 
 
 def set_saturation(enabled: bool) -> None:
     """Make 16-bit float and integer arithmetic saturate. By default inf and NaN pass through, and integers wrap."""
-    core = current()
-    core.registers.ctrl = core.registers.ctrl & ~(KEEP_INF | SATURATE_INTEGERS) | (
-        SATURATE_INTEGERS if enabled else KEEP_INF
-    )
-    touch_register(core, "set_ctrl_spr")
+    _write_ctrl(current(), KEEP_INF | SATURATE_INTEGERS, SATURATE_INTEGERS if enabled else KEEP_INF)

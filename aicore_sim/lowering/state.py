@@ -31,7 +31,7 @@ class Atomic(NamedTuple):
 class ControlRegisters:
     """The modes that calls set for later calls. The next kernel on the core inherits them."""
 
-    ctrl_site: int = -1  # of the last call that wrote the register file's ctrl
+    ctrl_sites: dict[int, int] = field(default_factory=dict)  # the bits of CTRL to restore, and what changed each
     atomic: Atomic | None = None  # while stores are atomic
     atomic_type: DataType = float32
     atomic_site: int = -1
@@ -47,13 +47,24 @@ class Lock(NamedTuple):
 
 
 @dataclass(slots=True)
+class CrossFlag:
+    """One cross-core flag, as of this core's last set."""
+
+    mode: int = 0
+    members: tuple[int, ...] = ()
+    site: int = -1
+    pending: int = 0  # this core's sets, less its waits
+
+
+@dataclass(slots=True)
 class SyncState:
     """The ids that are in use, and how far each exchange with other cores has come."""
 
     event_ids: dict[HardEvent, int] = field(default_factory=lambda: dict.fromkeys(HardEvent, 0))  # a bit for each
     mutex_ids: set[int] = field(default_factory=set)
     locks: dict[int, Lock] = field(default_factory=dict)  # by mutex id, while it is held
-    groups: dict[int, tuple[int, ...]] = field(default_factory=dict)  # the cores that each cross-core flag joins
+    cross_flags: dict[int, CrossFlag] = field(default_factory=dict)
+    sync_all_site: int = -1  # of the last hardware barrier
     turns: Counter[Hashable] = field(default_factory=Counter)
 
     def turn(self, exchange: Hashable) -> int:

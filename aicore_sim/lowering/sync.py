@@ -6,8 +6,6 @@ from typing import Any
 
 from aicore_sim.isa.enums import HardEvent, PipeID
 from aicore_sim.isa.instruction import (
-    ARRIVE,
-    AWAIT,
     CHANNELS,
     FIRST_MUTEX_CHANNEL,
     MTE2,
@@ -19,14 +17,14 @@ from aicore_sim.isa.instruction import (
     S,
     V,
 )
-from aicore_sim.isa.work import CrossSync, Sync
-from aicore_sim.lowering import flags
+from aicore_sim.isa.work import BLOCK, Sync
+from aicore_sim.lowering import cross_core, flags
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.state import Lock
 
 _PIPES = {PipeID.PIPE_S: S, PipeID.PIPE_V: V, PipeID.PIPE_MTE2: MTE2, PipeID.PIPE_MTE3: MTE3}
 _USER_MUTEXES = 28  # of 32; the rest are reserved
-_CROSS_CORE_FLAGS = 16
+_SYNC_ALL_PIPES = {PipeID.PIPE_MTE2, PipeID.PIPE_MTE3, PipeID.PIPE_ALL}
 
 
 def _pipe(core: Core, pipe: PipeID) -> int:
@@ -70,23 +68,6 @@ def pipe_barrier(pipe: PipeID) -> None:
     flags.barrier(core, None if pipe == PipeID.PIPE_ALL else _pipe(core, pipe), "user", core.site())
 
 
-def _cross(core: Core, op: str, kind: int, pipe: int, work: CrossSync) -> None:
-    key = op, kind, pipe, work
-    if key not in core.templates:
-        core.templates[key] = Instruction(op, pipe, kind, work)
-    core.port.issue_row(core.templates[key], core.sync.turn((kind, work.channel)), core.site(), None)
-
-
-def arrive(core: Core, op: str, channel: str, pipe: int, member: int | None = None) -> None:
-    """Tell other cores, once earlier work on the pipe is complete. ``member`` is who it speaks for, if not itself."""
-    _cross(core, op, ARRIVE, pipe, CrossSync(channel, () if member is None else (member,)))
-
-
-def await_cores(core: Core, op: str, channel: str, members: tuple[int, ...], pipe: int = S) -> None:
-    """Hold the pipe until each member has arrived as often as this core has now waited."""
-    _cross(core, op, AWAIT, pipe, CrossSync(channel, members))
-
-
 def sync_all(
     gm_workspace: Any = None,
     ub_workspace: Any = None,
@@ -101,37 +82,39 @@ def sync_all(
     cores = used_cores or core.count
     if not 0 < cores <= core.count:
         core.fail("deadlock", f"sync_all waits for {used_cores} cores, but the launch has {core.count}")
-    if ub_workspace is not None and (ub_workspace.limit - ub_workspace.address) < 32 * cores:
-        core.report("bounds", "error", f"sync_all needs {32 * cores} bytes of UB workspace: 32 for each core")
+    if ub_workspace is not None and (ub_workspace.limit - ub_workspace.address) < BLOCK * cores:
+        core.report("bounds", "error", f"sync_all needs {BLOCK * cores} bytes of UB workspace: 32 for each core")
+    if not is_aiv_only and gm_workspace is None:
+        headline = "sync_all is told to wait for cube cores too, and a vector kernel has none, so it hangs"
+        core.report("flag", "error", headline, fix="leave is_aiv_only true")
+    for pipe in {trigger_pipe, wait_pipe} - _SYNC_ALL_PIPES:
+        headline = f"sync_all cannot trigger or wait on {PipeID(pipe).name}"
+        core.report("flag", "error", headline, fix="use PIPE_MTE2, PIPE_MTE3 or PIPE_ALL")
     if trigger_pipe == PipeID.PIPE_ALL:
         flags.barrier(core, None, "library", core.site())
+    if gm_workspace is None:
+        cross_core.note_hardware_barrier(core)
+    elif not core.gm.holds(gm_workspace.address, BLOCK * cores):
+        core.report("bounds", "error", f"sync_all needs {BLOCK * cores} bytes of global workspace: 32 for each core")
+    else:
+        cross_core.require_zeros(core, "sync_all", gm_workspace, BLOCK * cores)
     channel = f"sync_all of {cores}"
-    arrive(core, "sync_all", channel, MTE3 if trigger_pipe == PipeID.PIPE_ALL else _pipe(core, trigger_pipe))
+    cross_core.arrive(core, "sync_all", channel, MTE3 if trigger_pipe == PipeID.PIPE_ALL else _pipe(core, trigger_pipe))
     held = S if wait_pipe == PipeID.PIPE_ALL else _pipe(core, wait_pipe)
-    await_cores(core, "sync_all", channel, tuple(range(cores)), held)
-
-
-def _cross_core_group(core: Core, flag_id: int, mode_id: int) -> tuple[int, ...]:
-    if not 0 <= flag_id < _CROSS_CORE_FLAGS:
-        core.fail("flag", f"cross-core flag {flag_id} does not exist", fix=f"use an id below {_CROSS_CORE_FLAGS}")
-    if mode_id not in (0, 1):
-        core.fail("unsupported", f"cross-core mode {mode_id} talks to a cube core, which is not modelled")
-    return tuple(other for other in range(core.count) if mode_id == 0 or other // 2 == core.index // 2)
+    cross_core.await_cores(core, "sync_all", channel, tuple(range(cores)), held)
 
 
 def cross_core_set_flag(flag_id: int, mode_id: int, pipe: PipeID) -> None:
     """Mode 0 joins all the vector cores; mode 1 joins the two of one AI core."""
     core = current()
-    core.sync.groups[flag_id] = _cross_core_group(core, flag_id, mode_id)
-    arrive(core, "cross_core_set_flag", f"cross-core flag {flag_id}", _pipe(core, pipe))
+    cross_core.set_flag(core, flag_id, mode_id, _pipe(core, pipe))
 
 
 def cross_core_wait_flag(flag_id: int, mode_id: int = 0, pipe: PipeID = PipeID.PIPE_S) -> None:
     core = current()
-    # The set decides the mode. 2201 ignores the pipe as well, and holds up the whole core.
-    group = core.sync.groups.get(flag_id) or _cross_core_group(core, flag_id, mode_id)
+    # 2201 ignores the pipe, and holds up the whole core.
     held = S if core.arch == "2201" or pipe == PipeID.PIPE_ALL else _pipe(core, pipe)
-    await_cores(core, "cross_core_wait_flag", f"cross-core flag {flag_id}", group, held)
+    cross_core.wait_flag(core, flag_id, mode_id, held)
 
 
 def _held_mutexes(core: Core, mutex_id: int) -> dict[int, Lock]:

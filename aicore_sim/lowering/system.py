@@ -37,12 +37,12 @@ def get_system_cycle() -> int:
 
 def scalar_cycles(cycles: int) -> None:
     """Keep the scalar unit busy. The simulator cannot see plain scalar code, so a kernel states its cost here."""
-    core, key = current(), ("scalar_cycles", whole_number(cycles))
-    if key not in core.templates:
-        if cycles < 0:
-            raise ValueError(f"scalar_cycles takes zero or more cycles, not {cycles}")
-        core.templates[key] = Instruction("scalar_cycles", S, COMPUTE, ScalarWork("delay", cycles=key[1]))
-    core.emit(core.templates[key])
+    core, cycles = current(), whole_number(cycles)
+    if cycles < 0:
+        raise ValueError(f"scalar_cycles takes zero or more cycles, not {cycles}")
+    if "scalar_cycles" not in core.templates:
+        core.templates["scalar_cycles"] = Instruction("scalar_cycles", S, COMPUTE, ScalarWork("delay"))
+    core.emit(core.templates["scalar_cycles"], cycles)  # a delay's address is its length
 
 
 def note(text: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -12,7 +13,13 @@ from aicore_sim.record.sites import Location, Sites
 
 Severity = Literal["error", "warning", "note"]
 _SEVERITIES = ("error", "warning", "note")
+_COLOURS = {"error": "#c62828", "warning": "#ef8c00", "note": "#1976d2"}
 _SOURCE_WIDTH = 72
+_CALLERS_SHOWN = 6
+
+
+def is_cpp(file: str) -> bool:
+    return file.endswith((".asc", ".c", ".cc", ".cce", ".cpp", ".cxx", ".h", ".hpp", ".inc"))
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -25,6 +32,14 @@ class Finding(msgspec.Struct, frozen=True):
     count: int = 1
     cores: tuple[int, ...] = ()
     fix: str = ""
+    stacks: tuple[tuple[Location, ...], ...] = ()  # for each location, the calls that led to it, innermost first
+
+    def _repr_html_(self) -> str:
+        headline, _, rows = map(html.escape, str(self).partition("\n"))
+        style = f"border-left: 4px solid {_COLOURS[self.severity]}; padding-left: 0.75em; margin: 0.5em 0"
+        # The class keeps a notebook's MathJax away from dollar signs in the source.
+        body = f'<b>{headline}</b><pre style="margin: 0.25em 0; overflow-x: auto">{rows}</pre>'
+        return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{body}</div>'
 
     def __str__(self) -> str:
         headline, newline, rest = self.message.partition("\n")
@@ -74,9 +89,17 @@ class FindingLog:
         if key not in self._entries:
             rows = [headline, *self._rows(lines), *(f"  {row}" for row in detail.splitlines())]
             message = "\n".join([*rows, f"  fix: {fix}"] if fix else rows)
-            locations = tuple(dict.fromkeys(self.sites.locations[site] for site, _ in lines))
-            self._entries[key] = _Entry(Finding(code, severity, message, locations, fix=fix))
+            stacks: dict[Location, tuple[Location, ...]] = {}
+            for site, _ in lines:
+                own, *callers = (self.sites.locations[each] for each in self.sites.stack(site))
+                stacks.setdefault(own, tuple(callers))
+            finding = Finding(code, severity, message, tuple(stacks), fix=fix, stacks=tuple(stacks.values()))
+            self._entries[key] = _Entry(finding)
         self.repeat(key, core, count)
+
+    def has(self, *, code: str = "", severity: str = "") -> bool:
+        """Whether any finding so far has this code, or this severity."""
+        return any(code == each.finding.code or severity == each.finding.severity for each in self._entries.values())
 
     def findings(self) -> list[Finding]:
         """Errors first; within a severity, in the order found."""
@@ -86,7 +109,14 @@ class FindingLog:
     def _rows(self, lines: Sequence[tuple[int, str]]) -> list[str]:
         cells = [(self.sites.label(site), _shorten(self.sites.text(site)), remark) for site, remark in lines]
         widths = [max((len(row[column]) for row in cells), default=0) for column in (0, 1)]
-        return [f"  {label:{widths[0]}}  {text:{widths[1]}}  {remark}".rstrip() for label, text, remark in cells]
+        rows = []
+        for (site, _), (label, text, remark) in zip(lines, cells, strict=True):
+            rows.append(f"  {label:{widths[0]}}  {text:{widths[1]}}  {remark}".rstrip())
+            callers = [self.sites.label(caller) for caller in self.sites.stack(site)[1:]]
+            if len(callers) > _CALLERS_SHOWN:
+                callers[_CALLERS_SHOWN - 2 : -1] = ["..."]
+            rows += [f"    called from {', from '.join(callers)}"] * bool(callers)
+        return rows
 
 
 def _shorten(text: str) -> str:

@@ -28,6 +28,10 @@ def barrier(pipe):
     asc.pipe_barrier(asc.PipeID[f"PIPE_{pipe}"])
 
 
+def clean_cache(tensor):
+    asc.data_cache_clean_and_invalid(asc.CacheLine.ENTIRE_DATA_CACHE, tensor)
+
+
 def copy_bytes(dst, src, length, rows=1, gaps=(0, 0), pad=None):
     asc.data_copy_pad(dst, src, asc.DataCopyExtParams(rows, length, *gaps), pad)
 

@@ -356,6 +356,7 @@ def row_sums(x, out, widen, saturate=False):
     if widen:
         asc.cast(floats, halves, RoundMode.CAST_NONE, 4096)
     asc.whole_reduce_sum(sums, floats if widen else halves, 64, 64, 1, 1, 8 if widen else 4)  # sum
+    asc.set_saturation(False)
     sync("V_MTE3")
     asc.data_copy(gm(out), sums, 64)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from check_kit import barrier, copy_bytes, gm, launch, marks, only, ramp, sync, ub, zeros
+from check_kit import barrier, clean_cache, copy_bytes, gm, launch, marks, only, ramp, sync, ub, zeros
 
 from aicore_sim import analysis, asc
 from aicore_sim.asc import HardEvent, PipeID
@@ -148,10 +148,11 @@ def test_interleaved_columns_race_only_where_they_overlap():
 
 def spin_on_scalar(flag):
     while flag.get_value(0) == 0:
-        pass
+        clean_cache(flag)
 
 
 def peek(flag):
+    clean_cache(flag)
     return flag.get_value(0)
 
 
@@ -164,6 +165,7 @@ def spin_for_a_while(flag):
     for _ in range(100_000):
         if flag.get_value(0):
             break
+        clean_cache(flag)
 
 
 def spin_on_copies(flag):
@@ -190,6 +192,7 @@ def hand_over(data, flag, out, writer, wait, by_copy, fenced=True):
         asc.data_copy(gm(data), a, 8192)  # produce
         fenced and (barrier("MTE3") if by_copy else sync("MTE3_S"))
         asc.data_copy(gm(flag), one, 8) if by_copy else gm(flag).set_value(0, 1)
+        clean_cache(gm(flag))
     else:
         wait(gm(flag))
         asc.data_copy(a, gm(data), 8192)  # consume
@@ -227,9 +230,10 @@ def barrier_by_hand(counts, slots, out):
     gm(slots).set_value(16 * me, me + 1)
     for turn in (1, 2):
         gm(counts).set_value(16 * me, turn)
+        clean_cache(gm(counts))
         for other in range(cores):
             while gm(counts).get_value(16 * other) < turn:
-                pass
+                clean_cache(gm(counts))
     gm(out).set_value(16 * me, sum(gm(slots).get_value(16 * other) for other in range(cores)))
 
 

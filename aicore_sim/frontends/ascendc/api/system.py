@@ -19,6 +19,7 @@ def _event(source: PipeID, target: PipeID) -> HardEvent:
 def _task_type(link: CoreLink, name: str) -> None:
     if "AIC_" in name:
         link.core.fail("unsupported", f"{name} is unsupported: the cube unit is not modelled")
+    link.core.launch.task_type = name
 
 
 ROWS: list[Row] = [
@@ -70,6 +71,11 @@ ROWS: list[Row] = [
             template <class T, bool wanted = true, class... Mask> static void SetMask(Mask... mask) {
                 if (wanted) SetVectorMask<T>(mask...);
             }
+            static void SetOverflow(uint64_t keep_inf) { SetCtrlSpr<48, 48>(keep_inf == 1); }
+            template <class T> static T* GetTemporaryBufferAddr(int32_t offset, int32_t) {
+                return reinterpret_cast<T*>(aicore::UB_BASE + offset);
+            }
+            template <class T> static void FreeTemporaryBuffer(T*) {}
             static void ResetMask() { AscendC::ResetMask(); }
             static constexpr int32_t GetC0Size() { return ONE_BLK_SIZE; }
             static constexpr int32_t GetC0Count(int32_t size) { return ONE_BLK_SIZE / size; }
@@ -77,7 +83,7 @@ ROWS: list[Row] = [
         };""",
     ),
     Call("GetSystemCycle", "int64_t ()", "get_system_cycle"),
-    Call("GetRuntimeUBSize", "uint32_t ()", lambda: current().chip.ub_size),
+    Call("GetRuntimeUBSize", "uint32_t ()", lambda: current().chip.ub_size - current().chip.ub_reserved),
     Code("GetSubBlockIdx", "inline int64_t GetSubBlockIdx() { return 0; }"),
     Code("GetSubBlockNum", "inline int64_t GetSubBlockNum() { return 1; }"),
     Code("GetTaskRatio", "inline int64_t GetTaskRatio() { return 1; }"),

@@ -73,6 +73,7 @@ public:
     }
     void Init() {
         g_tPipePtr = this;
+        if (handle_.id) aicore::send("destroy", handle_, false);  // a second Init starts afresh
         if (aicore::on_core()) handle_ = aicore::make("TPipe");
     }
     void Destroy() {

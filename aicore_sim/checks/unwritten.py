@@ -1,0 +1,159 @@
+"""Global memory that nothing has written: read or accumulated into too early, or left so in an output.
+
+Only for memory that the simulator allocated is it known that the bytes mean nothing. For the user's own arrays, a gap
+in what the kernel stores is at most a note.
+"""
+
+from __future__ import annotations
+
+from array import array
+from collections import defaultdict
+from functools import lru_cache
+
+import numpy as np
+
+from aicore_sim.checks.flow import SOUND
+from aicore_sim.checks.gm_races import Touch
+from aicore_sim.checks.intervals import ATOMIC, READ, WRITE, Shapes, union
+from aicore_sim.checks.wording import noun
+from aicore_sim.isa.dtypes import Array, as_dtype
+from aicore_sim.isa.instruction import PIPE_NAMES, S
+from aicore_sim.isa.memory import ALLOCATION_SHIFT, OFFSET_MASK, GlobalMemory, Memory
+from aicore_sim.record.finding import FindingLog, Severity
+
+_OFFSET, _TOUCH, _SITE, _CORE = _COLUMNS = range(4)
+
+
+class Unwritten:
+    def __init__(self, gm: GlobalMemory, findings: FindingLog, touches: list[Touch]) -> None:
+        self._gm = gm
+        self._findings = findings
+        self._touches = touches
+        self._stores: dict[int, array[int]] = defaultdict(lambda: array("q"))  # by allocation
+        self._read: set[int] = set()
+        # Only a fresh allocation that is read needs a shadow, and only as far as the stores that came before.
+        self._shadows: dict[int, bytearray] = {}
+        self._shadowed: dict[int, int] = defaultdict(int)
+        self._offsets = lru_cache(64)(
+            lambda touch: touches[touch].access.byte_addresses() - touches[touch].access.start
+        )
+
+    def access(self, core: int, touch: Touch, start: int, site: int) -> str:
+        """For a load that brings unwritten bytes into the unified buffer, say which they are."""
+        number, offset, unwritten = start >> ALLOCATION_SHIFT, start & OFFSET_MASK, ""
+        if touch.mode == READ:
+            self._read.add(number)
+        if touch.mode != WRITE and number in self._gm.fresh:
+            unwritten = self._unwritten(number, offset, touch)
+            if unwritten and (touch.mode == ATOMIC or touch.instruction.pipe == S):
+                self._report_early(core, touch, site, unwritten)
+                unwritten = ""
+        if touch.mode != READ:
+            self._stores[number].extend((offset, touch.number, site, core))
+        return unwritten
+
+    def destinations(self, touch: Touch, start: int, address: int, ub_size: int) -> Array:
+        """Where a load puts its unwritten bytes. It is tried on the shadow, and on the shadow's inverse."""
+        number, offset, effect = start >> ALLOCATION_SHIFT, start & OFFSET_MASK, touch.instruction.effect
+        assert effect is not None
+        gm = GlobalMemory()
+        gm.allocations = list(self._gm.allocations)
+        gm.allocations[number] = shadow = np.frombuffer(self._shadows[number], np.uint8)
+        window = shadow[offset : offset + touch.access.stop - touch.access.start]
+        plain, inverse = np.zeros((2, ub_size), np.uint8)
+        for ub in (plain, inverse):
+            effect(Memory(ub, gm), address, 0)
+            window ^= SOUND
+        return np.flatnonzero(inverse > plain)
+
+    def finish(self) -> None:
+        if self._findings.has(severity="error"):  # a kernel that stopped, or one whose gaps have a known cause
+            return
+        shapes = Shapes([touch.access for touch in self._touches]) if self._stores else None
+        for number, data in enumerate(self._gm.allocations):
+            if shapes is not None and number in self._stores:
+                if number in self._gm.results or (number not in self._read and not self._is_workspace(number)):
+                    self._find_gaps(number, len(data), shapes)
+            elif number in self._gm.results and len(data):
+                headline = f"no core writes the output {self._gm.names[number]}"
+                self._findings.add("unwritten", "warning", headline, [], core=0, fix="store it", key=headline)
+
+    def _is_workspace(self, number: int) -> bool:
+        return "workspace" in self._gm.names[number].lower().replace("_", "")
+
+    def _unwritten(self, number: int, offset: int, touch: Touch) -> str:
+        shadow, access = self._shadow(number), touch.access
+        first = shadow.find(0, offset, offset + access.stop - access.start)
+        last = shadow.rfind(0, offset, offset + access.stop - access.start) if first >= 0 else -1
+        if first >= 0 and access.spans is not None:
+            touched = self._touched(shadow, offset, touch.number)
+            touched = touched[np.frombuffer(shadow, np.uint8)[touched] == 0]
+            first, last = (int(touched[0]), int(touched[-1])) if len(touched) else (-1, -1)
+        base = number << ALLOCATION_SHIFT
+        return self._gm.describe(base + first, base + last + 1) if first >= 0 else ""
+
+    def _touched(self, shadow: bytearray, offset: int, touch: int) -> Array:
+        touched: Array = offset + self._offsets(touch)
+        return touched[: np.searchsorted(touched, len(shadow))]  # the rest is the allocator's padding
+
+    def _shadow(self, number: int) -> bytearray:
+        if number not in self._shadows:
+            self._shadows[number] = bytearray(len(self._gm.allocations[number]))
+        shadow, stores = self._shadows[number], self._stores.get(number, ())
+        for row in range(self._shadowed[number], len(stores), len(_COLUMNS)):
+            offset, touch = stores[row + _OFFSET], stores[row + _TOUCH]
+            access, marks = self._touches[touch].access, np.frombuffer(shadow, np.uint8)
+            if access.spans is None:
+                marks[offset : offset + access.stop - access.start] = SOUND
+            else:
+                marks[self._touched(shadow, offset, touch)] = SOUND
+        self._shadowed[number] = len(stores)
+        return shadow
+
+    def _report_early(self, core: int, touch: Touch, site: int, where: str) -> None:
+        what, pipe = noun(touch.instruction), PIPE_NAMES[touch.instruction.pipe]
+        if touch.mode == ATOMIC:
+            severity: Severity = "error"
+            headline = f"the {what} accumulates into memory that nothing has written, so its old bytes count"
+            fix = "clear it first, on the host, or with InitGlobalMemory and then SyncAll"
+        else:
+            severity, headline = "warning", f"the {what} reads global memory that nothing has written"
+            fix = "write it first, on the host or in the kernel"
+        self._findings.add("undefined", severity, headline, [(site, f"{pipe:4}  {where}")], core=core, fix=fix)
+
+    def _find_gaps(self, number: int, size: int, shapes: Shapes) -> None:
+        rows = np.frombuffer(self._stores[number], np.int64).reshape(-1, len(_COLUMNS))
+        begins, ends = (np.minimum(edges, size) for edges in union(rows[:, _OFFSET], rows[:, _TOUCH], shapes))
+        written = int((ends - begins).sum())
+        if written == size:
+            return
+        plain = np.array([touch.access.size * (touch.mode == WRITE) for touch in self._touches])
+        repeated = int(plain[rows[:, _TOUCH]].sum()) - written
+        known = number in self._gm.fresh
+        if not (known or self._looks_unfinished(size, written, repeated)):
+            return
+        start, stop = (0, int(begins[0])) if begins[0] else (int(ends[0]), int(np.append(begins, size)[1]))
+        # The line to look at is the store that borders on the first gap.
+        edges = rows[:, _OFFSET] + shapes.lengths[rows[:, _TOUCH]] if start else rows[:, _OFFSET]
+        _, touch, site, core = rows[np.abs(edges - (start or stop)).argmin()].tolist()
+        name, element = self._gm.names[number], as_dtype(self._touches[touch].instruction.dtype or "uint8").size
+        detail = f"the first gap is elements {start // element}..{(stop - 1) // element} of {size // element}"
+        detail += f"; {repeated} bytes are stored over others" * (repeated > 0)
+        fix = "check that the offset advances" if repeated > 0 else "check the tail, and each core's offset and count"
+        self._findings.add(
+            "unwritten",
+            "warning" if known else "note",
+            f"{size - written} of the {size} bytes of {name} ({100 * (size - written) / size:.3g}%) are never written",
+            [(site, f"core {core} stores next to the first gap")],
+            core=core,
+            fix=fix if known else f"nothing, if {name} is meant to keep those bytes; otherwise {fix}",
+            detail=detail,
+            key=("unwritten", number),
+        )
+
+    def _looks_unfinished(self, size: int, written: int, repeated: int) -> bool:
+        """Updating part of an array is ordinary. Not so storing over one's own results by as much as is missing, or
+        stopping a little short in an array that is as long as an input, in elements of some size."""
+        inputs = {len(self._gm.allocations[number]) for number in self._read}
+        matched = any(size * ratio in inputs for ratio in (0.25, 0.5, 1, 2, 4))
+        return 2 * repeated >= size - written or (matched and 4 * written > 3 * size)
