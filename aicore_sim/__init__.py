@@ -9,13 +9,15 @@ if TYPE_CHECKING:
     from aicore_sim.chips import load_chip
     from aicore_sim.frontends.ascendc import load
     from aicore_sim.launcher import launch
+    from aicore_sim.machine.device import Device
     from aicore_sim.record.finding import Finding
     from aicore_sim.record.run import KernelError, KernelWarning, Run
 
-__all__ = ["Finding", "KernelError", "KernelWarning", "Run", "launch", "load", "load_chip"]
+__all__ = ["Device", "Finding", "KernelError", "KernelWarning", "Run", "launch", "load", "load_chip"]
 
 # Imported on first use, so that `aicore-sim --help` does not wait for NumPy.
 _HOMES = {
+    "Device": "machine.device",
     "Finding": "record.finding",
     "KernelError": "record.run",
     "KernelWarning": "record.run",

@@ -9,7 +9,7 @@ import numpy as np
 
 from aicore_sim.chips import Chip
 from aicore_sim.isa.instruction import COMPUTE, MTE2, MTE3, TRANSFER, V
-from aicore_sim.machine.scalar_costs import start_cycles
+from aicore_sim.machine.startup import startup
 from aicore_sim.record.run import Run
 
 
@@ -55,7 +55,7 @@ def _cycles(run: Run, measure: str, scale: float) -> float:
     once = run.chip["dma.first_transfer"]
     if measure != "task":
         return once + scale * (busy_cycles(run, MTE2 if measure == "mte2" else MTE3) - once)
-    once += start_cycles(run.chip, run.cores)
+    once += startup(run.chip, run.cores, run.caches.state).cycles
     return run.launch_us * run.chip.clock_mhz + once + scale * (run.cycles - once)
 
 

@@ -33,7 +33,21 @@ REFERENCE_CHIP = {"2201": "910b1", "3510": "950pr"}
 # The vendor's names for whole families, without their "ascend", and the part that stands for each.
 _FAMILIES = {"910b": "910b1", "910_93": "910_9391", "950": "950pr", "910_95": "950pr", "950dt": "950dt_9582"}
 # What turns off each mechanism that a chip in a saved run may lack, so that the run's timing can be reproduced.
-_SWITCHED_OFF: dict[str, float] = {}
+_SWITCHED_OFF: dict[str, float] = {
+    "scalar.queue_call": 0,
+    "scalar.operand": 0,
+    "scalar.pipe_start": 0,
+    "scalar.pipe_lines": 0,
+    "scalar.next_load": 1000000.0,
+    "scalar.behind_vector": 0,
+    "dma.setup": 0,
+    "dma.store_buffer": 0,
+    "dma.shared_path": 0,
+    "dma.lone_core": 0,
+    "dma.first_store": 1,
+    "l2.line_service": 0,
+    "l2.spread": 0,
+}
 _MAX_FILE_BYTES = 1 << 20
 
 
@@ -73,9 +87,10 @@ def restore_chip(saved: Chip) -> Chip:
         relative = _built_in(REFERENCE_CHIP[saved.arch])
     for name in saved.parameters.keys() & relative.parameters.keys():
         relative.check_value(name, saved[name])
+    known = relative.parameters | saved.parameters
     later = {
         name: Parameter(float(value), relative.parameters[name].unit, "assumed", "the run predates this parameter")
-        for name, value in _SWITCHED_OFF.items()
+        for name, value in (_SWITCHED_OFF | {"dma.hit_stretch": known["dma.load_stretch"].value}).items()
     }
     chip = msgspec.structs.replace(saved, parameters=relative.parameters | later | saved.parameters)
     chip.check_consistent()

@@ -51,11 +51,13 @@ class Transfer(msgspec.Struct, frozen=True, tag="transfer"):
 class ScalarWork(msgspec.Struct, frozen=True, tag="scalar"):
     """Work on the scalar unit, or on the AI CPU."""
 
-    # ub_load, ub_store, gm_load, gm_store, gm_atomic, dcci, register (a special register), delay or aicpu
+    # ub_load, ub_store, gm_load, gm_store, gm_atomic, dcci, register (a special register), delay, aicpu,
+    # pipe (setting up a TPipe) or print
     action: str
     size: int = 0  # bytes touched; for dcci, 0 means the whole cache
     cycles: int = 0  # stated by the kernel, for a delay
     bypass_cache: bool = False
+    dependent: bool = False  # a read whose address comes from an earlier read
 
 
 class Sync(msgspec.Struct, frozen=True, tag="sync"):

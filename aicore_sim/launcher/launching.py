@@ -23,9 +23,9 @@ from aicore_sim.lowering import flags, registers
 from aicore_sim.lowering.auto_sync import AutoSync
 from aicore_sim.lowering.callers import Callers
 from aicore_sim.lowering.core import Core, Launch
-from aicore_sim.machine import scalar_costs
 from aicore_sim.machine.costs import Table
 from aicore_sim.machine.deadlock import report_deadlock
+from aicore_sim.machine.device import leave_caches, overflows, starting_caches
 from aicore_sim.machine.engine import Engine
 from aicore_sim.machine.live import LiveStream, Shared
 from aicore_sim.machine.register_file import RegisterFile
@@ -33,6 +33,7 @@ from aicore_sim.machine.sequencer import Sequencer
 from aicore_sim.machine.stream import join
 from aicore_sim.machine.timeline_order import TimelineOrder
 from aicore_sim.machine.unified_buffer import UnifiedBuffer
+from aicore_sim.record.caches import Caches
 from aicore_sim.record.finding import FindingLog
 from aicore_sim.record.run import KernelError, KernelWarning, Run, Stop
 
@@ -83,7 +84,8 @@ def _take_options(kernel: Kernel, keywords: dict[str, Any], defaults: Mapping[st
 
 
 def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Options) -> Run:
-    chip, log, table = setup.chip, FindingLog(setup.sites), Table(setup.chip)
+    caches = starting_caches(name, setup.gm, options.caches, options.warm, options.device)
+    chip, log, table = setup.chip, FindingLog(setup.sites), Table(setup.chip, caches=caches)
     register_files = [RegisterFile(options.dirty_mask) for _ in range(setup.cores)]
     memories = [Memory(UnifiedBuffer(chip).data, setup.gm, file.special) for file in register_files]
     timeline = TimelineOrder(memories, chip) if options.order == "timeline" and options.values else None
@@ -104,9 +106,10 @@ def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Option
             functools.partial(registers.report_state_left, core),
         ]
         stream.load(functools.partial(core.run, body))
+    engine = Engine(table, streams)
     try:
         with watched(streams, lowering.callers, log):
-            blocked = Engine(table, streams).run()
+            blocked = engine.run()
         failure = shared.failure
     finally:
         for stream in streams:
@@ -120,13 +123,14 @@ def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Option
         checker.finish()
     if timeline is not None:
         timeline.run_until(sys.maxsize)
-    events, cycles = join(streams)
-    return Run(
+    events, cycles = join(streams, engine.startup.cycles)
+    leave_caches(name, setup.gm, engine.memory, options.device)
+    run = Run(
         name=name,
         chip=chip,
         cores=setup.cores,
         cycles=cycles,
-        launch_us=scalar_costs.launch_us(chip, min(setup.cores, chip.cores)),
+        launch_us=engine.startup.launch_us,
         events=events,
         templates=_without_effects(table.templates),
         costs=table.costs,
@@ -140,13 +144,16 @@ def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Option
             "values": options.values,
             "checks": options.checks,
             "order": options.order,
+            "caches": caches.state,
         },
         complete=complete,
         callers=setup.sites.callers,
         gm_names=setup.gm.names,
         tensors=setup.arrays.tensors(),
         tiling=setup.tiling,
+        caches=caches,
     )
+    return retime(run, caches=Caches("warm")) if complete and overflows(caches, engine.memory) else run
 
 
 def _without_effects(templates: list[Instruction]) -> list[Instruction]:

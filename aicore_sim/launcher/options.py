@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from aicore_sim.chips import DEFAULT_CHIP, Chip
+from aicore_sim.machine.device import Device
+from aicore_sim.record.caches import STATES
 
 MAX_INSTRUCTIONS = 10_000_000
 MAX_BLOCKS = 2048
 
-_CHOICES = {"order": ("program", "timeline"), "strided": ("copy", "storage")}
+_CHOICES = {"order": ("program", "timeline"), "strided": ("copy", "storage"), "caches": tuple(STATES)}
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,9 @@ class Options(_FirstOptions):
     """The keywords of ``launch``. A kernel's own parameter wins over those below, so that old programs keep working."""
 
     strided: str = "copy"
+    caches: str = "cold"
+    warm: Collection[str] = ()  # the arguments that are in L2, by name
+    device: Device | None = None
 
     def __post_init__(self) -> None:
         for name, limit in (("cores", MAX_BLOCKS), ("max_instructions", 2**31 - 1)):
@@ -45,6 +50,8 @@ class Options(_FirstOptions):
                 raise TypeError(f"{name} must be a whole number, not {number!r}")
             if not 1 <= number <= limit:
                 raise ValueError(f"{name} must be from 1 to {limit:,}, not {number}")
+        if not isinstance(self.device, Device | None):
+            raise TypeError(f"device must be an aicore_sim.Device, not {self.device!r}")
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {getattr(self, name)!r}")

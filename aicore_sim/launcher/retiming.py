@@ -9,11 +9,11 @@ from collections.abc import Collection, Sequence
 from aicore_sim.checks.replay import sites_of
 from aicore_sim.chips import Chip
 from aicore_sim.isa.instruction import UB, Instruction
-from aicore_sim.machine import scalar_costs
 from aicore_sim.machine.costs import Table
 from aicore_sim.machine.deadlock import report_deadlock
 from aicore_sim.machine.engine import Engine
 from aicore_sim.machine.stream import Stream, join
+from aicore_sim.record.caches import Caches
 from aicore_sim.record.cost import LOSS_CAUSES
 from aicore_sim.record.events import Events
 from aicore_sim.record.finding import FindingLog
@@ -27,6 +27,7 @@ def retime(
     templates: Sequence[Instruction] | None = None,
     cores: int | None = None,
     ideal: Collection[str] = (),
+    caches: Caches | None = None,
 ) -> Run:
     """Time a recorded stream again, with its control flow frozen. ``ideal`` names causes of lost cycles to remove."""
     chip, cores = chip or run.chip, cores or run.cores
@@ -36,26 +37,37 @@ def retime(
         _require_same_stream(run, chip)
     if unknown := sorted(set(ideal) - set(LOSS_CAUSES)):
         raise ValueError(f"{unknown[0]!r} is not a cause that can be removed; choose from {', '.join(LOSS_CAUSES)}")
-    table = Table(chip, frozenset(ideal))
-    for template in run.templates if templates is None else templates:
-        table.add(template)
-    streams = [Stream.recorded(run.events if events is None else events, core) for core in range(cores)]
-    blocked = Engine(table, streams, reuse_tokens=True).run()
+    stream = run.events if events is None else events
+
+    def engine_for(caches: Caches) -> Engine:
+        table = Table(chip, frozenset(ideal), caches)
+        for template in run.templates if templates is None else templates:
+            table.add(template)
+        return Engine(table, [Stream.recorded(stream, core) for core in range(cores)], reuse_tokens=True)
+
+    caches = caches or run.caches
+    if caches == Caches("warm"):  # L2 holds what the same launch has just left there
+        rehearsal = engine_for(caches)
+        rehearsal.run()
+        caches = Caches("warm", resident=rehearsal.memory.resident())
+    engine = engine_for(caches)
+    blocked = engine.run()
     log = FindingLog(sites_of(run))
     if blocked and run.complete:
-        report_deadlock(blocked, streams, table, log)
-    timed, cycles = join(streams)
+        report_deadlock(blocked, engine.streams, engine.table, log)
+    timed, cycles = join(engine.streams, engine.startup.cycles)
     return dataclasses.replace(
         run,
         chip=chip,
         cores=cores,
         cycles=cycles,
-        launch_us=scalar_costs.launch_us(chip, min(cores, chip.cores)),
+        launch_us=engine.startup.launch_us,
         events=timed,
-        templates=table.templates,
-        costs=table.costs,
-        findings=log.findings() + run.findings,
+        templates=engine.table.templates,
+        costs=engine.table.costs,
         complete=run.complete and not blocked,
+        options=run.options | {"caches": caches.state},
+        caches=caches,
     )
 
 

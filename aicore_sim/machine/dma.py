@@ -13,22 +13,24 @@ from aicore_sim.chips import Chip
 from aicore_sim.isa.memory import ALLOCATION_SHIFT, OFFSET_MASK
 from aicore_sim.isa.work import ScalarWork, Transfer
 from aicore_sim.machine.data_cache import DataCache
-from aicore_sim.machine.footprint import Footprint, footprint
 from aicore_sim.machine.l2 import L2, Lines
+from aicore_sim.machine.shared_lines import Crowds, LineQueues
+from aicore_sim.machine.startup import startup
+from aicore_sim.machine.transfer_shape import TransferShape, shape_of
+from aicore_sim.record.caches import Caches, Resident
 from aicore_sim.record.cost import SHARED_BANDWIDTH
-
-_LOAD_MEMORY = 4000.0  # cycles over which a server's load is averaged: a few large transfers
-_MIXING_BYTES = 1 << 20  # a write is mixed with the reads that are at most this many bytes old
 
 
 class _Server:
     """L2 or HBM."""
 
-    __slots__ = ("_per_byte", "_requesters", "_updated", "free", "load")
+    __slots__ = ("_memory", "_per_byte", "_requesters", "_updated", "free", "load", "stretch")
 
-    def __init__(self, bytes_per_cycle: float, requesters: int) -> None:
-        self._per_byte = 1 / bytes_per_cycle
-        self._requesters = requesters
+    def __init__(self, chip: Chip, gb_per_second: float, stretch: float, cores: int) -> None:
+        self._memory = max(chip["dma.load_window"], 1.0)
+        self._per_byte = chip.clock_mhz / 1000 / gb_per_second
+        self._requesters = 2 * cores
+        self.stretch = stretch * (cores - 1) / cores  # of the latency, at full load; a core does not disturb itself
         self._updated = 0
         self.free = 0.0  # when its queue is empty
         self.load = 0.0  # the share of recent time that was asked of it
@@ -37,7 +39,7 @@ class _Server:
         """The time that this many bytes take alone, and in the queue as it stands. Arbitration is fair, so a small
         transfer waits at most for its turn among all pipes."""
         service = size * self._per_byte
-        self.load = self.load * math.exp((self._updated - start) / _LOAD_MEMORY) + service / _LOAD_MEMORY
+        self.load = self.load * math.exp((self._updated - start) / self._memory) + service / self._memory
         self._updated = start
         self.free = free = (self.free if self.free > start else start) + service
         turn = service * self._requesters
@@ -48,41 +50,8 @@ class _Server:
         return min(share * (self.free - start), size * self._per_byte * self._requesters)
 
 
-class _Crowds:
-    """Which pipes are at the same address, where their requests are served one at a time."""
-
-    def __init__(self, pipes: int) -> None:
-        self.busy_until = [0] * pipes
-        self._last: list[tuple[int, Footprint] | None] = [None] * pipes
-        self._pipes_at: dict[int, set[int]] = {}
-
-    def arrive(self, pipe: int, place: int, shape: Footprint, start: int) -> int:
-        """Move a pipe to the place where its next transfer begins, and count the others that it contends with."""
-        others = 0
-        last = self._last[pipe]
-        self._last[pipe] = place, shape
-        if last is not None:
-            behind = self._pipes_at[last[0]]
-            behind.remove(pipe)
-            if not behind:
-                del self._pipes_at[last[0]]
-            elif last[0] != place and last[1].requests == shape.requests:
-                # Cores that sweep memory together stay together: those that follow delay the leader as well.
-                others = self._busy(behind, start)
-        here = self._pipes_at.get(place)
-        if here is None:
-            self._pipes_at[place] = {pipe}
-            return others
-        others += self._busy(here, start)
-        here.add(pipe)
-        return others
-
-    def _busy(self, pipes: set[int], now: int) -> int:
-        return sum(self.busy_until[pipe] > now for pipe in pipes)
-
-
 class MemorySystem:
-    def __init__(self, chip: Chip, cores: int, ideal: Collection[str] = ()) -> None:
+    def __init__(self, chip: Chip, cores: int, caches: Caches, ideal: Collection[str] = ()) -> None:
         per_ns = chip.clock_mhz / 1000
         active = min(cores, chip.cores)
         self._alone = SHARED_BANDWIDTH in ideal
@@ -94,44 +63,70 @@ class MemorySystem:
         self._store_latency = chip["dma.store_latency"] * per_ns
         # Cycles for each request. Misses are bounded by how many a core may have open, over their latency.
         self._hit_pace = self._request / chip["dma.load_port"]
-        self._miss_pace = max(self._hit_pace, self._miss_latency / chip["dma.open_misses"])
         self._store_pace = self._request / chip["dma.store_port"]
-        self._first_transfer = round(chip["dma.first_transfer"])
+        self._miss_paces = [
+            max(self._hit_pace, self._miss_latency / _open_misses(chip, core, active)) for core in range(cores)
+        ]
+        self._setup = chip["dma.setup"]
+        self._store_buffer = chip["dma.store_buffer"] / chip["dma.store_port"]
+        self._shared_path = chip["dma.shared_path"]
+        self._path_free = [0.0] * (2 * cores)  # when each pipe's data will have passed between the core and the network
+        first_load = 0 if caches.state == "warm" else chip["dma.first_transfer"]
+        self._first_transfer = round(first_load), round(first_load * chip["dma.first_store"])
+        self._translation = round(chip["dma.translation"] * per_ns) if caches.state == "first" else 0
+        self._page = max(1, int(chip["dma.page"] * (1 << 20)))
+        self._translated: set[tuple[int, int]] = set()  # (core, page)
         self._in_flight = chip["dma.in_flight"]
-        self._load_stretch = chip["dma.load_stretch"] * (active - 1) / active  # a core does not disturb itself
         self._same_address = chip["dma.same_address"]
         self._blocking = chip["dma.blocking"]
         self._burst_overhead = chip["hbm.burst_overhead"]
         self._misaligned_overhead = chip["hbm.misaligned_overhead"]
         self._turnaround = chip["hbm.turnaround"]
-        self._cache = L2(max(1, int(chip["l2.size"] * (1 << 20) / self._line)))
+        self._mixing_bytes = chip["hbm.mixing_window"]
+        self.l2_bytes = int(chip["l2.size"] * (1 << 20))
+        self._cache = L2(max(1, self.l2_bytes // self._line), chip["l2.spread"])
+        for allocation, start, stop, dirty in caches.resident:
+            self._cache.fill(allocation, start // self._line, -(-stop // self._line), dirty)
         self._data_caches = [DataCache(chip) for _ in range(cores)]
-        self._l2 = _Server(chip["l2.bandwidth"] / per_ns, 2 * active)
-        self._hbm = _Server(chip["hbm.bandwidth"] / per_ns, 2 * active)
+        self._l2 = _Server(chip, chip["l2.bandwidth"], chip["dma.hit_stretch"], active)
+        self._hbm = _Server(chip, chip["hbm.bandwidth"], chip["dma.load_stretch"], active)
         self._recent_reads = 0.0
-        self._footprints: dict[tuple[Transfer, int], Footprint] = {}
-        self._crowds = _Crowds(2 * cores)
+        self._shapes: dict[tuple[Transfer, int], TransferShape] = {}
+        self._crowds = Crowds(2 * cores)
+        self._lines = LineQueues(chip["l2.line_service"] * per_ns, startup(chip, cores, caches.state).spread)
 
     def transfer(self, core: int, work: Transfer, address: int, start: int) -> tuple[int, int, int]:
         """Call in order of ``start``. Returns when the pipe may start its next transfer, when this one is complete,
         and how many of its cycles were lost to other traffic."""
         key = (work, address % self._period)
-        shape = self._footprints.get(key)
+        shape = self._shapes.get(key)
         if shape is None:
-            shape = self._footprints[key] = footprint(work, key[1], self._request, self._line)
+            shape = self._shapes[key] = shape_of(work, key[1], self._request, self._line)
         miss_share, hbm_bytes = self._traffic(work, shape, address)
 
-        if work.store and not work.bypass_l2:
-            latency, pace = self._store_latency, self._store_pace
-        elif work.store:
-            latency, pace = self._miss_latency, max(self._store_pace, self._miss_pace)
-        else:
-            latency = self._miss_latency if miss_share else self._hit_latency
-            pace = self._hit_pace + miss_share * (self._miss_pace - self._hit_pace)
-        own = shape.requests * pace
         pipe = 2 * core + work.store
-        # A pipe's first transfer also waits for its addresses to be translated.
-        ready = start if self._crowds.busy_until[pipe] else start + self._first_transfer
+        ready = start if self._crowds.busy_until[pipe] else start + self._first_transfer[work.store]
+        if self._translation:
+            ready += self._translate(core, address)
+        passing = self._setup + shape.requests * self._hit_pace
+        early = 0.0  # a store is acknowledged while its last bytes are still in the buffer
+        if not work.store:
+            latency = self._miss_latency if miss_share else self._hit_latency
+            own = passing + shape.requests * miss_share * (self._miss_paces[core] - self._hit_pace)
+        elif work.bypass_l2:
+            latency = self._miss_latency
+            own = self._setup + shape.requests * max(self._store_pace, self._miss_paces[core])
+        else:
+            latency, own = self._store_latency, self._setup + shape.requests * self._store_pace
+            early = max(0.0, min(self._store_buffer, own - passing))
+        if self._shared_path:  # loads and stores take turns between the core and the network
+            ahead = self._path_free[pipe ^ 1] - ready
+            if ahead > 0:
+                passing += self._shared_path * ahead
+            self._path_free[pipe] = ready + passing
+            if passing > own - early:
+                early = max(0.0, own - passing)
+                own = passing + early
 
         # A line that is fetched passes through L2 twice, and so does the operand of an atomic.
         passes = 1 if work.bypass_l2 else 1 + miss_share + bool(work.atomic)
@@ -144,18 +139,24 @@ class MemorySystem:
             queued = max(queued, self._hbm.wait(shape.size, start, self._blocking))
             if hbm_bytes:
                 self._hbm.reserve(hbm_bytes, start)
-        alone = max(own, alone)
-        undisturbed = ready + round(alone + latency)
-        streaming = alone
+        answered = max(own - early, alone)
+        undisturbed = ready + round(answered + latency)
         if not self._alone:
-            crowding = 1 + self._same_address * self._crowds.arrive(pipe, address // self._request, shape, start)
-            streaming = max(own * crowding, alone, queued)
-            latency *= crowding + self._load_stretch * min((self._hbm if miss_share else self._l2).load, 1.0)
-        end = self._crowds.busy_until[pipe] = ready + round(streaming + latency)
-        return ready + round(max(streaming, latency / self._in_flight)), end, end - undisturbed
+            line = address // self._request
+            others = self._crowds.arrive(pipe, line, shape.requests, start) if shape.requests > 1 else 0
+            crowding = 1 + self._same_address * others
+            answered = max((own - early) * crowding, alone, queued)
+            server = self._hbm if miss_share else self._l2
+            latency *= crowding + server.stretch * min(server.load, 1.0)
+            streaming = max(own, answered, latency / self._in_flight)
+            answered = max(answered, self._lines.wait(line, start))
+        else:
+            streaming = max(own, answered, latency / self._in_flight)
+        end = self._crowds.busy_until[pipe] = ready + round(answered + latency)
+        return ready + round(streaming), end, end - undisturbed
 
-    def scalar_access(self, core: int, work: ScalarWork, address: int) -> int:
-        """Cycles that the scalar unit waits for L2 or HBM. Such accesses are too small to queue."""
+    def scalar_access(self, core: int, work: ScalarWork, address: int, now: int) -> int:
+        """Cycles that the scalar unit waits for L2 or HBM. Such accesses are too small to queue for bandwidth."""
         cache = self._data_caches[core]
         if work.action == "dcci":
             return round(self._store_latency) if cache.clean(address if work.size else None) else 0
@@ -165,12 +166,30 @@ class MemorySystem:
         if not fetches:
             return 0
         missed, _ = self._touch(address, ((0, 1, 1),), write)
-        return round((self._miss_latency if missed else self._hit_latency) + (fetches - 1) * self._hit_latency)
+        wait = 0 if self._alone else self._lines.wait(address // self._request, now)
+        wait += self._translate(core, address) if self._translation else 0
+        return round(wait + (self._miss_latency if missed else self._hit_latency) + (fetches - 1) * self._hit_latency)
+
+    def resident(self) -> tuple[Resident, ...]:
+        """What L2 holds now."""
+        line = self._line
+        return tuple(
+            Resident(allocation, first * line, stop * line, dirty)
+            for allocation, first, stop, dirty in self._cache.contents()
+        )
+
+    def _translate(self, core: int, address: int) -> int:
+        """On a first launch, each core walks the page table the first time that it uses a page."""
+        page = core, address // self._page
+        if page in self._translated:
+            return 0
+        self._translated.add(page)
+        return self._translation
 
     def _touch(self, address: int, lines: Lines, write: bool) -> tuple[int, float]:
         return self._cache.touch(address >> ALLOCATION_SHIFT, (address & OFFSET_MASK) // self._line, lines, write)
 
-    def _traffic(self, work: Transfer, shape: Footprint, address: int) -> tuple[float, float]:
+    def _traffic(self, work: Transfer, shape: TransferShape, address: int) -> tuple[float, float]:
         """The share of a transfer that HBM must serve, and HBM's time for it and for its write-backs, as bytes."""
         if work.bypass_l2:
             miss_share = 1.0
@@ -183,5 +202,12 @@ class MemorySystem:
         overhead = miss_share * (shape.pieces * self._burst_overhead + shape.straddlers * self._misaligned_overhead)
         recent = self._recent_reads + read
         mixed = written if written < recent else recent
-        self._recent_reads = recent - mixed if recent - mixed < _MIXING_BYTES else _MIXING_BYTES
+        self._recent_reads = recent - mixed if recent - mixed < self._mixing_bytes else self._mixing_bytes
         return miss_share, read + written + overhead + mixed * self._turnaround
+
+
+def _open_misses(chip: Chip, core: int, active: int) -> float:
+    """The two vector cores of an AI core share one path, and a launch fills the first of each pair first."""
+    pairs = -(-chip.cores // 2)
+    lone = core < pairs and core + pairs >= active
+    return chip["dma.open_misses"] * (1 + lone * chip["dma.lone_core"])

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from aicore_sim.isa.instruction import AWAIT, MTE2, MTE3, V
-from aicore_sim.machine import scalar_costs
 from aicore_sim.machine.barriers import Barriers
 from aicore_sim.machine.clock import Clock, Process
 from aicore_sim.machine.costs import Table
 from aicore_sim.machine.dma import MemorySystem
 from aicore_sim.machine.scalar_unit import ScalarUnit
+from aicore_sim.machine.startup import startup
 from aicore_sim.machine.stream import Stream
 from aicore_sim.machine.transfer_pipe import TransferPipe
 from aicore_sim.machine.unit import Unit
@@ -36,7 +36,8 @@ class Engine:
         """With ``reuse_tokens``, several waits may name one set, as they can in a stream edited for a what-if."""
         self.clock, self.table, self.streams = Clock(), table, streams
         self.physical_cores = min(len(streams), table.chip.cores)
-        self.memory = MemorySystem(table.chip, self.physical_cores, table.ideal)
+        self.memory = MemorySystem(table.chip, self.physical_cores, table.caches, table.ideal)
+        self.startup = startup(table.chip, self.physical_cores, table.caches.state)
         self.barriers = Barriers(table.chip, len(streams), reuse_tokens)
         self._units: list[Unit] = []
 
@@ -50,7 +51,7 @@ class Engine:
     def _run_blocks(self, physical_core: int) -> Process:
         """A launch with more blocks than the chip has cores runs them in waves."""
         clock, depth = self.clock, int(self.table.chip["scalar.queue_depth"])
-        time = scalar_costs.start_cycles(self.table.chip, self.physical_cores)
+        time = self.startup.cycles
         for core in range(physical_core, len(self.streams), self.physical_cores):
             stream = self.streams[core]
             transfers = [TransferPipe(clock, core, number, stream, depth) for number in (MTE2, MTE3)]

@@ -1,13 +1,18 @@
-"""What the L2 cache holds. It starts empty, allocates on reads and writes, and evicts its oldest lines first."""
+"""What the L2 cache holds. It allocates on reads and writes, and evicts its lines roughly oldest first."""
 
 from __future__ import annotations
 
-from collections import deque
+import heapq
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
 
 _BATCHES = 32  # lines leave in this many generations per capacity, so that no list of single lines is needed
 _DIRTY = 128  # generations are numbered from 1 up to this bit, and round again
 _SWEEP_EVERY = 64  # generations: a number is cleared from the lines before it comes round
 _ABSENT, _CLEAN = 0, 1
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples scatter evenly between whole numbers
 
 # (first, stop, step), in lines from a base line
 Lines = tuple[tuple[int, int, int], ...]
@@ -17,11 +22,13 @@ class L2:
     """Each line of an allocation is a byte: the generation that brought it in, and a dirty bit. A line is present
     while its generation is, so one translation table looks up, or updates, all the lines of a transfer."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, spread: float) -> None:
+        """A line's turn to leave comes up to ``spread`` of the capacity early or late, as in a cache with sets."""
+        self._spread, self._born = spread * _BATCHES, 0
         self._allocations: dict[int, bytearray] = {}
         self._room = capacity
         self._generation_size = max(1, capacity // _BATCHES)
-        self._older: deque[tuple[int, int, int]] = deque()  # (generation, lines, dirty lines)
+        self._older: list[tuple[float, int, int, int]] = []  # a heap of (turn to leave, generation, lines, dirty lines)
         self._generation, self._filled, self._dirtied = 1, 0, 0
         self._dirty_share = 0.0  # of the generation that was evicted last
         self._make_tables()
@@ -54,12 +61,31 @@ class L2:
             self._age()
         return missed, missed * self._dirty_share
 
+    def fill(self, allocation: int, first: int, stop: int, dirty: bool) -> None:
+        """Bring in a stretch of lines of any length."""
+        for base in range(first, stop, self._generation_size):
+            self.touch(allocation, base, ((0, min(self._generation_size, stop - base), 1),), dirty)
+
+    def contents(self) -> Iterator[tuple[int, int, int, bool]]:
+        """(allocation, first line, stop, dirty) for each stretch of lines that is present, the next to leave first."""
+        order = [generation for _, generation, _, _ in sorted(self._older)] + [self._generation]
+        stretches: dict[int, list[tuple[int, int, int, bool]]] = {generation: [] for generation in order}
+        for allocation, states in self._allocations.items():
+            lines = np.frombuffer(bytes(states), np.uint8)
+            edges = [0, *(np.flatnonzero(lines[1:] != lines[:-1]) + 1).tolist(), len(lines)]
+            for first, stop in itertools.pairwise(edges):
+                if self._lookup[states[first]]:
+                    stretches[states[first] & ~_DIRTY].append((allocation, first, stop, states[first] >= _DIRTY))
+        return (stretch for generation in order for stretch in stretches[generation])
+
     def _age(self) -> None:
         if self._filled >= self._generation_size:
-            self._older.append((self._generation, self._filled, self._dirtied))
+            self._born += 1
+            turn = self._born + self._spread * (2 * (self._born * _GOLDEN % 1) - 1)
+            heapq.heappush(self._older, (turn, self._generation, self._filled, self._dirtied))
             self._generation, self._filled, self._dirtied = self._generation % (_DIRTY - 1) + 1, 0, 0
         while self._room < 0:
-            _, size, dirty = self._older.popleft()
+            _, _, size, dirty = heapq.heappop(self._older)
             self._room += size
             self._dirty_share = dirty / size
         self._make_tables()
@@ -69,7 +95,7 @@ class L2:
                 states[:] = states.translate(sweep)
 
     def _make_tables(self) -> None:
-        present = {self._generation, *(generation for generation, _, _ in self._older)}
+        present = {self._generation, *(generation for _, generation, _, _ in self._older)}
         self._lookup = bytes(
             _CLEAN + (state & _DIRTY) if state & ~_DIRTY in present else _ABSENT for state in range(256)
         )

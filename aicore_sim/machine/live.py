@@ -12,6 +12,7 @@ from aicore_sim.isa.instruction import COMPUTE, SET, Instruction, S
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.work import ScalarWork
 from aicore_sim.machine.costs import Table
+from aicore_sim.machine.own_code import OwnCode
 from aicore_sim.machine.register_file import RegisterFile
 from aicore_sim.machine.sequencer import Sequencer
 from aicore_sim.machine.stream import Stream
@@ -35,6 +36,9 @@ class Shared:
     failure: BaseException | None = None
     # The row for scalar work that leads to no call.
     scalar_work: Instruction = field(default_factory=lambda: Instruction("scalar", S, COMPUTE, ScalarWork("delay")))
+
+    def __post_init__(self) -> None:
+        self.own_code = OwnCode(self.table, self.findings.sites)
 
 
 class LiveStream(Stream):
@@ -90,6 +94,16 @@ class LiveStream(Stream):
             self.issue_row(self._shared.scalar_work, 0, site if site >= 0 else self.site[-1] if row else 0, None)
             if steps > _MOST_STEPS:
                 self.spend(steps - _MOST_STEPS, site)
+
+    def reads_dependently(self, site: int) -> None:
+        """Say that the addresses which this site reads come from earlier reads, so that it cannot overlap them."""
+        self._shared.own_code.reads_dependently(site)
+
+    def make_room(self) -> int:
+        first = len(self.issue)
+        stop = super().make_room()
+        self._shared.own_code.mark(self, first, stop)
+        return stop
 
     def catch_up(self) -> int:
         self._count()

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from aicore_sim.isa.instruction import ARRIVE, BARRIER_ALL, COMPUTE, MTE3, SET, S
+import numpy as np
+
+from aicore_sim.isa.dtypes import Array
+from aicore_sim.isa.instruction import ARRIVE, BARRIER_ALL, COMPUTE, MTE3, SET, S, V
 from aicore_sim.machine.barriers import Barriers
 from aicore_sim.machine.clock import Clock, Process
 from aicore_sim.machine.costs import Table
 from aicore_sim.machine.dma import MemorySystem
 from aicore_sim.machine.pipe import Pipe
-from aicore_sim.machine.stream import Stream
+from aicore_sim.machine.startup import startup
+from aicore_sim.machine.stream import LONGEST_WAIT, Stream
 from aicore_sim.machine.unit import Unit
+from aicore_sim.record.run import Run
 
 _GLOBAL_ACTIONS = ("gm_load", "gm_store", "gm_atomic", "dcci")
 
@@ -26,6 +31,8 @@ class ScalarUnit(Unit):
         clock, stream, rows, pipes, core = self.clock, self.stream, table.rows, self.pipes, self.core
         instructions, steps, issue, done = stream.instruction, stream.steps, stream.issue, 0
         step_cycles = table.chip["scalar.step"]
+        # A read of the unified buffer overlaps a read just before it, and gives way to a vector instruction.
+        next_load, behind_vector = round(table.chip["scalar.next_load"]), round(table.chip["scalar.behind_vector"])
         while True:
             for row in range(done, done := stream.make_room()):
                 pipe_number, kind, cost, _, latency, work = rows[instructions[row]]
@@ -37,7 +44,7 @@ class ScalarUnit(Unit):
                         yield self.sleep()
                     free = pipe.slots.popleft()
                     if free > time:
-                        stream.queued[row], time = free - time, free
+                        stream.queued[row], time = min(free - time, LONGEST_WAIT), free
                     issue[row] = time
                     pipe.queue.append(row)
                     if pipe.alarm is not None and pipe.blocked < 0:
@@ -45,11 +52,18 @@ class ScalarUnit(Unit):
                     continue
                 issue[row] = stream.start[row] = time
                 if kind == COMPUTE:
+                    action = work.action
+                    if action == "ub_load" and row:
+                        before = rows[instructions[row - 1]]
+                        if before[1] == COMPUTE and before[0] == V:
+                            latency += min(behind_vector, before[4])
+                        elif before[1] == COMPUTE and before[5].action == action and not work.dependent:
+                            latency = min(latency, next_load)
                     time += latency
-                    if work.action in _GLOBAL_ACTIONS:
+                    if action in _GLOBAL_ACTIONS:
                         yield clock.turn(time, core, S)
-                        time += memory.scalar_access(physical_core, work, stream.address[row])
-                    elif work.action == "delay":
+                        time += memory.scalar_access(physical_core, work, stream.address[row], time)
+                    elif action == "delay":
                         time += stream.address[row]
                 elif kind in (SET, ARRIVE):
                     barriers.signal(self, row, kind, work, time)
@@ -73,3 +87,13 @@ class ScalarUnit(Unit):
             self.blocked = row
             yield self.sleep()
         self.blocked = -1
+
+
+def busy_cycles(run: Run) -> Array:
+    """Each core's scalar time, as the vendor's profiler counts it: with start-up, and without waits for the pipes."""
+    events = run.events
+    own = np.array([template.pipe == S and template.kind == COMPUTE for template in run.templates], bool)
+    rows = run.issue_cycles() + np.where(own[events.instruction], events.end - events.start, 0)
+    cycles: Array = np.bincount(events.core, rows, run.cores).astype(np.int64)
+    cycles[: run.chip.cores] += startup(run.chip, run.cores, run.caches.state).scalar
+    return cycles

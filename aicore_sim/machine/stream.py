@@ -10,6 +10,7 @@ import numpy as np
 from aicore_sim.record.events import Events
 
 NOT_YET = -1
+LONGEST_WAIT = 2**31 - 1  # that the columns `queued` and `shared` hold
 ROW_BITS = 32  # a blocker is (core << ROW_BITS) + row until the columns are joined
 
 
@@ -44,8 +45,9 @@ class Stream:
         return stream
 
 
-def join(streams: Sequence[Stream]) -> tuple[Events, int]:
-    """The event record, and the last cycle. The streams are emptied as it is built, to keep the peak memory low."""
+def join(streams: Sequence[Stream], started: int) -> tuple[Events, int]:
+    """The event record, and the last cycle, which is ``started`` if there are no rows. The streams are emptied as the
+    record is built, to keep the peak memory low."""
     lengths = np.array([stream.make_room() for stream in streams])
     columns = {"core": np.repeat(np.arange(len(streams), dtype=np.int16), lengths)}
     for name in ("blocker", "instruction", "site", "address", "steps", "issue", "start", "end", "queued", "shared"):
@@ -59,7 +61,7 @@ def join(streams: Sequence[Stream]) -> tuple[Events, int]:
             blocker[known] = first_row[blocker[known] >> ROW_BITS] + (blocker[known] & (1 << ROW_BITS) - 1)
             columns[name] = blocker.astype(np.int32)
     times = [columns[name] for name in ("issue", "start", "end")]
-    cycles = max(int(column.max(initial=0)) for column in times)
+    cycles = max(int(column.max(initial=started)) for column in times)
     for column in times:
         column[column == NOT_YET] = cycles
     return Events(**columns), cycles

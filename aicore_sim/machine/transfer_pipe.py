@@ -6,6 +6,7 @@ from typing import Any
 
 from aicore_sim.machine.dma import MemorySystem
 from aicore_sim.machine.pipe import Pipe
+from aicore_sim.machine.stream import LONGEST_WAIT
 
 
 class TransferPipe(Pipe):
@@ -20,5 +21,6 @@ class TransferPipe(Pipe):
 
     def execute(self, row: int, time: int, occupancy: int, latency: int, work: Any) -> tuple[int, int]:
         stream = self.stream
-        free, finish, stream.shared[row] = self.memory.transfer(self.physical_core, work, stream.address[row], time)
+        free, finish, lost = self.memory.transfer(self.physical_core, work, stream.address[row], time)
+        stream.shared[row] = lost if lost < LONGEST_WAIT else LONGEST_WAIT
         return free, finish

@@ -5,29 +5,20 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from aicore_sim.chips import Chip
+from aicore_sim.isa.elementwise import OPCODES
 from aicore_sim.isa.instruction import Instruction
 from aicore_sim.isa.work import VectorWork
 from aicore_sim.machine.bank_advice2201 import advise
 from aicore_sim.machine.banks2201 import Banks, walk
 from aicore_sim.record.cost import BANK_CONFLICT, Cost, Loss
 
-# (name under vector.fixed, name under vector.rate): the instructions that they time.
+# (name under vector.fixed, name under vector.rate): the instructions that they time, besides the
+# element-wise ones, whose rows name their own.
 _UNITS = {
-    ("simple", "simple"): "abs relu max min maxs mins compare compare_scalar",
-    ("add", "simple"): "add sub adds",
-    ("multiply", "simple"): "mul muls leaky_relu",
-    ("multiply_add", "simple"): "axpy",
-    ("multiply_add", "multiply_add"): "mul_add_dst fused_mul_add fused_mul_add_relu",
-    ("divide", "transcendental"): "div",
-    ("exp", "transcendental"): "exp",
-    ("ln", "transcendental"): "ln",
-    ("sqrt", "transcendental"): "sqrt",
-    ("reciprocal", "simple"): "reciprocal rsqrt",
-    ("logic", "simple"): "and or not",
+    ("simple", "simple"): "compare compare_scalar",
     ("cast", "simple"): "cast",
     ("select", "simple"): "select",
-    ("duplicate", "simple"): "duplicate",
-    ("copy", "simple"): "copy data_copy brcb",
+    ("copy", "simple"): "data_copy brcb",
     ("block_sum", "simple"): "block_reduce_sum",
     ("block_max", "simple"): "block_reduce_max block_reduce_min",
     ("repeat_sum", "tree"): "whole_reduce_sum",
@@ -60,7 +51,7 @@ def cost(instruction: Instruction, chip: Chip, ideal: Collection[str] = ()) -> C
 
 
 def _unit(work: VectorWork) -> tuple[str, str]:
-    fixed, rate = _UNIT_OF.get(work.op, _OTHER)
+    fixed, rate = OPCODES[work.op].unit if work.op in OPCODES else _UNIT_OF.get(work.op, _OTHER)
     if fixed in ("block_sum", "block_max") and work.source_dtype == "float16":
         return fixed, "tree"
     if fixed == "cast" and (work.source_dtype, work.dtype) == ("float32", "float16"):

@@ -12,6 +12,7 @@ import numpy as np
 from aicore_sim.chips import Chip
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import Instruction
+from aicore_sim.record.caches import Caches
 from aicore_sim.record.cost import Cost
 from aicore_sim.record.events import Events
 from aicore_sim.record.finding import Finding
@@ -67,6 +68,7 @@ class Run:
     gm_names: list[str] = field(default_factory=list)  # by allocation number; empty if not recorded
     tensors: list[Tensor] = field(default_factory=list)  # the arguments; empty if not recorded
     tiling: dict[str, Any] = field(default_factory=dict)  # what an operator's host code chose
+    caches: Caches = field(default_factory=Caches)  # what the timing assumes that they held at the start
 
     @property
     def time_us(self) -> float:

@@ -17,6 +17,7 @@ from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import AWAIT, PIPE_NAMES, Access, Instruction
 from aicore_sim.isa.reg.function import FunctionBody, FunctionWork
 from aicore_sim.isa.work import Work
+from aicore_sim.record.caches import Caches
 from aicore_sim.record.cost import Cost, Schedule
 from aicore_sim.record.events import Events
 from aicore_sim.record.files import atomic_write
@@ -102,6 +103,7 @@ class _Header(msgspec.Struct):
     gm_names: list[str] = []
     tensors: list[Tensor] = []
     tiling: dict[str, Any] = {}
+    caches: Caches = Caches()
 
 
 def looks_saved(path: str | os.PathLike[str]) -> bool:
@@ -214,6 +216,7 @@ def _pack(run: Run) -> _Header:
         gm_names=run.gm_names,
         tensors=run.tensors,
         tiling=run.tiling,
+        caches=run.caches,
     )
 
 
@@ -261,6 +264,7 @@ def _read(archive: zipfile.ZipFile) -> Run:
         gm_names=header.gm_names,
         tensors=header.tensors,
         tiling=header.tiling,
+        caches=header.caches,
     )
     _check_references(run)
     return run

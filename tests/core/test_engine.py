@@ -15,6 +15,7 @@ CHIP = sim.load_chip("910b1").replace(
         "core.clock": 1000,
         "core.counter": 1000,
         "launch.start_cycles": 0,
+        "scalar.step": 0,
         "launch.start_cycles_per_core": 0,
         "scalar.sync_issue": 1,
         "scalar.vector_issue": 1,

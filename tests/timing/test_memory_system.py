@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from aicore_sim.chips import load_chip
 from aicore_sim.isa.work import ScalarWork, Transfer
 from aicore_sim.machine.dma import MemorySystem
-from aicore_sim.machine.footprint import footprint
+from aicore_sim.machine.transfer_shape import shape_of
+from aicore_sim.record.caches import Caches
 from aicore_sim.record.cost import SHARED_BANDWIDTH
 
 # At 1000 MHz a nanosecond is a cycle and a GB/s is a byte per cycle. A 512-byte request takes 4 cycles from L2,
@@ -20,8 +21,18 @@ PLAIN = {
     "dma.store_latency": 50,
     "dma.open_misses": 40,
     "dma.in_flight": 20,
+    "dma.load_port": 128,
     "dma.first_transfer": 0,
+    "dma.setup": 0,
+    "dma.store_buffer": 0,
+    "dma.shared_path": 0,
+    "dma.lone_core": 0,
+    "l2.line_service": 0,
+    "l2.spread": 0,
+    "launch.task_per_core": 0,
+    "launch.start_cycles_per_core": 0,
     "dma.load_stretch": 0,
+    "dma.hit_stretch": 0,
     "dma.same_address": 0,
     "dma.blocking": 0,
     "l2.size": 1,
@@ -36,9 +47,9 @@ KIB = 1024
 MISS, HIT = 16 * 10 + 400, 16 * 4 + 100  # of 8 KiB
 
 
-def system(cores=1, ideal=(), **changes):
+def system(cores=1, ideal=(), caches="cold", **changes):
     changes = {name.replace("_", ".", 1): value for name, value in changes.items()}
-    return MemorySystem(load_chip("910b1").replace(PLAIN | changes), cores, ideal)
+    return MemorySystem(load_chip("910b1").replace(PLAIN | changes), cores, Caches(caches), ideal)
 
 
 def load(size=8 * KIB, **options):
@@ -68,9 +79,54 @@ def test_small_transfers_are_limited_by_how_many_are_in_flight():
     assert system().transfer(0, load(32), X, 0) == (400 // 20, 410, 0)
 
 
-def test_each_pipes_first_transfer_takes_longer():
-    time = Alone(dma_first_transfer=7)
-    assert [time(load(), X), time(load(), X), time(store(), X), time(store(), X)] == [MISS + 7, HIT, 178 + 7, 178]
+def test_each_pipes_first_transfer_takes_longer_unless_the_core_is_warm():
+    time = Alone(dma_first_transfer=8, dma_first_store=0.5)
+    assert [time(load(), X), time(load(), X), time(store(), X), time(store(), X)] == [MISS + 8, HIT, 178 + 4, 178]
+    assert Alone(dma_first_transfer=8, caches="warm")(load(), X) == MISS
+
+
+def test_a_first_launch_translates_each_page_once():
+    time = Alone(caches="first", dma_translation=70, dma_page=1)
+    addresses = X, X + 8 * KIB, X + 1024 * KIB, Y
+    assert [time(load(), address) - MISS for address in addresses] == [70, 0, 70, 70]
+    assert Alone(dma_translation=70)(load(), X) == MISS
+
+
+def test_a_store_is_acknowledged_while_its_end_is_in_the_buffer():
+    # 2 KiB take 32 cycles to leave, and no store is done before it has passed the port, at 4 cycles a request.
+    assert system(dma_store_buffer=2 * KIB).transfer(0, store(), X, 0) == (128, 128 - 32 + 50, 0)
+    assert system(dma_store_buffer=64 * KIB).transfer(0, store(), X, 0) == (128, 64 + 50, 0)
+
+
+def test_a_cores_load_waits_for_its_store_to_pass():
+    memory = system(2, dma_shared_path=1)
+    memory.transfer(0, store(), X, 0)
+    assert [memory.transfer(core, load(), X, 10)[1] for core in (0, 1)] == [64 + HIT, 10 + HIT]
+
+
+@pytest.mark.parametrize(("cores", "paces"), [(2, [5, 5]), (3, [10, 5, 10]), (4, [10] * 4)])
+def test_a_core_whose_neighbour_is_idle_has_its_misses_too(cores, paces):
+    memory = system(cores, core_count=4, dma_lone_core=1)
+    assert [memory.transfer(core, load(), X + core * 8 * KIB, 0)[0] for core in range(cores)] == [16 * p for p in paces]
+
+
+def test_a_line_serves_one_request_at_a_time():
+    memory = system(4, l2_line_service=30)
+    ends = [memory.transfer(core, store(32), X + offset, 0)[1] for core, offset in enumerate((0, 64, 128, 512))]
+    assert ends == [8 + 50, 30 + 50, 60 + 50, 8 + 50]
+    assert memory.scalar_access(3, ScalarWork("gm_load", 4), X + 256, 0) == 90 + 100
+
+
+def test_cores_that_start_in_turn_do_not_queue_for_a_line_again():
+    memory = system(4, l2_line_service=30, launch_task_per_core=30)
+    assert {memory.transfer(core, store(32), X, 0)[1] for core in range(4)} == {8 + 50}
+
+
+@pytest.mark.parametrize(("tiles", "least", "most"), [(128, 1, 1), (150, 0.5, 0.85), (220, 0, 0)])
+def test_a_scan_a_little_larger_than_l2_hits_in_part(tiles, least, most):
+    time = Alone(l2_spread=0.5)
+    passes = [[time(load(), X + 8 * KIB * tile) for tile in range(tiles)] for _ in range(2)]
+    assert least <= passes[1].count(HIT) / tiles <= most
 
 
 def test_old_lines_stay_evicted_however_much_passes_through():
@@ -171,15 +227,15 @@ def test_an_atomic_store_must_fetch_its_lines():
 def test_scalar_accesses_go_through_each_cores_data_cache():
     memory = system(2)
     read, write, clean = ScalarWork("gm_load", 4), ScalarWork("gm_store", 4), ScalarWork("dcci", 64)
-    assert [memory.scalar_access(0, read, X + offset) for offset in (0, 60, 64)] == [400, 0, 100]
-    assert memory.scalar_access(1, read, X) == 100
-    assert [memory.scalar_access(0, work, X) for work in (write, clean, read, clean)] == [0, 50, 100, 0]
+    assert [memory.scalar_access(0, read, X + offset, 0) for offset in (0, 60, 64)] == [400, 0, 100]
+    assert memory.scalar_access(1, read, X, 0) == 100
+    assert [memory.scalar_access(0, work, X, 0) for work in (write, clean, read, clean)] == [0, 50, 100, 0]
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.integers(1, 12), st.integers(1, 1500), st.sampled_from([0, 100, 512, 1024, 1500, 2047]), st.integers(0, 511))
-def test_a_footprint_names_exactly_the_lines_of_its_bytes(bursts, size, pitch, offset):
-    shape = footprint(Transfer(False, bursts, size, pitch), offset, 512, 128)
+def test_a_shape_names_exactly_the_lines_of_its_bytes(bursts, size, pitch, offset):
+    shape = shape_of(Transfer(False, bursts, size, pitch), offset, 512, 128)
     addresses = offset + pitch * np.arange(bursts)[:, None] + np.arange(size)
     lines = sorted(offset // 128 + line for run in shape.lines for line in range(*run))
     assert lines == np.unique(addresses // 128).tolist()

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from aicore_sim.chips import load_chip
-from aicore_sim.isa.elementwise import OPERATIONS
+from aicore_sim.isa.elementwise import OPCODES
 from aicore_sim.isa.instruction import COMPUTE, Instruction, V
 from aicore_sim.isa.work import Stream, VectorWork
 from aicore_sim.machine import vector2201
@@ -111,7 +111,7 @@ def test_a_walk_longer_than_the_buffer_is_scaled():
 
 
 def test_every_operation_has_a_cost_and_those_without_data_say_so():
-    costs = {name: cost(name, FAR, 0) for name, operation in OPERATIONS.items() if operation.dtypes["2201"]}
+    costs = {name: cost(name, FAR, 0) for name in OPCODES}
     assert all(found.latency > 64 for found in costs.values())
     assert not costs["exp"].assumed
     assert costs["shift_left"].assumed

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from aicore_sim.isa.elementwise import OPERATIONS
+from aicore_sim.isa.elementwise import OPCODES
 from aicore_sim.isa.work import BLOCK, REPEAT, Stream, VectorWork
 from aicore_sim.machine.vector3510.banks import bank_use
 from aicore_sim.machine.vector3510.nodes import STORE_TO_LOAD, Node
@@ -72,7 +72,7 @@ def expand_call(work: VectorWork, unit: VectorUnit) -> tuple[list[Node], tuple[s
 def _each_repeat(function: _Function) -> None:
     work = function.work
     for repeat, mask in function.masks():
-        if work.op in OPERATIONS and work.form != "count":
+        if work.op in OPCODES and work.form != "count":
             function.barrier()  # a repeat may read what the one before it wrote
         values = [function.access(stream, repeat) for stream in function.reads]
         if work.op not in _MOVES:

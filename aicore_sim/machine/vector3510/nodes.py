@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from aicore_sim.machine.vector3510.banks import BankUse
-from aicore_sim.machine.vector3510.unit import LOAD, STORE, Operation
+from aicore_sim.machine.vector3510.unit import LOAD, STORE, TimingClass
 
 
 class Fence(NamedTuple):
@@ -19,7 +19,7 @@ STORE_TO_LOAD = Fence((STORE,), (LOAD,))
 
 
 class Node(NamedTuple):
-    operation: Operation
+    operation: TimingClass
     sources: tuple[int, ...]  # the earlier nodes whose results it reads, each once
     register: bool  # its result takes a vector register
     memory: BankUse | None = None  # None also for a gather or scatter, whose addresses are data

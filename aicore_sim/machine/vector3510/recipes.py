@@ -5,21 +5,18 @@ from __future__ import annotations
 import functools
 from typing import NamedTuple
 
-from aicore_sim.machine.vector3510.unit import Operation, VectorUnit
+from aicore_sim.isa.elementwise import OPCODES
+from aicore_sim.machine.vector3510.unit import TimingClass, VectorUnit
 
-# Calls by timing class. A class's "_half" or "_integer" variant is used where the chip has one.
+# Calls by timing class, besides the element-wise ones, whose rows name their own.
+# A class's "_half" or "_integer" variant is used where the chip has one.
 _CLASSES = {
-    "add": "add adds sub subs abs_sub arange create_vec_index add_c sub_c",
-    "mul": "mul muls mull prelu",
-    "mul_add": "axpy mul_add_dst mul_dst_add muls_cast",
-    "select": "max maxs min mins and ands or ors xor not select move duplicate "
-    "shift_left shift_lefts shift_left_by shift_right shift_rights shift_right_by shift_right_round",
+    "add": "arange create_vec_index add_c sub_c",
+    "mul": "mull",
+    "mul_add": "mul_dst_add muls_cast",
+    "select": "xor select move shift_lefts shift_rights",
     "compare": "compare compares compare_scalar",
-    "sign": "abs neg relu leaky_relu",
-    "exp": "exp",
-    "exp_sub": "exp_sub",
-    "ln": "ln log",
-    "div": "div divs sqrt",
+    "ln": "log",
     "cast": "cast truncate",
     "reduce_sum": "whole_reduce_sum",
     "reduce_max": "whole_reduce_max whole_reduce_min",
@@ -42,12 +39,6 @@ _CLASS_OF = {op: name for name, ops in _CLASSES.items() for op in ops.split()}
 _SEQUENCES = {
     "log2": "ln muls",
     "log10": "ln muls",
-    "reciprocal": "div",
-    "rsqrt": "sqrt div",
-    "add_relu": "add relu",
-    "sub_relu": "sub relu",
-    "fused_mul_add": "mul_dst_add",
-    "fused_mul_add_relu": "mul_dst_add relu",
     "add_relu_cast": "add relu cast",
     "sub_relu_cast": "sub relu cast",
     "mul_cast": "mul cast",
@@ -58,7 +49,7 @@ _HALVES = ("float16", "bfloat16")
 
 
 class Recipe(NamedTuple):
-    chain: tuple[Operation, ...]  # the first reads the operands, and each of the rest reads the one before it
+    chain: tuple[TimingClass, ...]  # the first reads the operands, and each of the rest reads the one before it
     assumed: bool
 
 
@@ -66,7 +57,7 @@ class Recipe(NamedTuple):
 def recipe(unit: VectorUnit, op: str, dtype: str, source_dtype: str = "", mode: tuple[str, ...] = ()) -> Recipe:
     """A compute call, gather or scatter. One that no table covers is timed as a multiplication, and is assumed."""
     source_dtype = source_dtype or dtype
-    names = [_class(part, dtype, source_dtype, mode) for part in _SEQUENCES.get(op, op).split()]
+    names = [name for part in _SEQUENCES.get(op, op).split() for name in _classes(part, dtype, source_dtype, mode)]
     chain = [_variant(unit, name or "mul", source_dtype) for name in names]
     emulation = _emulation(op, names[0], dtype, source_dtype, mode)
     if emulation:
@@ -76,19 +67,19 @@ def recipe(unit: VectorUnit, op: str, dtype: str, source_dtype: str = "", mode: 
     return Recipe(tuple(chain), bool(emulation) or not all(names) or any(part.assumed for part in chain))
 
 
-def _class(op: str, dtype: str, source_dtype: str, mode: tuple[str, ...]) -> str:
+def _classes(op: str, dtype: str, source_dtype: str, mode: tuple[str, ...]) -> tuple[str, ...]:
     if op == "reduce":
-        return "reduce_sum" if "SUM" in mode else "reduce_max"
+        return ("reduce_sum" if "SUM" in mode else "reduce_max",)
     if op == "reduce_data_block":
-        return "block_sum" if "SUM" in mode else "block_max"
+        return ("block_sum" if "SUM" in mode else "block_max",)
     if op == "cast" and sorted((dtype, source_dtype)) in (["float16", "float32"], ["bfloat16", "float32"]):
-        return "cast_float"
+        return ("cast_float",)
     if op in ("abs", "neg") and "int" in dtype:
-        return "add"
-    return _CLASS_OF.get(op, "")
+        return ("add",)
+    return (op in OPCODES and OPCODES[op].steps) or (_CLASS_OF.get(op, ""),)
 
 
-def _variant(unit: VectorUnit, name: str, dtype: str) -> Operation:
+def _variant(unit: VectorUnit, name: str, dtype: str) -> TimingClass:
     suffix = "_half" if dtype in _HALVES else "_integer" if "int" in dtype else ""
     return unit.operations.get(name + suffix, unit.operations[name])
 

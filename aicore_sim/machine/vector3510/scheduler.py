@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from aicore_sim.machine.vector3510.banks import BankUse
 from aicore_sim.machine.vector3510.nodes import Node
-from aicore_sim.machine.vector3510.unit import BARRIER, CROSS_LANE, LOAD, STORE, Operation, VectorUnit
+from aicore_sim.machine.vector3510.unit import BARRIER, CROSS_LANE, LOAD, STORE, TimingClass, VectorUnit
 from aicore_sim.record.cost import BANK_CONFLICT, DEPENDENCE, LOOP_OVERHEAD, MEMORY_BARRIER, PORTS, REGISTERS
 
 
@@ -39,7 +39,7 @@ class _ComputePorts:
         # Requests come in time order, so each search resumes where the last for that latency and unit ended.
         self.searched: list[dict[int, int]] = [defaultdict(int) for _ in self.every]
 
-    def place(self, operation: Operation, ready: int) -> tuple[int, int]:
+    def place(self, operation: TimingClass, ready: int) -> tuple[int, int]:
         _, unit, latency, interval, _, _, _ = operation
         if self.ideal:
             unit = latency = 0
@@ -77,7 +77,7 @@ class _BufferPorts:
         self.taken: dict[int, int] = {}  # per cycle: a bit for each bank and port in use
         self.searched: dict[int, int] = {}
 
-    def place(self, operation: Operation, use: BankUse | None, ready: int) -> tuple[int, int, int]:
+    def place(self, operation: TimingClass, use: BankUse | None, ready: int) -> tuple[int, int, int]:
         """The first cycle, the last, and the port."""
         if use is None:
             banks, passes = 0, operation.interval

@@ -28,7 +28,7 @@ _BYPASSED = ("add", "mul", "select")
 _LIMITS = {"vf.compute_ports": 64, "banks.": 64, "vf_latency.": 1000, "vf_interval.": 1000, "vf_emulation.": 1000}
 
 
-class Operation(NamedTuple):
+class TimingClass(NamedTuple):
     """A class of hardware instructions that share their timing."""
 
     name: str
@@ -71,15 +71,15 @@ class VectorUnit:
         self.operations = {name: self._operation(name) for name in names}
         # A barrier is complete when the accesses behind it, with their usual lead, may issue.
         wait = round(chip["vf.memory_barrier"] + chip["vf.store_forwarding"])
-        self.operations["barrier"] = Operation("barrier", BARRIER, wait, 1, 0, 0, False)
+        self.operations["barrier"] = TimingClass("barrier", BARRIER, wait, 1, 0, 0, False)
 
-    def _operation(self, name: str) -> Operation:
+    def _operation(self, name: str) -> TimingClass:
         chip, unit = self.chip, _UNIT_OF.get(name, ALU)
         latency = chip.parameters[f"vf_latency.{name}"]
         interval = 1 if name in ("load", "store") else chip[f"vf_interval.{name}"]
         lead = chip["vf.forwarding" if unit < LOAD else "vf.store_forwarding"]
         bypass = chip["vf.bypass"] if name in _BYPASSED else 0
-        return Operation(
+        return TimingClass(
             name,
             unit,
             max(round(latency.value), 1),

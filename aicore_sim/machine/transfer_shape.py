@@ -13,7 +13,7 @@ from aicore_sim.machine.l2 import Lines
 _SECTOR = 128  # the least that moves between a core and memory
 
 
-class Footprint(NamedTuple):
+class TransferShape(NamedTuple):
     requests: int
     size: int  # bytes, in whole sectors
     pieces: int  # stretches of global memory with gaps between them
@@ -22,7 +22,7 @@ class Footprint(NamedTuple):
     lines: Lines  # counted from the line of the first byte
 
 
-def footprint(work: Transfer, offset: int, request_bytes: int, line: int) -> Footprint:
+def shape_of(work: Transfer, offset: int, request_bytes: int, line: int) -> TransferShape:
     """``offset`` is the first byte's address, modulo a multiple of the request and line sizes."""
     starts = offset + np.arange(work.bursts) * work.gm_pitch
     requests = int(_touched(starts, work.burst_bytes, request_bytes).sum())
@@ -34,7 +34,7 @@ def footprint(work: Transfer, offset: int, request_bytes: int, line: int) -> Foo
     straddlers = int((spans > -(-length // line)).sum())
     firsts = starts // line - offset // line
     lines = _lines(firsts, firsts + spans, work.gm_pitch, line)
-    return Footprint(requests, size, len(starts), straddlers, sum(len(range(*run)) for run in lines), lines)
+    return TransferShape(requests, size, len(starts), straddlers, sum(len(range(*run)) for run in lines), lines)
 
 
 def _touched(starts: Array, length: int, unit: int) -> Array:
