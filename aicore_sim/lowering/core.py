@@ -37,6 +37,9 @@ class Port(Protocol):
     def spend(self, steps: int, site: int = -1) -> None:
         """Put simple scalar instructions ahead of the next row."""
 
+    def reads_dependently(self, site: int) -> None:
+        """Say that the addresses which this site reads come from earlier reads."""
+
     def issue_row(self, instruction: Instruction, address: int, site: int, value: Any) -> Any:
         """Add a row to the stream. For a row on S, return what its effect returns."""
 
@@ -71,6 +74,7 @@ class Launch:
     templates: dict[Hashable, Any] = field(default_factory=dict)
     buffers: list[Buffer] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    label_prints: bool = False  # printf and dump_tensor say their core and line
     constants: set[int] = field(default_factory=set)  # addresses of arrays in the program, which no allocator pads
     # What Ascend C source or host code declares about the kernel. A Python kernel cannot say.
     batch_mode: bool | None = None  # whether it waits to have all its cores at once

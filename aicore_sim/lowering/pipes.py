@@ -7,7 +7,7 @@ from typing import Any
 
 from aicore_sim.isa.dtypes import as_dtype
 from aicore_sim.isa.enums import HardEvent, TPosition
-from aicore_sim.lowering import buffers, flags, registers
+from aicore_sim.lowering import buffers, flags, registers, scalars
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.queues import EventIds, Slot, TBuf, TQueBind
 from aicore_sim.lowering.tensors import LocalTensor, local_tensor
@@ -28,6 +28,7 @@ class _Arena:
     def init_buffer(self, que: Any = None, num: int = 0, len: int | None = None, *, buf: Any = None) -> bool:
         """For a queue, ``num`` buffers of ``len`` bytes each. For a TBuf, just its bytes."""
         core, target = current(), buf if que is None else que
+        core.port.spend(int(core.chip["scalar.init_buffer"]))
         if isinstance(target, TBuf):
             count, size = 1, whole_number(num if len is None else len)
         elif isinstance(target, TQueBind) and len is not None:
@@ -50,6 +51,7 @@ class _Arena:
     def init_buf_pool(self, buf_pool: TBufPool, len: int = 0, share_buf: TBufPool | None = None) -> bool:
         """Give a pool ``len`` bytes: new ones, or those of ``share_buf``."""
         core, size = current(), buffers.round_to_block(len)
+        core.port.spend(int(core.chip["scalar.init_buffer"]))
         if share_buf is None:
             start = self._take(core, size, 1, "TBufPool", buf_pool.position)
         elif size > (share_buf.size or 0):
@@ -111,6 +113,7 @@ class TPipe(_Arena):
                 fix = "pass one TPipe around by pointer, or call destroy on the first"
                 core.report("queue", severity, headline, also=[(core.pipe._site, "made the first")], fix=fix)
             self._live, self._site, core.pipe = True, core.site(), self
+            scalars.occupy(core, "TPipe", "pipe")
             registers.reset_state(core)
             core.at_exit.append(self._destroy_at_exit)
 

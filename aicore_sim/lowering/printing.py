@@ -1,4 +1,4 @@
-"""printf, dump_tensor and saving a tensor to a file. They take no simulated time."""
+"""printf, dump_tensor and saving a tensor to a file."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from aicore_sim.isa.dtypes import Array
-from aicore_sim.lowering import moves
+from aicore_sim.lowering import moves, scalars
 from aicore_sim.lowering.core import current
 from aicore_sim.lowering.system import get_system_cycle
 from aicore_sim.lowering.tensors import GlobalTensor, LocalTensor
@@ -43,11 +43,13 @@ def format_as_c(template: str, values: tuple[Any, ...]) -> str:
 
 
 def printf(desc: str, *params: Any) -> None:
+    scalars.occupy(current(), "printf", "print")
     # pyasc pastes the text into C++, so its kernels may write a newline as two characters.
     print(format_as_c(desc.replace("\\n", "\n"), tuple(getattr(each, "address", each) for each in params)), end="")
 
 
 def print_time_stamp(desc_id: int) -> None:
+    scalars.occupy(current(), "printf", "print")
     print(f"desc_id is {desc_id}, timeStamp is {get_system_cycle()}")
 
 
@@ -59,6 +61,7 @@ def dump_tensor(tensor: LocalTensor | GlobalTensor, desc: int, dump_size: int, s
         tensor.check(core, "dump_tensor", size, write=False)
     elif not 0 <= tensor.address <= tensor.address + size <= core.chip.ub_size:
         core.fail("bounds", f"dump_tensor of {dump_size} elements goes outside the unified buffer")
+    scalars.occupy(core, "printf", "print")
     address, space = (tensor.address, "UB") if local else (core.gm.locate(tensor.address)[1], "GM")
     print(f"DumpTensor: desc={desc}, addr={address:x}, data_type={dtype}, position={space}, dump_size={dump_size}")
     memory = moves.visible_memory(core)

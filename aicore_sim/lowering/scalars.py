@@ -60,11 +60,16 @@ def store(core: Core, space: int, address: int, dtype: DataType, value: Any, byp
     (core.emit if space == UB else core.ask)(instruction, address, value)
 
 
+def occupy(core: Core, op: str, action: str, address: int = 0) -> None:
+    """Issue scalar work that takes time, and touches no memory of the kernel's."""
+    if op not in core.templates:
+        core.templates[op] = Instruction(op, S, COMPUTE, ScalarWork(action))
+    core.emit(core.templates[op], address)
+
+
 def touch_register(core: Core, op: str) -> None:
     """Issue a read or write of a special register whose content the lowering keeps."""
-    if op not in core.templates:
-        core.templates[op] = Instruction(op, S, COMPUTE, ScalarWork("register"))
-    core.emit(core.templates[op])
+    occupy(core, op, "register")
 
 
 def read_register(core: Core, op: str, offset: int, dtype: DataType, after: int) -> Any:

@@ -6,10 +6,9 @@ from operator import index as whole_number
 from typing import NoReturn
 
 from aicore_sim.chips import Chip
-from aicore_sim.isa.instruction import COMPUTE, Instruction, S
-from aicore_sim.isa.work import BLOCK, ScalarWork
+from aicore_sim.isa.work import BLOCK
 from aicore_sim.lowering.core import current
-from aicore_sim.lowering.scalars import touch_register
+from aicore_sim.lowering.scalars import occupy, touch_register
 
 
 def get_block_idx() -> int:
@@ -40,9 +39,7 @@ def scalar_cycles(cycles: int) -> None:
     core, cycles = current(), whole_number(cycles)
     if cycles < 0:
         raise ValueError(f"scalar_cycles takes zero or more cycles, not {cycles}")
-    if "scalar_cycles" not in core.templates:
-        core.templates["scalar_cycles"] = Instruction("scalar_cycles", S, COMPUTE, ScalarWork("delay"))
-    core.emit(core.templates["scalar_cycles"], cycles)  # a delay's address is its length
+    occupy(core, "scalar_cycles", "delay", cycles)  # a delay's address is its length
 
 
 def note(text: str) -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Hashable, Sequence
+import re
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -16,6 +17,7 @@ _SEVERITIES = ("error", "warning", "note")
 _COLOURS = {"error": "#c62828", "warning": "#ef8c00", "note": "#1976d2"}
 _SOURCE_WIDTH = 72
 _CALLERS_SHOWN = 6
+_API_NAME = re.compile(r"\b(?:[a-z0-9]+(?:_[a-z0-9]+)+|enque|deque)\b(?!\.\w)")  # no plain word, and no file's name
 
 
 def is_cpp(file: str) -> bool:
@@ -60,6 +62,7 @@ class FindingLog:
 
     def __init__(self, sites: Sites) -> None:
         self.sites = sites
+        self.spellings: Mapping[str, str] = {}  # for a kernel that is not in Python: its names for Python's
         self._entries: dict[Hashable, _Entry] = {}
 
     def repeat(self, key: Hashable, core: int, count: int = 1) -> bool:
@@ -87,6 +90,7 @@ class FindingLog:
         if key is None:
             key = (code, severity, *(site for site, _ in lines))
         if key not in self._entries:
+            headline, fix = self._respelt(headline), self._respelt(fix)
             rows = [headline, *self._rows(lines), *(f"  {row}" for row in detail.splitlines())]
             message = "\n".join([*rows, f"  fix: {fix}"] if fix else rows)
             stacks: dict[Location, tuple[Location, ...]] = {}
@@ -106,8 +110,13 @@ class FindingLog:
         entries = sorted(self._entries.values(), key=lambda entry: _SEVERITIES.index(entry.finding.severity))
         return [msgspec.structs.replace(e.finding, count=e.count, cores=tuple(sorted(e.cores))) for e in entries]
 
+    def _respelt(self, text: str) -> str:
+        return _API_NAME.sub(lambda name: self.spellings.get(name[0], name[0]), text)
+
     def _rows(self, lines: Sequence[tuple[int, str]]) -> list[str]:
-        cells = [(self.sites.label(site), _shorten(self.sites.text(site)), remark) for site, remark in lines]
+        cells = [
+            (self.sites.label(site), _shorten(self.sites.text(site)), self._respelt(remark)) for site, remark in lines
+        ]
         widths = [max((len(row[column]) for row in cells), default=0) for column in (0, 1)]
         rows = []
         for (site, _), (label, text, remark) in zip(lines, cells, strict=True):

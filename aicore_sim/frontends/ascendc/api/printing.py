@@ -9,11 +9,13 @@ from aicore_sim import asc
 from aicore_sim.frontends.ascendc.link import CoreLink
 from aicore_sim.frontends.ascendc.protocol import UB_BASE, UB_WINDOW
 from aicore_sim.frontends.ascendc.rows import Call, Code, Hook, Row
+from aicore_sim.lowering import scalars
 from aicore_sim.lowering.core import current
 from aicore_sim.lowering.printing import format_as_c
 
 
-def _printf(_link: CoreLink, template: str, *values: Any) -> None:
+def _printf(link: CoreLink, template: str, *values: Any) -> None:
+    scalars.occupy(link.core, "printf", "print")
     as_on_chip = (v - UB_BASE if isinstance(v, int) and 0 <= v - UB_BASE < UB_WINDOW else v for v in values)
     sys.stdout.write(format_as_c(template, tuple(as_on_chip)))
 
