@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from aicore_sim.asc import arguments
 from aicore_sim.frontends.ascendc.addresses import MAX_BYTES, SLOTS, pointer_to, slot_of
 from aicore_sim.frontends.ascendc.api.memory import read_tiling
-from aicore_sim.frontends.ascendc.child import Child
+from aicore_sim.frontends.ascendc.child import Child, ChildEnded
+from aicore_sim.frontends.ascendc.errors import HostError
 from aicore_sim.frontends.ascendc.host import HostLink
 from aicore_sim.frontends.ascendc.layouts import as_fields, checked_scalar, layouts_of, pack
 from aicore_sim.frontends.ascendc.link import CoreLink, Session, is_workspace
 from aicore_sim.isa.dtypes import Array, DataType
 from aicore_sim.isa.memory import OFFSET_MASK
 from aicore_sim.launcher import Setup
+from aicore_sim.launcher.arrays import as_array
+from aicore_sim.lowering.tensors import GlobalAddress
 
 _ROOM_FOR_A_STRUCT = 1 << 16
 
@@ -26,15 +29,31 @@ def is_tiling(parameter: str) -> bool:
     return "tiling" in parameter.lower()
 
 
+def _as_arrays(value: Any, name: str) -> list[Array]:
+    """The items of a list that holds only arrays or tensors."""
+    items = [as_array(item, name) for item in value] if isinstance(value, list | tuple) else []
+    return [] if any(item is None for item in items) else [item for item in items if item is not None]
+
+
 class Driver(HostLink):
     def __init__(self, child: Child, setup: Setup, kernel: str, values: dict[str, Any]) -> None:
         super().__init__(child)
-        self.launched = False
-        self.arrays = arguments.Arguments(setup)
+        self._launched = False
+        self.before_tiling: Callable[[np.dtype[Any]], None] | None = None  # told of each struct that the kernel names
         self.session = Session(child, hooks={"tiling": self._read_tiling, "register_tiling": self._register_tiling})
         self._setup, self._kernel, self._values = setup, kernel, list(values.items())
         # Named values wait here, by slot, until the kernel says which struct they fill.
         self._unpacked: dict[int, tuple[str, Any]] = {}
+        self._announced = 0
+
+    def start(self, source: Path) -> Callable[[], None]:
+        """Hand the arguments over, and return what each core runs."""
+        try:
+            while not self._launched:
+                self.serve()
+        except ChildEnded as ended:
+            raise HostError(f"{source} ended with status {ended.status} before its kernel began") from None
+        return self.session.run_core
 
     def on_begin_arguments(self, count: int) -> int:
         if count != len(self._values):
@@ -54,8 +73,8 @@ class Driver(HostLink):
 
     def on_pointer_argument(self, index: int, layout: int) -> bytes:
         name, value = self._values[index]
-        if hasattr(value, "data_ptr"):  # a torch tensor
-            pointer = self._slot(self.arrays.map(name, value).address)
+        if isinstance(value, GlobalAddress):
+            pointer = self._slot(value.address)
         elif value is None:
             pointer = 0
         elif as_fields(value) is not None and layout:
@@ -66,10 +85,10 @@ class Driver(HostLink):
             self.session.before_read = self._require_packed
         elif isinstance(value, bytes | bytearray):
             pointer = self._add(np.frombuffer(value, np.uint8).copy(), name)
-        elif isinstance(value, list | tuple) and value and all(isinstance(item, np.ndarray) for item in value):
-            pointer = self._add(self._tensor_list(name, value), name)
-        elif isinstance(value, np.ndarray):
-            pointer = self._map(value, name)
+        elif arrays := _as_arrays(value, name):
+            pointer = self._add(self._tensor_list(name, arrays), name)
+        elif (array := as_array(value, name)) is not None:
+            pointer = self._map(array, name)
         else:
             raise TypeError(f"{name} is a pointer: it takes a NumPy array, not {type(value).__name__}")
         if is_workspace(name):
@@ -77,14 +96,17 @@ class Driver(HostLink):
         return pointer.to_bytes(8, "little")
 
     def on_launch(self, *_: Any) -> None:
-        self.launched = True
+        self._launched = True
 
     def _map(self, array: Array, name: str) -> int:
         if array.nbytes > MAX_BYTES:
             raise ValueError(f"{name} is larger than {MAX_BYTES >> 30} GiB, the limit for Ascend C")
         if array.dtype.names:
             return self._add(np.ascontiguousarray(array), name)
-        return self._slot(self.arrays.map(name, array).address)
+        try:
+            return self._slot(self._setup.map(array, name).address)
+        except TypeError as error:
+            raise TypeError(f"argument {name}: {error}") from None
 
     def _add(self, data: Array, name: str) -> int:
         return self._slot(self._setup.gm.add(data, name))
@@ -126,13 +148,20 @@ class Driver(HostLink):
         self._setup.gm.view(address, len(data))[:] = data
         del self._unpacked[slot]
 
+    def _announce(self, layout: int) -> None:
+        if self.before_tiling and layout and layout != self._announced:
+            self._announced = layout
+            self.before_tiling(layouts_of(self.child.program).struct(layout))
+
     def _register_tiling(self, _link: CoreLink, layout: int) -> None:
+        self._announce(layout)
         for slot, (name, value) in list(self._unpacked.items()):
             if is_tiling(name):
                 with contextlib.suppress(ValueError):  # this tiling key may read another struct
                     self._fill(slot, name, self._struct_bytes(name, value, layout))
 
     def _read_tiling(self, link: CoreLink, pointer: int, layout: int, size: int, least: int) -> bytes:
+        self._announce(layout)
         if (slot := slot_of(pointer)) in self._unpacked:
             name, value = self._unpacked[slot]
             self._fill(slot, name, self._struct_bytes(name, value, layout))

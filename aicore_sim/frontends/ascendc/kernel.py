@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 
+from aicore_sim.chips import Chip
 from aicore_sim.frontends.ascendc import cache, tiling
 from aicore_sim.frontends.ascendc.build import Recipe, build, preprocess
-from aicore_sim.frontends.ascendc.child import Child, ChildEnded
+from aicore_sim.frontends.ascendc.child import Child
 from aicore_sim.frontends.ascendc.driver import Driver, is_tiling
-from aicore_sim.frontends.ascendc.errors import HostError, UnsupportedSource
+from aicore_sim.frontends.ascendc.errors import UnsupportedSource
 from aicore_sim.frontends.ascendc.host_tiling import host_structs, number_fields
 from aicore_sim.frontends.ascendc.layouts import as_fields, declare
 from aicore_sim.frontends.ascendc.link import is_workspace
@@ -24,6 +24,7 @@ from aicore_sim.frontends.ascendc.refusal import Refusal
 from aicore_sim.frontends.ascendc.sources import Sources, StrPath, c_type, checked_defines, digest
 from aicore_sim.frontends.ascendc.text import IDENTIFIER, Unit, kernel_parameters
 from aicore_sim.launcher import Setup
+from aicore_sim.launcher.arrays import as_array
 
 _NAME = re.compile(r"(?:\w+::)*([A-Za-z_]\w*)\s*(?:<[^;{}\n\"]*>)?", re.A)
 _TESTED_TYPE = re.compile(r"\b(?:defined|ifn?def)\b[\s(]*(DTYPE_\w+)")
@@ -45,6 +46,9 @@ class Outline(msgspec.Struct):
     sure_types: list[str]  # those of them that are not constants of the source
     tiling_keys: list[str]
     lacks_tiling_struct: bool
+    registers_tiling_struct: bool
+    structs: list[str]  # those that it defines
+    template_lists: dict[str, str]  # the arguments of ASCENDC_TPL_ARGS_DECL and ASCENDC_TPL_SEL
 
 
 def load(
@@ -82,7 +86,7 @@ class SourceKernel:
         recipe = self._recipe(setup.chip.arch)
         refusal = None
         try:
-            outline = _outline(recipe)
+            outline = outline_of(recipe)
             values = self._by_name(outline, args, kwargs)
             program = build(_completed(recipe, outline, values))
         except UnsupportedSource as error:
@@ -91,17 +95,21 @@ class SourceKernel:
             yield refusal.stop
             return
         with Child.start(program, [str(self.path)]) as child:
-            driver = Driver(child, setup, self.name, values)
-            try:
-                while not driver.launched:
-                    driver.serve()
-            except ChildEnded as ended:
-                raise HostError(f"{self.path} ended with status {ended.status} before its kernel began") from None
-            yield driver.session.run_core
-            driver.arrays.copy_back()
+            yield Driver(child, setup, self.name, values).start(self.path)
+
+    def takes(self, name: str, chip: Chip) -> bool:
+        """Whether the kernel has a parameter of this name."""
+        try:
+            return name in outline_of(self._recipe(chip.arch)).kernels.get(self._plain_name, ())
+        except UnsupportedSource:
+            return False
+
+    @property
+    def _plain_name(self) -> str:
+        return self.name.partition("<")[0].rpartition(":")[2].strip()
 
     def _by_name(self, outline: Outline, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-        plain = self.name.partition("<")[0].rpartition(":")[2].strip()
+        plain = self._plain_name
         if plain not in outline.kernels:
             known = ", ".join(outline.kernels) or "none"
             raise ValueError(f"{self.path.name} has no __global__ function {plain}; its kernels are: {known}")
@@ -112,27 +120,42 @@ class SourceKernel:
         return dict(zip(names, [*args, *(kwargs[name] for name in names[len(args) :])], strict=True))
 
 
-def _outline(recipe: Recipe) -> Outline:
+def outline_of(recipe: Recipe) -> Outline:
     name = f"{recipe.key()}.json"
     if found := cache.find(name):
         with contextlib.suppress(msgspec.DecodeError):
             return msgspec.json.decode(found.read_bytes(), type=Outline)
-    code = Unit(preprocess(recipe)[0]).code
+    unit = Unit(preprocess(recipe)[0])
+    code = unit.code
     declared = re.findall(r"\b(?:typename|class|using|int|\w+_t)\s+(DTYPE_\w+)", code)
     open_types = sorted(set(re.findall(r"\bDTYPE_\w+", code)) - set(declared))
     constants = " ".join(re.findall(r"\benum\b[^;{]*\{[^}]*|\bDTYPE_\w+\s*(?:=[^=]|\{)|::DTYPE_\w+", code))
     sure = [name for name in open_types if name not in IDENTIFIER.findall(constants)]
-    outline = Outline(kernel_parameters(code), open_types, sure, tiling.keys_tested(code), tiling.lacks_struct(code))
+    outline = Outline(
+        kernel_parameters(code),
+        open_types,
+        sure,
+        tiling.keys_tested(code),
+        tiling.lacks_struct(code),
+        "aicore_register_tiling" in code,
+        re.findall(r"\b(?:struct|class)\s+(?:alignas\(\w+\)\s*)?(\w+)\s*[{:]", code),
+        dict(re.findall(r'"aicore_(declared|selected)"\s*"\("\s*"([^"]*)"', unit.text)),
+    )
     with cache.scratch() as scratch:
         Path(scratch, name).write_bytes(msgspec.json.encode(outline))
         cache.keep(Path(scratch, name), name)
     return outline
 
 
+def element_name(tensor: Any) -> str:
+    """NumPy's name for the type of an array or a torch tensor."""
+    return getattr(tensor.dtype, "name", None) or str(tensor.dtype).removeprefix("torch.")
+
+
 def _with_types(recipe: Recipe, outline: Outline, values: dict[str, Any]) -> Recipe:
     """Define the DTYPE_ and ORIG_DTYPE_ macros that the source uses or tests, from the arrays."""
     arrays = {name: value[0] if isinstance(value, list | tuple) and value else value for name, value in values.items()}
-    types = {name: c_type(array.dtype.name) for name, array in arrays.items() if isinstance(array, np.ndarray)}
+    types = {name: c_type(element_name(array)) for name, array in arrays.items() if as_array(array, name) is not None}
     known = {f"DTYPE_{name.upper().removesuffix(end)}": kind for end in ("_GM", "") for name, kind in types.items()}
     originals = set(re.findall(r"\bORIG_(DTYPE_\w+)", recipe.sources.code))
     # The vendor names the macros after the operator's inputs, which a kernel's parameters need not follow.
@@ -153,7 +176,7 @@ def _completed(recipe: Recipe, outline: Outline, values: dict[str, Any]) -> Reci
     """Add what the vendor's build would derive from the arguments."""
     recipe = _with_types(recipe, outline, values)
     if _TYPE_CONDITION.search(recipe.sources.code):  # the types choose what else the preprocessor keeps
-        outline = _outline(recipe)
+        outline = outline_of(recipe)
         recipe = _with_types(recipe, outline, values)
     defines = dict(recipe.defines)
     keys = outline.tiling_keys

@@ -1,5 +1,6 @@
 // The macros that the vendor's build adds around a kernel.
 #pragma once
+#include "template_constants.h"
 
 #define ASCEND_IS_AIV constexpr(true)
 #define ASCEND_IS_AIC constexpr(false)
@@ -49,9 +50,11 @@
 #define END_TILING_DATA_DEF };
 #define REGISTER_TILING_DATA_CLASS(...)
 
-// These list a kernel's instantiations for the vendor's build. Here the name given to load() picks one.
-#define ASCENDC_TPL_ARGS_DECL(...)
-#define ASCENDC_TPL_SEL(...)
+// These list a kernel's instantiations. They stay in the preprocessed text, for an operator's tiling key to pick one.
+#define AICORE_KEEP(label, ...) static_assert(true, #label "(" #__VA_ARGS__ ")");
+#define ASCENDC_TPL_ARGS_DECL(...) AICORE_KEEP(aicore_declared, __VA_ARGS__)
+#define ASCENDC_TPL_SEL(...) AICORE_KEEP(aicore_selected, __VA_ARGS__)
+
 #define ENABLE_FEATURE_FOR_COMPILE(...)
 #define ENABLE_FEATURE_FOR_TILING(...)
 #define ENABLE_DETERMINISTIC()
@@ -97,9 +100,32 @@
 #define DT_FLOAT4_E1M2 41
 #define C_DT_FLOAT DT_FLOAT
 #define C_DT_FLOAT16 DT_FLOAT16
-#define C_DT_BF16 DT_BF16
+#define C_DT_INT8 DT_INT8
 #define C_DT_INT32 DT_INT32
+#define C_DT_UINT8 DT_UINT8
+#define C_DT_INT16 DT_INT16
+#define C_DT_UINT16 DT_UINT16
+#define C_DT_UINT32 DT_UINT32
+#define C_DT_INT64 DT_INT64
+#define C_DT_UINT64 DT_UINT64
+#define C_DT_DOUBLE DT_DOUBLE
+#define C_DT_BOOL DT_BOOL
+#define C_DT_COMPLEX64 DT_COMPLEX64
+#define C_DT_BF16 DT_BF16
+#define C_DT_INT4 DT_INT4
+#define C_DT_UINT1 DT_UINT1
+#define C_DT_COMPLEX32 DT_COMPLEX32
+#define C_DT_HIFLOAT8 DT_HIFLOAT8
+#define C_DT_FLOAT8_E5M2 DT_FLOAT8_E5M2
+#define C_DT_FLOAT8_E4M3FN DT_FLOAT8_E4M3FN
+#define C_DT_FLOAT8_E8M0 DT_FLOAT8_E8M0
+#define C_DT_FLOAT4_E2M1 DT_FLOAT4_E2M1
+#define C_DT_FLOAT4_E1M2 DT_FLOAT4_E1M2
 #define FORMAT_NCHW 0
 #define FORMAT_NHWC 1
 #define FORMAT_ND 2
 #define FORMAT_FRACTAL_NZ 29
+#define C_FORMAT_NCHW 0
+#define C_FORMAT_NHWC 1
+#define C_FORMAT_ND 2
+#define C_FORMAT_FRACTAL_NZ 29
