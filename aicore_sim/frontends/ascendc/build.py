@@ -107,7 +107,8 @@ def _runtime() -> tuple[str, str]:
 def _compile(recipe: Recipe, text: str, stem: Path) -> str:
     unit = Unit(text)
     declarations, edits = tiling.resolve(unit, recipe.defines, recipe.tiling_fields, recipe.field_types)
-    text = rewrite(unit, declarations, edits, recipe.kernel)
+    library = recipe.sources.library
+    text = rewrite(unit, declarations, edits, recipe.kernel, library.names if library else ())
     source, output = stem.with_suffix(".ii"), stem.with_suffix(".o")
     source.write_bytes(os.fsencode(text))
     detail = "-g2" if recipe.layouts else "-g1"

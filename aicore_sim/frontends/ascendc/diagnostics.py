@@ -7,6 +7,7 @@ from pathlib import Path
 
 from aicore_sim.chips.text import decode_text
 from aicore_sim.frontends.ascendc.errors import BuildError, UnsupportedSource
+from aicore_sim.frontends.ascendc.frames import is_library
 from aicore_sim.frontends.ascendc.sources import Sources
 from aicore_sim.frontends.ascendc.table import table
 from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER
@@ -67,10 +68,11 @@ def _errors(errors: str, sources: Sources) -> list[tuple[Location, str]]:
     """Each error, moved to the nearest line of the user's that led to it."""
     found = []
     trail: list[Location] = []
+    files = {path.resolve() for path in sources.contents}
     for line in errors.splitlines():
         if place := _PLACE.match(line):
             here = (place[1], int(place[2]))
-            is_user = Path(here[0]).resolve() in {path.resolve() for path in sources.contents}
+            is_user = not is_library(here[0]) and Path(here[0]).resolve() in files
             if error := re.match(r"(?:fatal error: |error: |(?=internal compiler error))(.*)", place[3]):
                 found.append((here if is_user or not trail else trail[0], error[1]))
                 trail = []

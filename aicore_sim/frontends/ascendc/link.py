@@ -15,6 +15,7 @@ from aicore_sim.frontends.ascendc.child import Batch, Child, ChildEnded
 from aicore_sim.frontends.ascendc.constants import constant_at
 from aicore_sim.frontends.ascendc.frames import users_frames
 from aicore_sim.frontends.ascendc.protocol import ASKING, DEVICE_END, DONE, UB_BASE, UB_WINDOW
+from aicore_sim.frontends.ascendc.user_library import route_note
 from aicore_sim.isa.dtypes import DataType
 from aicore_sim.isa.enums import CacheRwMode, TPosition
 from aicore_sim.launcher.watchdog import hang_seconds
@@ -152,8 +153,10 @@ class CoreLink(Link):
         """The core's site for an ``aicore::site()``."""
         sites = self.session.sites
         if stack not in sites:
-            site = NO_CALLER
-            for file, line in reversed(users_frames(self.child.frames(stack))):
+            site, frames = NO_CALLER, self.child.frames(stack)
+            if note := route_note(frames):
+                self.core.note(note)
+            for file, line in reversed(users_frames(frames)):
                 site = self.core.sites.intern(file, line, site)
             sites[stack] = site
         return sites[stack]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from aicore_sim.frontends.ascendc import liberties, register_scopes, simt
 from aicore_sim.frontends.ascendc.api import reg_calls
@@ -17,8 +17,8 @@ ENTRY = "aicore_entry"
 _OTHER_UNITS = re.compile(r"__mix__\s*\((?!\s*0\s*,\s*1\s*\))")  # left for the compiler to refuse
 
 
-def rewrite(unit: Unit, declarations: str, extra: list[Edit], kernel: str | None) -> str:
-    """``declarations`` go in after our own.
+def rewrite(unit: Unit, declarations: str, extra: list[Edit], kernel: str | None, overridden: Collection[str]) -> str:
+    """``declarations`` go in after our own, and our library leaves out the ``overridden`` names.
 
     For a ``kernel`` that is loaded alone, a main() that launches it replaces the source's own main() and launches.
     """
@@ -36,7 +36,7 @@ def rewrite(unit: Unit, declarations: str, extra: list[Edit], kernel: str | None
     keywords = (word for word in syntax.dialect if word[0].startswith(("__", "LAUNCH_BOUND")))
     edits += [(*word.span(), "") for word in keywords if not ("restrict" in word[0] or _OTHER_UNITS.match(word[0]))]
     wanted = _wanted(syntax)
-    types, calls = generate(wanted | set(IDENTIFIER.findall(unit.own_headers + declarations)))
+    types, calls = generate(wanted | set(IDENTIFIER.findall(unit.own_headers + declarations)), overridden)
     text = unit.edited(edits)
     generated = {"types": types, "calls": f"{calls}\n{declarations}", "registers": reg_calls.declarations(wanted)}
     for name, rows in generated.items():

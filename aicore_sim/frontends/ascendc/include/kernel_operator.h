@@ -5,6 +5,7 @@
 #include "aicore/launch.h"
 #include "aicore/macros.h"
 #include "aicore/printing.h"
+#include "aicore/reg_step.h"
 #include "aicore/system.h"
 #include "aicore/traits.h"
 
