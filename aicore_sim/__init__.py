@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from aicore_sim.chips import load_chip
     from aicore_sim.frontends.ascendc import load
+    from aicore_sim.frontends.operators import load_op
     from aicore_sim.launcher import launch
     from aicore_sim.machine.device import Device
     from aicore_sim.record.finding import Finding
     from aicore_sim.record.run import KernelError, KernelWarning, Run
 
-__all__ = ["Device", "Finding", "KernelError", "KernelWarning", "Run", "launch", "load", "load_chip"]
+__all__ = ["Device", "Finding", "KernelError", "KernelWarning", "Run", "launch", "load", "load_chip", "load_op"]
 
 # Imported on first use, so that `aicore-sim --help` does not wait for NumPy.
 _HOMES = {
@@ -25,6 +26,7 @@ _HOMES = {
     "launch": "launcher",
     "load": "frontends.ascendc",
     "load_chip": "chips",
+    "load_op": "frontends.operators",
 }
 _MODULES = ("analysis", "asc", "programs", "sweep", "testing")
 

@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from aicore_sim.analysis.path import critical_path
     from aicore_sim.analysis.pipes import balance, stalls, timeline, utilisation
     from aicore_sim.analysis.report.page import write_report
+    from aicore_sim.analysis.values.comparison import mismatches
+    from aicore_sim.analysis.values.departure import first_departure
+    from aicore_sim.analysis.values.explanation import explain
+    from aicore_sim.analysis.values.snapshot import values_at
 
 _HOMES = {
     "charts.banks": ("plot_banks",),
@@ -43,6 +47,10 @@ _HOMES = {
     "memory": ("buffers", "occupancy", "traffic"),
     "path": ("critical_path",),
     "pipes": ("balance", "stalls", "timeline", "utilisation"),
+    "values.comparison": ("mismatches",),
+    "values.departure": ("first_departure",),
+    "values.explanation": ("explain",),
+    "values.snapshot": ("values_at",),
 }
 
 __all__ = [
@@ -50,9 +58,12 @@ __all__ = [
     "buffers",
     "critical_path",
     "diff",
+    "explain",
+    "first_departure",
     "instructions",
     "lanes",
     "lines",
+    "mismatches",
     "occupancy",
     "plot_banks",
     "plot_comparison",
@@ -65,6 +76,7 @@ __all__ = [
     "timeline",
     "traffic",
     "utilisation",
+    "values_at",
     "verdict",
     "what_if",
     "write_csv",

@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import math
 import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from aicore_sim import launcher
+from aicore_sim import Device, launcher
 from aicore_sim.chips import DEFAULT_CHIP, load_chip
-from aicore_sim.cli import common, tensor_files
+from aicore_sim.cli import common, expectations, tensor_files
 from aicore_sim.cli.target import Target
 from aicore_sim.frontends.inputs import files_read
 from aicore_sim.frontends.programs import SCRIPT_SUFFIXES, SOURCE_SUFFIXES, run_user_program
+from aicore_sim.isa.dtypes import Array
 from aicore_sim.programs.registry import OPERATORS, Comparison, Operator
 from aicore_sim.record import storage
+from aicore_sim.record.caches import Caches
 from aicore_sim.record.run import KernelError, Run
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _OPERATOR_FLAGS = tuple(dict.fromkeys(option.name for operator in OPERATORS.values() for option in operator.options))
 _INPUT_FLAGS = ("cores", "shape", "dtype", "seed", "input", "tile", "buffers")
@@ -33,6 +39,13 @@ class Outcome:
     comparison: Comparison | None = None  # of an operator's outputs with its reference
     failure: str = ""  # how a user's program failed, apart from its runs' findings
     inputs: set[str] = field(default_factory=set)  # the files that it read
+    expected: dict[str, Array] = field(default_factory=dict)  # the outputs of the user's reference
+    mismatches: pd.DataFrame | None = None  # against those
+
+    def compare(self, rtol: float | None, atol: float | None) -> None:
+        self.mismatches = wrong = expectations.compare(self.runs, self.expected, rtol, atol)
+        message = "within the tolerance of the reference" if wrong.empty else wrong.attrs["text"]
+        self.comparison = Comparison(wrong.empty, max(wrong["worst_error"], default=math.nan), message)
 
     @property
     def status(self) -> int:
@@ -47,36 +60,55 @@ class Outcome:
                 raise ValueError(f"the output {path} would overwrite the input; choose another path")
 
 
-def execute(target: Target, json: bool = False) -> Outcome:
+def execute(target: Target, json: bool = False, history: bool = False) -> Outcome:
     """Run an operator or a user's program, or load a saved run. Bad input raises ValueError, TypeError or OSError."""
     name, outcome = target.words[0], Outcome()
     path, operator = Path(name), OPERATORS.get(name.lower().replace("-", "_"))
     with common.stdout_to_stderr(json), _progress() as progress, files_read() as files:
+        options = _launch_options(target, progress, history)
         try:
             if operator is not None:
-                _run_operator(target, operator, _launch_options(target, progress), outcome)
+                _run_operator(target, operator, options, outcome)
             elif not path.is_file():
                 close = difflib.get_close_matches(name.lower(), OPERATORS, 1)
                 hint = f"did you mean {close[0]}?" if close else f"the operators are {', '.join(OPERATORS)}"
                 raise ValueError(f"{name} is neither an operator nor a file; {hint}")
             elif path.suffix.lower() in SCRIPT_SUFFIXES + SOURCE_SUFFIXES:
                 _refuse(target, _INPUT_FLAGS + _OPERATOR_FLAGS, "a program, which makes its own launches")
-                defines, options = common.parse_defines(target.defines), _launch_options(target, progress)
+                defines = common.parse_defines(target.defines)
                 outcome.failure = run_user_program(
                     target.words, defines, target.include_dirs or (), outcome.runs.append, options
                 )
+            elif history and storage.looks_saved(path):
+                raise ValueError("a saved run keeps no history of its values: give the program or the operator")
             else:
                 outcome.runs.append(_load(target, path))
         except KernelError as error:
             outcome.runs += [error.run] * (error.run not in outcome.runs)
+        if target.expect and outcome.runs:
+            outcome.expected |= expectations.read_named(target.expect, "--expect", outcome.runs)
+            outcome.compare(target.rtol, target.atol)
     named = (*target.words, target.input, target.chip)
     outcome.inputs = {*files, *map(str, filter(None, named)), *(file for run in outcome.runs for file in run.sources)}
     return outcome
 
 
-def _launch_options(target: Target, progress: Callable[[int], None]) -> dict[str, Any]:
-    names = ("auto_sync", "values", "checks", "needless_sync", "order", "strided", "max_instructions")
+def _launch_options(target: Target, progress: Callable[[int], None], history: bool) -> dict[str, Any]:
+    names = (
+        "auto_sync",
+        "values",
+        "checks",
+        "needless_sync",
+        "order",
+        "strided",
+        "caches",
+        "warm",
+        "label_prints",
+        "max_instructions",
+    )
     options = {name: getattr(target, name) for name in names if getattr(target, name) is not None}
+    options |= {"history": True} if history else {}
+    options |= {"device": Device()} if target.share_device else {}
     if target.chip is not None or target.settings:
         chip = load_chip(DEFAULT_CHIP if target.chip is None else target.chip)
         options["chip"] = chip.replace(common.parse_settings(target.settings))
@@ -121,7 +153,11 @@ def _load(target: Target, path: Path) -> Run:
         raise ValueError(
             f"{path} is not a saved run, nor does it end in {', '.join(SCRIPT_SUFFIXES + SOURCE_SUFFIXES)}{hint}"
         )
-    _refuse(target, (*_INPUT_FLAGS, *_OPERATOR_FLAGS, "defines", "include_dirs", "strided"), "a saved run")
+    _refuse(
+        target,
+        (*_INPUT_FLAGS, *_OPERATOR_FLAGS, "defines", "include_dirs", "strided", "warm", "share_device", "label_prints"),
+        "a saved run",
+    )
     if len(target.words) > 1:
         raise ValueError(f"a saved run takes no argument {target.words[1]!r}")
     run = Run.load(path)
@@ -131,8 +167,9 @@ def _load(target: Target, path: Path) -> Run:
             raise ValueError(f"{flag} does not apply to a run saved with {name}={recorded!r}; run its source again")
     if target.max_instructions is not None and target.max_instructions < run.instructions:
         raise ValueError(f"--max-instructions does not apply to a saved run, and this one has {run.instructions:,}")
-    if target.chip is not None or target.settings:
-        run = launcher.retime(run, load_chip(target.chip or run.chip).replace(common.parse_settings(target.settings)))
+    if target.chip is not None or target.settings or target.caches:
+        chip = load_chip(target.chip or run.chip).replace(common.parse_settings(target.settings))
+        run = launcher.retime(run, chip, caches=None if target.caches is None else Caches(target.caches))
     if target.needless_sync:
         from aicore_sim.checks import needless
 

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from aicore_sim.cli import accuracy, chips, diff, plot, profile, run, sweep
+from aicore_sim.cli import accuracy, chips, diff, explain, plot, profile, run, sweep
 from aicore_sim.cli.common import BAD_INPUT, INTERRUPTED, print_json
 
 _UsageError: Any = typer.BadParameter.__base__  # typer exports no name for it
@@ -23,7 +23,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, profile.profile, plot.plot, diff.diff, sweep.sweep, accuracy.accuracy, chips.chips):
+for command in (
+    run.run,
+    explain.explain,
+    profile.profile,
+    plot.plot,
+    diff.diff,
+    sweep.sweep,
+    accuracy.accuracy,
+    chips.chips,
+):
     app.command()(command)
 
 

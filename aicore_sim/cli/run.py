@@ -40,7 +40,7 @@ def run(
     suffix = ".bin" if target.input is not None and target.input.suffix.lower() == ".bin" else ".npy"
     for number, each in enumerate(runs):
         label = f"-{number + 1}" * (len(runs) > 1)
-        if comparison is not None or out is not None:
+        if (comparison is not None and outcome.mismatches is None) or out is not None:
             folder = (out or Path("out")) / (f"launch{label}" if label else "")
             for name, tensor in each.outputs.items():
                 writers[folder / f"{name}{suffix}"] = functools.partial(write_tensor, tensor=tensor)
@@ -64,6 +64,7 @@ def run(
                 "cycles": sum(each.cycles for each in runs),
                 "reference": comparison
                 and {name: getattr(comparison, name) for name in ("ok", "worst_error", "message")},
+                "mismatches": [] if outcome.mismatches is None else outcome.mismatches.to_dict("records"),
                 "failure": outcome.failure,
                 "findings": findings,
                 "runs": [_summary(each) for each in runs],
@@ -97,6 +98,7 @@ def _summary(run: Run) -> dict[str, Any]:
         "chip": run.chip.name,
         **numbers,
         "complete": run.complete,
+        "caches": run.options.get("caches", "cold"),
         "utilisation": ratios.to_dict(),
         "notes": run.notes,
     }
@@ -108,6 +110,7 @@ def _describe(run: Run) -> str:
         busy = "  ".join(f"{pipe} {ratio:.0%}" for pipe, ratio in _summary(run)["utilisation"].items())
         lines += [
             f"  time         {run.cycles:,} cycles, {run.time_us:,.2f} us ({run.task_us:,.2f} us with launch)",
+            f"  caches       {run.caches}",
             f"  utilisation  {busy}",
             f"  checks       {_verdict(run)} in {run.instructions:,} instructions",
         ]

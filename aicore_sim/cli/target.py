@@ -1,4 +1,4 @@
-"""The options that say what to run. ``run``, ``profile`` and ``plot`` all take them."""
+"""The options that say what to run. ``run``, ``explain``, ``profile`` and ``plot`` all take them."""
 
 import dataclasses
 import functools
@@ -43,12 +43,21 @@ class Target:
     keepdim: Annotated[bool, Option("--keepdim", help="argmax: keep the axis, with length 1.")] = False
     defines: Annotated[list[str] | None, Option("-D", metavar="NAME[=VALUE]", help="Ascend C: a macro.")] = None
     include_dirs: Annotated[list[Path] | None, Option("-I", metavar="DIR", help="Ascend C: a header folder.")] = None
+    expect: Annotated[list[str] | None, Option(metavar="NAME=FILE", help="What an output should hold.")] = None
+    rtol: Annotated[float | None, Option(min=0, help="With --expect: the relative tolerance (by type).")] = None
+    atol: Annotated[float | None, Option(min=0, help="With --expect: the absolute tolerance.")] = None
+    caches: Annotated[str | None, Option(help="What the caches hold: first, cold (the default) or warm.")] = None
+    warm: Annotated[list[str] | None, Option(metavar="NAME", help="An argument that is already in L2.")] = None
+    share_device: Annotated[bool, Option("--share-device", help="Let launches find each other's data in L2.")] = False
     auto_sync: Annotated[bool | None, Option(help="Add the synchronisation that the compiler would (on).")] = None
     values: Annotated[bool | None, Option(help="Do the arithmetic (on). Without it, timing and order remain.")] = None
     checks: Annotated[bool | None, Option(help="Look for races and other bugs (on).")] = None
     needless_sync: Annotated[bool, Option("--needless-sync", help="Also list synchronisation that can go.")] = False
     order: Annotated[str | None, Option(help="program (the default), or timeline for the numbers of a race.")] = None
     strided: Annotated[str | None, Option(help="Pass a strided view as a dense copy (copy), or its storage.")] = None
+    label_prints: Annotated[bool | None, Option("--label-prints", help="Give printed lines their core and line.")] = (
+        None
+    )
     max_instructions: Annotated[int | None, Option(help="Stop a runaway kernel here (10,000,000).")] = None
 
 

@@ -106,8 +106,9 @@ class HostArrays:
         ]
 
     def collect(self) -> dict[str, Array]:
-        """Write the dense copies back, and return the arrays that the kernel wrote."""
-        written = [each for each in self._placed.values() if each.address >> ALLOCATION_SHIFT in self.gm.written]
+        """Write the dense copies back, and return the arrays that the kernel wrote, or was meant to."""
+        numbers = self.gm.written | self.gm.results
+        written = [each for each in self._placed.values() if each.address >> ALLOCATION_SHIFT in numbers]
         for each in written:
             if each.contents is not each.host:
                 each.host[...] = each.contents

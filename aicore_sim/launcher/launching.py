@@ -16,6 +16,7 @@ from aicore_sim.launcher.aliases import AliasedStream
 from aicore_sim.launcher.arrays import HostArrays, arrays_in
 from aicore_sim.launcher.observers import current_observer
 from aicore_sim.launcher.options import FIRST_OPTIONS, LATER_OPTIONS, Options
+from aicore_sim.launcher.recorder import Recorder
 from aicore_sim.launcher.retiming import retime
 from aicore_sim.launcher.setup import Kernel, Setup
 from aicore_sim.launcher.watchdog import watched
@@ -41,9 +42,9 @@ from aicore_sim.record.run import KernelError, KernelWarning, Run, Stop
 def launch(kernel: Kernel, /, *args: Any, **keywords: Any) -> Run:
     """Run a kernel on ``cores`` cores of ``chip``. Array arguments are updated in place.
 
-    The options are ``chip``, ``cores``, ``auto_sync``, ``values``, ``checks``, ``needless_sync``, ``order``,
-    ``dirty_mask``, ``max_instructions`` and ``strided``; docs/kernels.md describes them. Any other keyword goes to
-    the kernel.
+    The options are ``chip``, ``cores``, ``caches``, ``warm``, ``device``, ``auto_sync``, ``values``, ``checks``,
+    ``history``, ``needless_sync``, ``order``, ``strided``, ``dirty_mask``, ``label_prints`` and ``max_instructions``;
+    docs/kernels.md describes them. Any other keyword goes to the kernel.
     """
     if not hasattr(kernel, "bind"):
         raise TypeError(f"{kernel!r} is not a kernel: decorate it with @asc.jit, or get one from aicore_sim.load")
@@ -91,10 +92,11 @@ def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Option
     timeline = TimelineOrder(memories, chip) if options.order == "timeline" and options.values else None
     memories = memories if timeline is None else timeline.copies
     checker = Checker(chip, memories, log, setup.sites, options.values) if options.checks else None
-    shared = Shared(
-        table, Sequencer(memories, checker, options.values, timeline), log, options.max_instructions, options.progress
-    )
+    recorder = Recorder(memories, checker) if options.history else None
+    sequencer = recorder or Sequencer(memories, checker, options.values, timeline)
+    shared = Shared(table, sequencer, log, options.max_instructions, options.progress)
     lowering = Launch(chip, setup.cores, setup.gm, log, Callers(setup.sites), options.values, options.checks)
+    lowering.label_prints = options.label_prints
     aliases = setup.arrays.aliases
     new_stream = functools.partial(AliasedStream, aliases) if aliases.views else LiveStream
     streams = [new_stream(shared, index, file) for index, file in enumerate(register_files)]
@@ -151,6 +153,7 @@ def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Option
         gm_names=setup.gm.names,
         tensors=setup.arrays.tensors(),
         tiling=setup.tiling,
+        history=recorder and recorder.history,
         caches=caches,
     )
     return retime(run, caches=Caches("warm")) if complete and overflows(caches, engine.memory) else run

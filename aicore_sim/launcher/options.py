@@ -42,6 +42,8 @@ class Options(_FirstOptions):
     caches: str = "cold"
     warm: Collection[str] = ()  # the arguments that are in L2, by name
     device: Device | None = None
+    history: bool = False
+    label_prints: bool = False
 
     def __post_init__(self) -> None:
         for name, limit in (("cores", MAX_BLOCKS), ("max_instructions", 2**31 - 1)):
@@ -52,6 +54,8 @@ class Options(_FirstOptions):
                 raise ValueError(f"{name} must be from 1 to {limit:,}, not {number}")
         if not isinstance(self.device, Device | None):
             raise TypeError(f"device must be an aicore_sim.Device, not {self.device!r}")
+        if self.history and (not self.values or self.order != "program"):
+            raise ValueError("history follows values in program order: leave out values=False and order='timeline'")
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {getattr(self, name)!r}")

@@ -37,7 +37,7 @@ class Sequencer(ProgramOrder):
         def note(_kind: str, flags: int) -> None:
             self._float_flags |= flags
 
-        return np.errstate(all="call", under="ignore", invalid="ignore", call=note)
+        return np.errstate(all="call", under="ignore", call=note)
 
     def peek(self, core: int) -> Memory | None:
         return self.memories[core] if self.values and not self.held[core] else None
@@ -61,7 +61,7 @@ class Sequencer(ProgramOrder):
             self._float_flags = 0
             result = instruction.effect(self.memories[core], address, value)
             if self._float_flags and checker is not None:
-                checker.overflowed(core, instruction, site)
+                checker.overflowed(core, instruction, site, self._float_flags)
             if self._timeline is not None:
                 self._timeline.add(core, row, instruction, address, value)
                 if instruction.pipe == S:

@@ -16,6 +16,7 @@ from aicore_sim.record.caches import Caches
 from aicore_sim.record.cost import Cost
 from aicore_sim.record.events import Events
 from aicore_sim.record.finding import Finding
+from aicore_sim.record.history import History
 from aicore_sim.record.sites import Location, stack_of
 
 
@@ -68,6 +69,7 @@ class Run:
     gm_names: list[str] = field(default_factory=list)  # by allocation number; empty if not recorded
     tensors: list[Tensor] = field(default_factory=list)  # the arguments; empty if not recorded
     tiling: dict[str, Any] = field(default_factory=dict)  # what an operator's host code chose
+    history: History | None = None  # with history=True; it is not saved
     caches: Caches = field(default_factory=Caches)  # what the timing assumes that they held at the start
 
     @property

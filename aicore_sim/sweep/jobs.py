@@ -131,7 +131,10 @@ def make_jobs(subject: Subject, configurations: list[Configuration], timeout: fl
     """Split each configuration into the subject's own axes and the launch options. A bad chip stops the sweep here."""
     names = list(configurations[0])
     parameters = [name for name in names if "." in name]
-    own = [name for name in names if name not in ("chip", *parameters, *LAUNCH_AXES)]
+    # A subject may have an axis of its own by this name, from before the launch option.
+    states = all(each.get("caches") in ("first", "cold", "warm") for each in configurations)
+    launch_axes = (*LAUNCH_AXES, *["caches"] * states)
+    own = [name for name in names if name not in ("chip", *parameters, *launch_axes)]
     with fresh_imports(keep_imported=subject.is_live):
         subject.check_axes(own)
 
@@ -141,7 +144,7 @@ def make_jobs(subject: Subject, configurations: list[Configuration], timeout: fl
 
     jobs = []
     for each in configurations:
-        options = {name: each[name] for name in LAUNCH_AXES if name in each}
+        options = {name: each[name] for name in launch_axes if name in each}
         if "chip" in each or parameters:
             options["chip"] = chip(each.get("chip", DEFAULT_CHIP), *(each[name] for name in parameters))
         jobs.append(Job(subject, {name: each[name] for name in own}, options, timeout))

@@ -86,7 +86,7 @@ class _Function(Subject):
             _refuse_others(label, names, [*parameters, "cores"])
         for name, each in parameters.items():
             needed = each.default is each.empty and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
-            if needed and name not in (*names, "chip", *LAUNCH_AXES):
+            if needed and name not in (*names, "chip", "caches", *LAUNCH_AXES):
                 raise ValueError(f"{label} needs {name}, and the grid has no such axis")
 
     def run(self, axes: Configuration, options: dict[str, Any], on_run: Callable[[Run], None]) -> None:
@@ -162,7 +162,7 @@ class _Program(Subject):
 def _refuse_others(label: str, names: Collection[str], known: list[str]) -> None:
     for name in names:
         if name not in known:
-            choices = ", ".join(dict.fromkeys([*known, "chip", *LAUNCH_AXES]))
+            choices = ", ".join(dict.fromkeys([*known, "chip", "caches", *LAUNCH_AXES]))
             raise ValueError(f"{label} has no axis {name!r}; use {choices}, or a chip parameter such as core.clock")
 
 

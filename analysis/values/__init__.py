@@ -1,0 +1,1 @@
+"""Why a number is wrong: from an element back to the lines that made it."""
