@@ -19,11 +19,11 @@ def test_raw_pointers_see_and_feed_the_vector_unit(kernel):
         Muls(tensor, tensor, 2.0f, 8);
         scratch[3] = tensor(1);
         *(__gm__ Pair*)y = *(__ubuf__ Pair*)raw;
-        memcpy(y + 4, scratch + 3, sizeof(float));
+        memcpy(y + 3, scratch + 3, sizeof(float));
     """
-    y = np.zeros(5, np.float32)
+    y = np.zeros(4, np.float32)
     run = sim.launch(kernel("__gm__ float* y", body, "struct Pair { float a, b, c; };"), y)
-    assert list(y) == [20, 36, 20, 0, 36]
+    assert list(y) == [20, 36, 20, 36]
     assert not run.findings
 
 

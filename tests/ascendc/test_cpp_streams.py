@@ -13,6 +13,11 @@ SEEDS = Path(__file__).parents[3] / "shared" / "seeds"
 CHIPS = ["910b1", "950pr"]
 
 
+def without_own_code(chip):
+    """The two languages count a kernel's own arithmetic in different ways."""
+    return sim.load_chip(chip).replace({"scalar.step": 0})
+
+
 def stream(run, pipes=None):
     rows = zip(run.events.core, run.events.instruction, run.events.address, strict=True)
     described = ((core, run.templates[number], address) for core, number, address in rows)
@@ -91,7 +96,7 @@ def test_a_queued_add(chip, dtype):
     runs = []
     for kernel in (sim.load(KERNELS / "add.cpp", "add"), add):
         z = np.zeros_like(x)
-        runs.append(sim.launch(kernel, x, y, z, x.size, 64, chip=chip, cores=4))
+        runs.append(sim.launch(kernel, x, y, z, x.size, 64, chip=without_own_code(chip), cores=4))
         np.testing.assert_array_equal(z, x + y)
     assert stream(runs[0]) == stream(runs[1])
     assert runs[0].cycles == runs[1].cycles
@@ -108,7 +113,7 @@ def test_one_of_each_family_of_call(chip):
     runs = []
     for kernel in (sim.load(KERNELS / "mixed.cpp", "mixed"), mixed):
         y = np.zeros(128, np.float32)
-        runs.append(sim.launch(kernel, x, y, 0.25, chip=chip))
+        runs.append(sim.launch(kernel, x, y, 0.25, chip=without_own_code(chip)))
         np.testing.assert_array_equal(y, expected)
     assert stream(runs[0]) == stream(runs[1])
     assert runs[0].cycles == runs[1].cycles

@@ -3,28 +3,37 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import platform
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aicore_sim.frontends.ascendc import cache, tiling
+from aicore_sim.frontends.ascendc import assembly, cache, tiling
 from aicore_sim.frontends.ascendc.diagnostics import explain
 from aicore_sim.frontends.ascendc.errors import BuildError
 from aicore_sim.frontends.ascendc.register_scopes import UNROLL
 from aicore_sim.frontends.ascendc.rewrite import rewrite
 from aicore_sim.frontends.ascendc.sources import Sources, StrPath, digest
+from aicore_sim.frontends.ascendc.syntax import DEVICE_MARKS
 from aicore_sim.frontends.ascendc.text import IDENTIFIER, INCLUDE, PACKAGE, Unit
 from aicore_sim.frontends.ascendc.tools import finish, start_tool
 
 _LANGUAGE = ["-std=gnu++17", "-w", "-fmax-errors=8", "-fdiagnostics-plain-output"]
 _CODE = ["-fno-pie", "-fno-omit-frame-pointer", "-fno-strict-aliasing", "-fno-stack-protector", "-pipe"]
 _USER_CODE = [
-    *("-O0", "-fwrapv", "-ffp-contract=off", "-fpermissive", "-Wno-narrowing", "-fsigned-char"),
-    *("-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0"),  # see runtime/memory_hooks.cpp
+    *("-O1", "-fwrapv", "-ffp-contract=off", "-fpermissive", "-Wno-narrowing", "-fsigned-char"),
+    *("-fsanitize=unreachable", "-fsanitize-undefined-trap-on-error"),  # a function that lacks its return still returns
     "-gdwarf-4",  # addr2line names the wrong files with version 5
+]
+_DEVICE_CODE = [
+    *("-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0"),  # see runtime/memory_hooks.cpp
+    *("-fsanitize-coverage=trace-pc", "-fno-reorder-blocks", "-fno-ivopts", "-dp"),  # see assembly.py
+    *("-finline-functions", "-finline-small-functions", "-fno-allocation-dce"),
+    *("-fno-thread-jumps", "--param=max-completely-peel-times=0"),  # a register call must keep one address
+    *("-ftrivial-auto-var-init=zero", "-fno-lifetime-dse"),  # every run is the same, whatever the source leaves unset
 ]
 _LINK = ["-no-pie", "-pthread", "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset"]
 
@@ -86,7 +95,8 @@ def build(recipe: Recipe) -> Path:
             command = ["-c", "-O1", *_LANGUAGE, *_CODE, "-fno-exceptions", "-U_FORTIFY_SOURCE", f"-I{INCLUDE}"]
             command += [f"-I{PACKAGE / 'runtime'}", str(scratch / "runtime.cpp"), "-o", str(scratch / "runtime.o")]
             compiling = running.enter_context(start_tool("g++", command, scratch))
-        objects = [_compile(recipe, text, scratch / str(n)) for n, text in enumerate(preprocess(recipe))]
+        numbers = itertools.count()
+        objects = [_compile(recipe, text, scratch / str(n), numbers) for n, text in enumerate(preprocess(recipe))]
         if runtime is None:
             if (errors := finish(compiling)[1]) is not None:
                 raise explain(errors, recipe.sources)
@@ -104,15 +114,19 @@ def _runtime() -> tuple[str, str]:
     return name, "".join(f'#include "{path.name}"\n' for path in parts if path.suffix == ".cpp")
 
 
-def _compile(recipe: Recipe, text: str, stem: Path) -> str:
+def _compile(recipe: Recipe, text: str, stem: Path, numbers: Iterator[int]) -> str:
+    """Gives the file for the linker."""
     unit = Unit(text)
     declarations, edits = tiling.resolve(unit, recipe.defines, recipe.tiling_fields, recipe.field_types)
     library = recipe.sources.library
     text = rewrite(unit, declarations, edits, recipe.kernel, library.names if library else ())
-    source, output = stem.with_suffix(".ii"), stem.with_suffix(".o")
+    source, output, dump = (stem.with_suffix(suffix) for suffix in (".ii", ".s", ".gimple"))
     source.write_bytes(os.fsencode(text))
     detail = "-g2" if recipe.layouts else "-g1"
-    command = ["-c", *_LANGUAGE, *_CODE, *_USER_CODE, detail, str(source), "-o", str(output)]
+    command = ["-S", *_LANGUAGE, *_CODE, *_USER_CODE, detail, str(source), "-o", str(output)]
+    command += ["-fwhole-program"] * (len(recipe.sources.units) == 1)
+    if has_device_code := bool(unit.syntax.uses(*DEVICE_MARKS)):
+        command += [*_DEVICE_CODE, f"-fdump-tree-optimized-lineno={dump}"]
     try:
         _run(command, recipe, stem.parent)
     except BuildError as error:
@@ -120,6 +134,9 @@ def _compile(recipe: Recipe, text: str, stem: Path) -> str:
             _run([*command, "-std=gnu++20"], recipe, stem.parent)
         except BuildError:
             raise error from None
+    if has_device_code and dump.exists():
+        texts = (os.fsdecode(path.read_bytes()) for path in (output, dump))
+        output.write_bytes(os.fsencode(assembly.finished(*texts, numbers=numbers)))
     return str(output)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -9,7 +10,7 @@ from aicore_sim.frontends.ascendc import decoding
 from aicore_sim.frontends.ascendc.child import HOST_PATIENCE_FACTOR, Child
 from aicore_sim.frontends.ascendc.errors import HostError
 from aicore_sim.frontends.ascendc.link import Link, describe_signal, encode
-from aicore_sim.frontends.ascendc.protocol import ASKING, HOST
+from aicore_sim.frontends.ascendc.protocol import ASKING, DEVICE_END, HOST, UB_BASE
 from aicore_sim.launcher.watchdog import hang_seconds
 
 
@@ -45,7 +46,9 @@ class HostLink(Link):
         file, line = self.child.location(self._stack)
         raise HostError(f"{file}:{line}: {problem}")
 
-    def on_signal(self, number: int, _address: int) -> NoReturn:
+    def on_signal(self, number: int, address: int) -> NoReturn:
+        if number == signal.SIGSEGV and UB_BASE <= address < DEVICE_END:
+            self.on_load()
         self.fail(f"the host code {describe_signal(number, hang_seconds() * HOST_PATIENCE_FACTOR)}")
 
     def on_assertion_failed(self, condition: str, *_: Any) -> NoReturn:

@@ -131,11 +131,20 @@ class CoreLink(Link):
             self._stopped(signal.SIGVTALRM, 0)
 
     def _plan(self, number: int) -> tuple[int, decoding.Action]:
-        stack, tokens = self.child.calls[number]
-        self.core.pinned_site = self.site(stack)
-        hooks = _OWN_HOOKS | self.session.hooks
-        self.session.plans[number] = self.core.pinned_site, decoding.action(tokens, hooks)
-        return self.session.plans[number]
+        """A record's first word holds its call's id, whether it is a dependent read, and the steps ahead of it."""
+        call, is_dependent, steps = number & 0xFFFF_FFFF, number >> 32 & 1, number >> 33
+        if call != number:
+            site, act = self.session.plans.get(call) or self._plan(call)
+            act = _after_scalar_work(act, steps, bool(is_dependent))
+        else:
+            stack, tokens = self.child.calls[call]
+            site = self.core.pinned_site = self.site(stack)
+            act = decoding.action(tokens, _OWN_HOOKS | self.session.hooks)
+        self.session.plans[number] = site, act
+        return site, act
+
+    def _spend_on_own_line(self, steps: int) -> None:
+        self.core.port.spend(steps, self.core.pinned_site)
 
     def _stopped(self, number: int, address: int) -> NoReturn:
         if number == signal.SIGSEGV and UB_BASE <= address < DEVICE_END:
@@ -214,8 +223,19 @@ class CoreLink(Link):
         return 0
 
 
+def _after_scalar_work(act: decoding.Action, steps: int, is_dependent: bool) -> decoding.Action:
+    def run(link: CoreLink, take: decoding.Take) -> Any:
+        link.core.port.spend(steps)
+        if is_dependent:
+            link.core.port.reads_dependently(link.core.pinned_site)
+        return act(link, take)
+
+    return run
+
+
 _OWN_HOOKS: dict[str, Callable[..., Any]] = {
     "signal": CoreLink._stopped,
+    "scalar_work": CoreLink._spend_on_own_line,
     "simt": CoreLink._refuse_simt,
     "schedule_mode": CoreLink._set_batch_mode,
 }

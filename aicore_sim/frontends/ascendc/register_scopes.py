@@ -37,7 +37,7 @@ def edits(unit: Unit) -> Iterator[Edit]:
         if loop and loop.type == "for_statement" and not _in_constexpr_function(syntax, loop):
             yield inserted(loop.start_byte, f"switch (::aicore::vf::Loop aicore_loop({count}); 0) default: ")
             comma = ", " if loop.child_by_field_name("update") else ""
-            yield inserted(loop.children[-2].start_byte, f"{comma}++aicore_loop.iteration")
+            yield inserted(loop.children[-2].start_byte, f"{comma}aicore_loop.next()")
 
 
 def _called_as_functions(syntax: Syntax) -> Iterator[Node]:

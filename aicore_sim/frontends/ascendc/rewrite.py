@@ -41,6 +41,7 @@ def rewrite(unit: Unit, declarations: str, extra: list[Edit], kernel: str | None
     generated = {"types": types, "calls": f"{calls}\n{declarations}", "registers": reg_calls.declarations(wanted)}
     for name, rows in generated.items():
         text = text.replace(f"\n#pragma aicore {name}\n", f'\n# 1 "{GENERATED}" 3\n{rows}\n')
+    text = text.replace("((no_sanitize_thread))", "((no_sanitize_thread, no_sanitize_coverage))")
     return f'{text}\n# 1 "{GENERATED}" 3\n{main}\n'
 
 
@@ -73,7 +74,7 @@ def _kernels(syntax: Syntax) -> Iterator[Edit]:
             mode = declared.get(syntax.name(kernel), "0)").removesuffix(")")
             yield inserted(body.start_byte + 1, f" ::aicore::enter_kernel({mode});")
     for place in syntax.uses("__global__"):
-        yield place, place, "__attribute__((noinline, noclone)) "  # how steps.py knows where device code starts
+        yield place, place, "__attribute__((noinline, noclone)) "  # as AICORE_ENTRY
 
 
 def _entry(syntax: Syntax, kernel: str) -> tuple[list[Edit], str]:

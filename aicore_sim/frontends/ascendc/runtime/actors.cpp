@@ -40,6 +40,7 @@ void* run_core(void* actor) {
     static_cast<Actor*>(actor)->stack_top = __builtin_frame_address(0);
     kernel_body(kernel_closure);
     settle_store();
+    end_scalar_work();
     free(running->function.data);
     exchange(DONE);
     return nullptr;
@@ -127,9 +128,9 @@ void enter_kernel(int schedule_mode) {
     finish();
 }
 
-bool on_core() { return running != &host; }
-int64_t core_index() { return running->index; }
-int64_t core_count() { return launched_cores; }
+bool on_core() noexcept { return running != &host; }
+int64_t core_index() noexcept { return running->index; }
+int64_t core_count() noexcept { return launched_cores; }
 
 uint64_t address_of(uint32_t handle) {
     auto* known = running->known;
@@ -159,6 +160,7 @@ void launch(const char* name, int64_t count, void (*body)(void*), void* closure,
     kernel_closure = closure;
     finish_with_answer();
     free(cores);
+    unmap_device();
 }
 
 }  // namespace aicore

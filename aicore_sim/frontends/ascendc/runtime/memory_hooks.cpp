@@ -31,9 +31,10 @@ inline bool on_device(const void* address) {
     return reinterpret_cast<uint64_t>(address) - UB_BASE < DEVICE_END - UB_BASE;
 }
 
+uint64_t mapped[REMEMBERED_CHUNKS];
+
 // Pages appear only where a hook has been, so that an access which no hook saw crashes instead of reading rubbish.
 void map_pages(const void* address, size_t size) {
-    static uint64_t mapped[REMEMBERED_CHUNKS];
     uint64_t start = reinterpret_cast<uint64_t>(address);
     for (uint64_t chunk = start >> CHUNK_BITS; chunk <= (start + size) >> CHUNK_BITS; ++chunk) {
         uint64_t& slot = mapped[(chunk ^ chunk >> 14) % REMEMBERED_CHUNKS];
@@ -103,6 +104,11 @@ inline void store_hook(void* address, size_t size) {
 void* accessor(uint64_t address) {
     accessors[accessor_count++ % REMEMBERED_ACCESSORS] = reinterpret_cast<void*>(address);
     return reinterpret_cast<void*>(address);
+}
+
+void unmap_device() {
+    munmap(reinterpret_cast<void*>(UB_BASE), DEVICE_END - UB_BASE);
+    __real_memset(mapped, 0, sizeof mapped);
 }
 
 void settle_store() {

@@ -1,4 +1,5 @@
 // Batches of call records. A record is an id and its words; an id's key, shape and call stack are defined once.
+// The upper half of an id's word holds the scalar work that came before the call.
 #include <errno.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -77,6 +78,20 @@ void define_call(uint32_t id) {
     free(text.data);
 }
 
+// `innermost` takes the place of this frame's return address.
+uint32_t site_above(void* start, uint64_t innermost) {
+    uint64_t frames[STACK_DEPTH];
+    frames[0] = innermost;
+    size_t count = 1;
+    for (void** frame = static_cast<void**>(start); count < STACK_DEPTH;) {
+        void** caller = static_cast<void**>(frame[0]);
+        if (caller <= frame || caller >= running->stack_top) break;
+        frame = caller;
+        frames[count++] = reinterpret_cast<uint64_t>(frame[1]);
+    }
+    return intern_stack(frames, count);
+}
+
 }  // namespace
 
 uint32_t intern_stack(const uint64_t* frames, size_t count) {
@@ -91,16 +106,11 @@ uint32_t intern_stack(const uint64_t* frames, size_t count) {
 }
 
 uint32_t site() {
-    uint64_t frames[STACK_DEPTH];
-    size_t count = 0;
-    void** frame = static_cast<void**>(__builtin_frame_address(0));
-    while (count < STACK_DEPTH) {
-        frames[count++] = reinterpret_cast<uint64_t>(frame[1]);
-        void** caller = static_cast<void**>(frame[0]);
-        if (caller <= frame || caller >= running->stack_top) break;
-        frame = caller;
-    }
-    return intern_stack(frames, count);
+    return site_above(__builtin_frame_address(0), reinterpret_cast<uint64_t>(__builtin_return_address(0)));
+}
+
+__attribute__((noinline)) uint32_t site_at(uint64_t address) {
+    return site_above(*static_cast<void**>(__builtin_frame_address(0)), address);
 }
 
 void Message::mark(const char* kind, const char* detail) {
@@ -122,12 +132,14 @@ void Message::bytes(const void* data, size_t size) {
 }
 
 Message& begin_at(const char* key, uint32_t site) {
+    const ScalarCount& own = running->scalar;
+    const uint64_t scalar_work = own.steps | own.dependent_reads ? take_scalar_work(key) : 0;
     shape.size = 0;
     shape.add_word(site);
     message.mark(key);
     record_start = records.size;
     writing = true;
-    records.add_word(0);
+    records.add_word(scalar_work << 32);
     return message;
 }
 
@@ -140,7 +152,7 @@ void end_record() {
     bool is_new;
     uint32_t id = calls.intern(reinterpret_cast<uint64_t*>(shape.data), shape.size / 8, is_new);
     if (is_new) define_call(id);
-    *reinterpret_cast<uint64_t*>(records.data + record_start) = id;
+    *reinterpret_cast<uint64_t*>(records.data + record_start) |= id;
     writing = false;
 }
 

@@ -33,6 +33,19 @@ struct Buffer {
 constexpr int HOST = -1;
 constexpr int KNOWN_ADDRESSES = 16;
 
+// A block counts when it last ran, and a piece of work the steps that it has taken since the last record.
+struct Tally {
+    uint64_t count;
+    uint32_t site;
+};
+
+struct ScalarCount {
+    Tally* tallies;  // by the numbers that assembly.py gives
+    Buffer started;  // the numbers of the work that has any steps
+    uint64_t clock, steps;
+    uint64_t dependent_reads;  // a bit for each coming read
+};
+
 // The host or one core. Each is a thread, so that block-local variables are plain thread-local ones; only one runs.
 struct Actor {
     int index;
@@ -48,6 +61,7 @@ struct Actor {
     int function_depth;
     uint32_t function_site;
     vf::Loop *loop, *loop_outside;
+    ScalarCount scalar;
 };
 extern Actor* running;
 
@@ -56,6 +70,7 @@ enum State : uint64_t { FULL, ASKING, DONE, STOPPED };  // why a batch ends; pro
 // records.cpp
 Message& begin_at(const char* key, uint32_t site);
 uint32_t intern_stack(const uint64_t* frames, size_t count);
+uint32_t site_at(uint64_t address);  // as site(), for this address of the function that called our caller
 void end_record();
 void drop_record();
 bool batch_is_full();
@@ -68,6 +83,11 @@ extern Buffer answer;
 
 // memory_hooks.cpp
 void settle_store();
+void unmap_device();  // host code has no hooks, so a crash is what tells of its use of a device pointer
+
+// scalar_work.cpp
+uint64_t take_scalar_work(const char* key);  // for a record: twice the steps ahead of it, plus 1 for a dependent read
+void end_scalar_work();
 
 // signals.cpp
 void watch_signals();

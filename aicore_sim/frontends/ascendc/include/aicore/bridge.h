@@ -4,7 +4,11 @@
 #include <stdint.h>
 
 // Our own code never dereferences device memory, so it skips the hooks that watch users' loads and stores.
+// That also keeps it from being inlined into theirs.
 #define AICORE_API __attribute__((no_sanitize_thread)) inline
+
+// Where a core starts. assembly.py keeps the hooks in whatever such a function reaches.
+#define AICORE_ENTRY __attribute__((noinline, noclone))
 
 namespace aicore {
 
@@ -32,9 +36,9 @@ const Number* finish_with_answer();  // valid until the next call
 
 uint32_t site();  // the id of the current call stack; CoreLink.site() turns it into the user's line
 void enter_kernel(int schedule_mode);
-bool on_core();
-int64_t core_index();
-int64_t core_count();
+bool on_core() noexcept;
+__attribute__((const)) int64_t core_index() noexcept;
+__attribute__((const)) int64_t core_count() noexcept;
 uint64_t address_of(uint32_t tensor_handle);  // where a queue's tensor starts in UB; only the first use asks Python
 void* accessor(uint64_t address);  // says that the coming access is `tensor(i)`, not a raw pointer's
 void launch(const char* name, int64_t cores, void (*body)(void*), void* closure, const uint64_t* pointers,
@@ -64,6 +68,7 @@ namespace vf {
 struct Loop {
     explicit Loop(int32_t unroll);
     ~Loop();
+    void next() { ++iteration; }
     int32_t unroll;  // 0 without a pragma, -1 for a pragma without a count
     uint32_t site;
     uint32_t iteration;

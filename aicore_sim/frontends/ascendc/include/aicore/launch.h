@@ -6,6 +6,11 @@
 
 namespace aicore {
 
+template <class Body>
+AICORE_ENTRY void run_body(void* body) {
+    (*static_cast<Body*>(body))();
+}
+
 template <class Kernel>
 struct Launcher {
     const char* name;
@@ -17,8 +22,7 @@ struct Launcher {
     void operator()(A... arguments) const {
         auto body = [&] { kernel(arguments...); };
         const uint64_t pointers[] = {pointer(arguments)..., 0};
-        launch(name, cores, [](void* closure) { (*static_cast<decltype(body)*>(closure))(); }, &body, pointers,
-               sizeof...(A));
+        launch(name, cores, run_body<decltype(body)>, &body, pointers, sizeof...(A));
     }
 
 private:
