@@ -53,6 +53,7 @@ class LiveStream(Stream):
         shared.sequencer.attach(self)
         self._kernel: greenlet | None = None
         self._pause_at = self._counted = self._cycle = 0
+        self._dependent_rows: list[int] = []
 
     def load(self, kernel: Callable[[], None]) -> None:
         def run() -> None:
@@ -95,14 +96,19 @@ class LiveStream(Stream):
             if steps > _MOST_STEPS:
                 self.spend(steps - _MOST_STEPS, site)
 
-    def reads_dependently(self, site: int) -> None:
-        """Say that the addresses which this site reads come from earlier reads, so that it cannot overlap them."""
-        self._shared.own_code.reads_dependently(site)
+    def next_read_depends(self) -> None:
+        """Say that the address of the next read comes from the read before it, so that the two cannot overlap."""
+        self._dependent_rows.append(len(self.site))
+
+    def reads_dependently(self, site: int) -> None:  # TRANSITIONAL
+        self.next_read_depends()
 
     def make_room(self) -> int:
         first = len(self.issue)
         stop = super().make_room()
-        self._shared.own_code.mark(self, first, stop)
+        if stop > first:
+            self._shared.own_code.mark(self, first, stop, (row for row in self._dependent_rows if row < stop))
+            self._dependent_rows = [row for row in self._dependent_rows if row >= stop]
         return stop
 
     def catch_up(self) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterable
 
 import msgspec
 
@@ -22,13 +23,10 @@ class OwnCode:
         self._lines: list[Line] = []  # by site
         self._dependent: dict[int, int] = {}  # for each template, the same as a dependent read
 
-    def reads_dependently(self, site: int) -> None:
-        self._learn()
-        self._lines[site] = self._lines[site]._replace(dependent=True)
-
-    def mark(self, stream: Stream, first: int, stop: int) -> None:
+    def mark(self, stream: Stream, first: int, stop: int, dependent_rows: Iterable[int]) -> None:
         """Call once on each row, before it is timed."""
-        self._learn()
+        while len(self._lines) < len(self._sites.locations):
+            self._lines.append(line_at(self._sites, len(self._lines)))
         lines, rows, sites, instructions = self._lines, self._table.rows, stream.site, stream.instruction
         before = sites[first - 1] if first else -1
         for row in range(first, stop):
@@ -42,10 +40,8 @@ class OwnCode:
                 stream.steps[row] += again
             if dependent:
                 instructions[row] = self._as_dependent(instructions[row])
-
-    def _learn(self) -> None:
-        while len(self._lines) < len(self._sites.locations):
-            self._lines.append(line_at(self._sites, len(self._lines)))
+        for row in dependent_rows:
+            instructions[row] = self._as_dependent(instructions[row])
 
     def _as_dependent(self, index: int) -> int:
         if index not in self._dependent:

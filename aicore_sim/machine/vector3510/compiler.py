@@ -56,7 +56,7 @@ def compile_function(work: FunctionWork, unit: VectorUnit) -> tuple[list[Node], 
 def _expand(step: Step, unit: VectorUnit) -> _Expansion:
     # An unaligned-access register is passed from one access to the next without delay.
     columns = tuple(column for column, kind in enumerate(step.operands) if kind != "u")
-    copies = max(step.results.count("v"), 1) * (2 if step.paired else 1)
+    copies = max(step.results.count("v"), 1 + step.paired)
     register = "v" in step.results
     if step.unit == "barrier":
         fence = Fence(*(_fenced_units(side) for side in step.mode))
@@ -67,7 +67,8 @@ def _expand(step: Step, unit: VectorUnit) -> _Expansion:
         copies = max(-(-step.size // REGISTER_BYTES), 1)
         return _Expansion(access, copies, columns, register, True, step.block_stride if strided else None, None)
     broadcast = step.op == "duplicate" and "BROADCAST" in step.mode
-    timing = recipe(unit, "broadcast" if broadcast else step.op, step.dtype, step.source_dtype, step.mode)
+    timing = recipe(unit, "broadcast" if broadcast else step.op, step.dtype, step.source_dtype, step.mode, step.paired)
+    copies = 1 if timing.whole_pair else copies
     return _Expansion(timing, copies, columns, register, False, None, None)
 
 
@@ -86,7 +87,7 @@ def _emit(
     for executed in sequence:
         number = order[executed]
         step = body.steps[number]
-        (chain, _), copies, columns, register, addressed, block_stride, fence = expansions[number]
+        (chain, *_), copies, columns, register, addressed, block_stride, fence = expansions[number]
         operands = [value for column in columns if (value := values[executed][column]) >= 0]
         for copy in range(copies):
             sources = set()

@@ -29,7 +29,7 @@ class _Function:
         self.writes = [stream for stream in work.streams if stream.write]
 
     def compute(self, op: str, *sources: int) -> int:
-        chain, assumed = recipe(self.unit, op, self.work.dtype, self.work.source_dtype)
+        chain, assumed, _ = recipe(self.unit, op, self.work.dtype, self.work.source_dtype)
         self.assumed |= assumed
         for operation in chain:
             register = op not in _MASK_RESULTS and operation.unit != STORE

@@ -51,15 +51,23 @@ _HALVES = ("float16", "bfloat16")
 class Recipe(NamedTuple):
     chain: tuple[TimingClass, ...]  # the first reads the operands, and each of the rest reads the one before it
     assumed: bool
+    whole_pair: bool = False  # one chain makes both registers of a pair
 
 
 @functools.lru_cache(maxsize=4096)
-def recipe(unit: VectorUnit, op: str, dtype: str, source_dtype: str = "", mode: tuple[str, ...] = ()) -> Recipe:
+def recipe(
+    unit: VectorUnit, op: str, dtype: str, source_dtype: str = "", mode: tuple[str, ...] = (), paired: bool = False
+) -> Recipe:
     """A compute call, gather or scatter. One that no table covers is timed as a multiplication, and is assumed."""
     source_dtype = source_dtype or dtype
     names = [name for part in _SEQUENCES.get(op, op).split() for name in _classes(part, dtype, source_dtype, mode)]
     chain = [_variant(unit, name or "mul", source_dtype) for name in names]
     emulation = _emulation(op, names[0], dtype, source_dtype, mode)
+    if emulation == "divide_wide":
+        # The library's routine works on the low and high halves in a pair of registers. A single register is split
+        # into such a pair and joined again, so it costs more for half as many elements.
+        length = unit.chip["vf_emulation.divide_wide"] + (not paired) * unit.chip["vf_emulation.divide_single"]
+        return Recipe((*chain, *[unit.operations["add"]] * (int(length) - 1)), False, True)
     if emulation:
         chain += [unit.operations["add"]] * (int(unit.chip[f"vf_emulation.{emulation}"]) - 1)
     if "MERGING" in mode and op in ("add", "max", "min"):

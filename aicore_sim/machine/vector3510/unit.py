@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Final, NamedTuple
 
-from aicore_sim.chips import Chip
+from aicore_sim.chips import Chip, Parameter
 
 # Where an instruction executes. Every compute port has one unit of each of the first three kinds.
 ALU: Final = 0
@@ -92,4 +92,10 @@ class VectorUnit:
 
 @functools.lru_cache(maxsize=32)
 def vector_unit(chip: Chip) -> VectorUnit:
-    return VectorUnit(chip)
+    """Chips that differ only outside the vector pipe share a unit, and so the schedules that are cached by unit."""
+    return _unit_of(tuple(entry for entry in chip.parameters.items() if entry[0].startswith(("vf", "banks."))))
+
+
+@functools.lru_cache(maxsize=32)
+def _unit_of(parameters: tuple[tuple[str, Parameter], ...]) -> VectorUnit:
+    return VectorUnit(Chip("vector unit", "3510", "3510", "", dict(parameters)))
