@@ -20,6 +20,7 @@ from aicore_sim.frontends.operators.folder import Folder, arch_rank, read_code, 
 from aicore_sim.frontends.operators.includes import HEADERS, Includes, naming_origins
 
 _RUNTIME = [HEADERS.with_name("runtime") / f"{name}.cpp" for name in ("types", "channel", "definitions", "main")]
+_SHARED_HEADERS = ("platform_types.h", "template_constants.h")
 _OPTIONS = [
     *("-std=gnu++17", "-w", "-fmax-errors=8", "-fdiagnostics-plain-output", "-fpermissive", "-Wno-narrowing"),
     *("-O0", "-g1", "-gdwarf-4", "-fno-pie", "-fwrapv", "-pipe", "-ffunction-sections", "-fdata-sections"),
@@ -59,7 +60,9 @@ class HostBuild:
     def _within_reach(self, taken: Sequence[Path]) -> list[Path]:
         folder, opbase = self.includes.folder, self.includes.opbase
         sources = [path for each in (folder, *folder.dependencies(self.read)) for path in self.ranked(each, worst=2)]
-        shared = [root / "common/src" for root in folder.roots()] + ([opbase / "src/op_common"] if opbase else [])
+        shared = [root / "common/src" for root in folder.roots()] + (
+            [opbase / "src/op_common/atvoss"] if opbase else []
+        )
         return [path for path in (*sources, *(p for each in shared for p in sources_under(each))) if path not in taken]
 
     def _templates_beside(self, found: list[Path], others: list[Path]) -> list[Path]:
@@ -102,7 +105,7 @@ def _definer(symbol: str, sources: Iterable[Path]) -> Path | None:
 
 @functools.cache
 def _toolkit_key() -> str:
-    files = [*sorted(HEADERS.glob("*.h")), *_RUNTIME, INCLUDE / "aicore/template_constants.h"]
+    files = [*sorted(HEADERS.glob("*.h")), *_RUNTIME, *(INCLUDE / "aicore" / name for name in _SHARED_HEADERS)]
     compiler = os.stat(find("g++"))  # a precompiled header serves one compiler only
     return digest([path.read_bytes() for path in files], _OPTIONS, compiler.st_size, compiler.st_mtime)
 

@@ -17,15 +17,17 @@ HEADERS = Path(__file__).resolve().parent / "include"
 
 _OPBASE_HEADER = re.compile(r"(?:op_common/)?(?:log/|(?:op_host/)?(?:util/)?)(\w+\.h)")
 _OPBASE_FOLDERS = ("pkg_inc/op_common", "pkg_inc", "include", "include/op_common", "include/op_common/op_host")
-_LIBRARY_TILING = re.compile(r"(.*/)?(tiling_api|kernel_tiling)\.h|(tiling|lib|adv_api)/\w+/\w+_tiling\w*\.h")
-_PRECOMPILED = re.compile(
-    r"(register|exe_graph|runtime|graph|platform|tiling/platform|base|toolchain|external)/.*|(.*/)?template_argument\.h"
-    r"|securec\.h|utils/extern_math_util\.h|(.*/)?(opbase_export|log/error_code)\.h|(dlog|alog)_pub\.h|kernel_operator\.h"
-)
+_STAND_INS = {
+    r"(.*/)?(tiling_api|kernel_tiling)\.h|(tiling|lib|adv_api)/\w+/\w+_tiling\w*\.h": "library.h",
+    r"(register|exe_graph|runtime|graph|platform|tiling/platform|base|toolchain|external)/.*|securec\.h"
+    r"|(.*/)?(template_argument|opbase_export|log/error_code|extern_math_util)\.h|(dlog|alog)_pub\.h"
+    r"|kernel_operator\.h": "precompiled.h",
+    r"nlohmann/json\.hpp": "empty_json.h",
+}
+_JSON_ORIGIN = "It needs all of nlohmann/json: clone github.com/nlohmann/json, and give its include folder with -I"
 _ORIGINS = {
     r"(.*/)?atvoss/.*|op_common/.*": "It is part of the vendor's opbase repository: "
     "clone https://gitcode.com/cann/opbase and give its folder in include_dirs= (-I)",
-    r"nlohmann/.*": "It is part of nlohmann/json: install that, as with `sudo apt install nlohmann-json3-dev`",
     r"(\.\./)+inc/.*|op_(host|kernel|api)/.*|error_util\.h|tiling_base/.*|log/ops_log\.h|error/ops_error\.h": (
         "It is in the common folder of the operator's repository: "
         "run the operator where it lies in its checkout, or give that folder in include_dirs= (-I)"
@@ -63,11 +65,8 @@ class Includes:
         )
         own = [base / part for base in operators for part in ("op_host", "", "op_kernel")]
         found = self._first(name, [*own, *shared, *self.folder.roots(), *self._opbase_folders()])
-        if found is None and _LIBRARY_TILING.fullmatch(name):
-            return HEADERS / "library.h"
-        if found is None and _PRECOMPILED.fullmatch(name):
-            return HEADERS / "precompiled.h"
-        return found or self._in_neighbour(name, ("", "op_host", "op_kernel"))
+        ours = (HEADERS / header for pattern, header in _STAND_INS.items() if re.fullmatch(pattern, name))
+        return found or next(ours, None) or self._in_neighbour(name, ("", "op_host", "op_kernel"))
 
     def _locate_for_kernel(self, includer: Path, name: str) -> Path | None:
         """Once installed, each operator's op_kernel folder has the operator's name, and lies beside `inc`."""
@@ -101,6 +100,8 @@ def naming_origins() -> Iterator[None]:
     try:
         yield
     except BuildError as error:
+        if "nlohmann" in str(error):
+            raise BuildError(f"{error}\n  {_JSON_ORIGIN}") from None
         missing = re.search(r"error: (\S+): No such file", str(error))
         if missing is None or isinstance(error, UnsupportedSource):
             raise

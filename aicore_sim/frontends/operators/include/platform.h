@@ -1,13 +1,12 @@
-// What host code asks about the chip. The answers are the facts that platform.py sends.
+// The platform API, and the older interface beneath it, which reads the vendor's platform files by section and key.
 #pragma once
-#include <map>
 #include <string>
 
-enum class NpuArch : uint32_t {
-    DAV_1001 = 1001, DAV_2002 = 2002, DAV_2102 = 2102, DAV_2201 = 2201, DAV_3002 = 3002, DAV_3003 = 3003,
-    DAV_3004 = 3004, DAV_3102 = 3102, DAV_3113 = 3113, DAV_3505 = 3505, DAV_3510 = 3510, DAV_5102 = 5102,
-    DAV_RESV = 0xFFFF
-};
+namespace aicore {
+int64_t chip_fact(const char* name);
+}
+
+#include "aicore/platform_types.h"
 
 namespace fe {
 
@@ -18,61 +17,14 @@ struct PlatFormInfos {
     bool GetPlatformResWithLock(const std::string& section, const std::string& key, std::string& value) {
         return GetPlatformRes(section, key, value);
     }
-    uint32_t GetCoreNum() { return number("SoCInfo", "vector_core_cnt"); }
+    uint32_t GetCoreNum() { return aicore::chip_fact("cores"); }
     uint32_t GetCoreNumByType(const std::string& type) {
-        return type == "VectorCore" ? GetCoreNum() : number("SoCInfo", "ai_core_cnt");
+        return aicore::chip_fact(type == "VectorCore" ? "SoCInfo/vector_core_cnt" : "SoCInfo/ai_core_cnt");
     }
-    void GetLocalMemSize(const LocalMemType& memory, uint64_t& size);
-
-    uint64_t number(const char* section, const char* key);  // 0 for a fact that we lack
+    void GetLocalMemSize(const LocalMemType& memory, uint64_t& size) {
+        if (memory == LocalMemType::UB) size = aicore::chip_fact("AICoreSpec/ub_size");
+        else size = memory == LocalMemType::L2 ? aicore::chip_fact("l2_bytes") : 0;
+    }
 };
 
 }  // namespace fe
-
-namespace platform_ascendc {
-
-enum class CoreMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM, FB, BT, RESERVED };
-enum class ReservedSize { RESERVED_SIZE_8K, RESERVED_SIZE_16K, RESERVED_SIZE_32K };
-enum class SocVersion {
-    ASCEND910, ASCEND910B, ASCEND310P, ASCEND310B, ASCEND950, ASCEND910_55, ASCEND910_95 = ASCEND950, AS31XM1,
-    ASCEND031, ASCEND035, ASCEND310, ASCEND610, ASCEND610Lite, ASCEND910_93, BS9SX1A, BS9SX2A, HI3796CV300CS,
-    HI3796CV300ES, MC61AM21A, MC62, SD3403, KIRINX90, KIRIN9030, MC32DM11A, ASCEND350, RESERVED_VERSION = 99999
-};
-
-class PlatformAscendC {
-public:
-    explicit PlatformAscendC(fe::PlatFormInfos*) {}
-    uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
-    uint32_t GetCoreNumAiv() const { return facts_.GetCoreNum(); }
-    uint32_t GetCoreNumAic() const { return facts_.GetCoreNumByType("AiCore"); }
-    uint32_t GetCoreNumVector() const { return 0; }  // only the 310P has these
-    uint32_t CalcTschNumBlocks(uint32_t slices, uint32_t cube_cores, uint32_t vector_cores) const {
-        uint32_t group = cube_cores && cube_cores <= vector_cores ? vector_cores / cube_cores : 1;
-        return (slices + group - 1) / group;
-    }
-    uint32_t CalcTschBlockDim(uint32_t slices, uint32_t cube_cores, uint32_t vector_cores) const {
-        return CalcTschNumBlocks(slices, cube_cores, vector_cores);
-    }
-    uint32_t GetLibApiWorkSpaceSize() const { return facts_.number("aicore-sim", "system_workspace"); }
-    uint32_t GetVecRegLen() const { return facts_.number("AICoreSpec", "vec_calc_size"); }
-    void GetCoreMemSize(const CoreMemType& memory, uint64_t& size) const {
-        if (memory == CoreMemType::UB) size = facts_.number("aicore-sim", "usable_ub") - reserved_;
-        else facts_.GetLocalMemSize(static_cast<fe::LocalMemType>(memory), size);
-    }
-    void ReserveLocalMemory(ReservedSize size) { reserved_ = 8192 << static_cast<int>(size); }
-    SocVersion GetSocVersion() const { return static_cast<SocVersion>(facts_.number("aicore-sim", "soc_version")); }
-    NpuArch GetCurNpuArch() const { return static_cast<NpuArch>(facts_.number("version", "NpuArch")); }
-
-private:
-    static inline fe::PlatFormInfos facts_;
-    uint32_t reserved_ = 0;
-};
-
-struct PlatformAscendCManager {
-    static PlatformAscendC* GetInstance(const char* = nullptr) {
-        static PlatformAscendC platform(nullptr);
-        return &platform;
-    }
-};
-
-}  // namespace platform_ascendc

@@ -34,6 +34,8 @@
 #include "template_keys.h"
 #include "tiling_data.h"
 
+#define OPBASE_API
+
 namespace AscendC {}
 
 #endif

@@ -2,7 +2,7 @@
 
 namespace aicore_host {
 
-static std::map<std::string, std::string> facts;  // about the chip, by "section/key"
+static std::map<std::string, std::string> facts;  // about the chip, from platform.py
 
 static gert::Tensor* read_tensor() {
     auto* tensor = new gert::Tensor;
@@ -95,26 +95,12 @@ static void tile(const gert::ComputeNodeInfo&, const Functions& functions) {
 
 }  // namespace aicore_host
 
-namespace fe {
+int64_t aicore::chip_fact(const char* name) { return std::stoll(aicore_host::facts.at(name)); }
 
-bool PlatFormInfos::GetPlatformRes(const std::string& section, const std::string& key, std::string& value) {
+bool fe::PlatFormInfos::GetPlatformRes(const std::string& section, const std::string& key, std::string& value) {
     const auto fact = aicore_host::facts.find(section + "/" + key);
     return fact != aicore_host::facts.end() && (value = fact->second, true);
 }
-
-uint64_t PlatFormInfos::number(const char* section, const char* key) {
-    std::string value = "0";
-    GetPlatformRes(section, key, value);
-    return std::stoull(value);
-}
-
-void PlatFormInfos::GetLocalMemSize(const LocalMemType& memory, uint64_t& size) {
-    const char* keys[] = {"l0_a_size", "l0_b_size", "l0_c_size", "l1_size", "l2_size", "ub_size"};
-    const size_t index = static_cast<size_t>(memory);
-    size = index < std::size(keys) ? number(memory == LocalMemType::L2 ? "SoCInfo" : "AICoreSpec", keys[index]) : 0;
-}
-
-}  // namespace fe
 
 int main() {
     using namespace aicore_host;

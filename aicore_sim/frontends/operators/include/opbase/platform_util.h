@@ -11,7 +11,7 @@ inline const platform_ascendc::PlatformAscendC aicore_platform(nullptr);
     uint32_t Name(const Context*) { return value; }
 AICORE_CHIP_SIZE(GetAivCoreNum, aicore_platform.GetCoreNumAiv())
 AICORE_CHIP_SIZE(GetAicCoreNum, aicore_platform.GetCoreNumAic())
-AICORE_CHIP_SIZE(GetUbSize, fe::PlatFormInfos().number("aicore-sim", "usable_ub"))
+AICORE_CHIP_SIZE(GetUbSize, aicore::chip_fact("ub_bytes"))
 AICORE_CHIP_SIZE(GetWorkspaceSize, aicore_platform.GetLibApiWorkSpaceSize())
 AICORE_CHIP_SIZE(GetUbBlockSize, 32)
 AICORE_CHIP_SIZE(GetVRegSize, 256)
