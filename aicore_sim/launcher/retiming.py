@@ -52,9 +52,11 @@ def retime(
         caches = Caches("warm", resident=rehearsal.memory.resident())
     engine = engine_for(caches)
     blocked = engine.run()
-    log = FindingLog(sites_of(run))
+    findings = run.findings
     if blocked and run.complete:
+        log = FindingLog(sites_of(run))
         report_deadlock(blocked, engine.streams, engine.table, log)
+        findings = log.findings() + findings
     timed, cycles = join(engine.streams, engine.startup.cycles)
     return dataclasses.replace(
         run,
@@ -65,6 +67,7 @@ def retime(
         events=timed,
         templates=engine.table.templates,
         costs=engine.table.costs,
+        findings=findings,
         complete=run.complete and not blocked,
         options=run.options | {"caches": caches.state},
         caches=caches,

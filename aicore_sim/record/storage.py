@@ -14,7 +14,7 @@ import numpy as np
 
 from aicore_sim.chips import Chip, restore_chip
 from aicore_sim.isa.dtypes import Array
-from aicore_sim.isa.instruction import AWAIT, PIPE_NAMES, Access, Instruction
+from aicore_sim.isa.instruction import Access, Instruction
 from aicore_sim.isa.reg.function import FunctionBody, FunctionWork
 from aicore_sim.isa.work import Work
 from aicore_sim.record.caches import Caches
@@ -22,6 +22,7 @@ from aicore_sim.record.cost import Cost, Schedule
 from aicore_sim.record.events import Events
 from aicore_sim.record.files import atomic_write
 from aicore_sim.record.finding import Finding
+from aicore_sim.record.plausibility import check_plausible
 from aicore_sim.record.run import Buffer, Run, Tensor
 
 FORMAT = 2
@@ -266,7 +267,7 @@ def _read(archive: zipfile.ZipFile) -> Run:
         tiling=header.tiling,
         caches=header.caches,
     )
-    _check_references(run)
+    check_plausible(run)
     return run
 
 
@@ -295,20 +296,3 @@ def _unpack_cost(header: _Header, packed: _Template) -> Cost:
     if packed.schedule < 0:
         return packed.cost
     return msgspec.structs.replace(packed.cost, schedule=header.schedules[packed.schedule])
-
-
-def _check_references(run: Run) -> None:
-    """Checksums catch altered bytes. This catches a file that was written wrongly, before a table trips over it."""
-    events = run.events
-    ranges = {
-        "core": (events.core, 0, run.cores),
-        "instruction": (events.instruction, 0, len(run.templates)),
-        "site": (events.site, 0, len(run.sites)),
-        "blocker": (events.blocker, -1, len(events)),
-        "pipe": (np.array([template.pipe for template in run.templates]), 0, len(PIPE_NAMES)),
-        "kind": (np.array([template.kind for template in run.templates]), 0, AWAIT + 1),
-        "core count": (np.array([run.cores]), 0, 1 << 15),
-    }
-    for name, (values, first, stop) in ranges.items():
-        if len(values) and not (first <= values.min() and values.max() < stop):
-            raise ValueError(f"a {name} number is out of range")
