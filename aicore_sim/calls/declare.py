@@ -176,6 +176,7 @@ def _facts(names: Sequence[str], takes: Takes | None) -> list[str]:
 def forms_of(form: Any) -> Sequence[Function]:
     """The overloads of a function, or of a protocol's ``__call__``."""
     if not isinstance(form, type):
-        return typing.get_overloads(form) or [form]
+        stubs = typing.get_overloads(form)
+        return stubs if stubs and form not in stubs else [form]
     method: Any = SimpleNamespace(__module__=form.__module__, __qualname__=f"{form.__qualname__}.__call__")
     return typing.get_overloads(method) or [form.__call__]
