@@ -9,22 +9,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from aicore_sim.chips import Chip
-from aicore_sim.frontends.ascendc import cache, tiling
-from aicore_sim.frontends.ascendc.build import Recipe, build, preprocess
+from aicore_sim.frontends.ascendc.build import Recipe, build
 from aicore_sim.frontends.ascendc.child import Child
 from aicore_sim.frontends.ascendc.driver import Driver, is_tiling
 from aicore_sim.frontends.ascendc.errors import UnsupportedSource
 from aicore_sim.frontends.ascendc.host_tiling import host_structs, number_fields
 from aicore_sim.frontends.ascendc.layouts import as_fields, declare
 from aicore_sim.frontends.ascendc.link import is_workspace
+from aicore_sim.frontends.ascendc.outline import Outline, outline_of
 from aicore_sim.frontends.ascendc.refusal import Refusal
 from aicore_sim.frontends.ascendc.sources import Sources, StrPath, c_type, checked_defines, digest
-from aicore_sim.frontends.ascendc.text import IDENTIFIER, Unit, kernel_parameters
 from aicore_sim.launcher import Setup
 from aicore_sim.launcher.arrays import as_array
+from aicore_sim.lowering.core import current
 
 _NAME = re.compile(r"(?:\w+::)*([A-Za-z_]\w*)\s*(?:<[^;{}\n\"]*>)?", re.A)
 _TESTED_TYPE = re.compile(r"\b(?:defined|ifn?def)\b[\s(]*(DTYPE_\w+)")
@@ -36,19 +34,6 @@ _ORIGINAL_TYPES = {
     "fp8_e5m2_t": "FLOAT8_E5M2",
     "fp8_e8m0_t": "FLOAT8_E8M0",
 }
-
-
-class Outline(msgspec.Struct):
-    """What must be known of the preprocessed source before it can be built."""
-
-    kernels: dict[str, list[str]]  # each one's parameter names
-    open_types: list[str]  # DTYPE_* macros that nothing defines
-    sure_types: list[str]  # those of them that are not constants of the source
-    tiling_keys: list[str]
-    lacks_tiling_struct: bool
-    registers_tiling_struct: bool
-    structs: list[str]  # those that it defines
-    template_lists: dict[str, str]  # the arguments of ASCENDC_TPL_ARGS_DECL and ASCENDC_TPL_SEL
 
 
 def load(
@@ -85,17 +70,25 @@ class SourceKernel:
     def bind(self, setup: Setup, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterator[Callable[[], None]]:
         recipe = self._recipe(setup.chip.arch)
         refusal = None
+        notes: list[str] = []
         try:
             outline = outline_of(recipe)
             values = self._by_name(outline, args, kwargs)
-            program = build(_completed(recipe, outline, values))
+            program = build(_completed(recipe, outline, values, notes))
         except UnsupportedSource as error:
             refusal = Refusal(self.name, error)
         if refusal is not None:
             yield refusal.stop
             return
         with Child.start(program, [str(self.path)]) as child:
-            yield Driver(child, setup, self.name, values).start(self.path)
+            run_core = Driver(child, setup, self.name, values).start(self.path)
+
+            def body() -> None:
+                for text in notes:
+                    current().note(text)
+                run_core()
+
+            yield body
 
     def takes(self, name: str, chip: Chip) -> bool:
         """Whether the kernel has a parameter of this name."""
@@ -120,50 +113,32 @@ class SourceKernel:
         return dict(zip(names, [*args, *(kwargs[name] for name in names[len(args) :])], strict=True))
 
 
-def outline_of(recipe: Recipe) -> Outline:
-    name = f"{recipe.key()}.json"
-    if found := cache.find(name):
-        with contextlib.suppress(msgspec.DecodeError):
-            return msgspec.json.decode(found.read_bytes(), type=Outline)
-    unit = Unit(preprocess(recipe)[0])
-    code = unit.code
-    declared = re.findall(r"\b(?:typename|class|using|int|\w+_t)\s+(DTYPE_\w+)", code)
-    open_types = sorted(set(re.findall(r"\bDTYPE_\w+", code)) - set(declared))
-    constants = " ".join(re.findall(r"\benum\b[^;{]*\{[^}]*|\bDTYPE_\w+\s*(?:=[^=]|\{)|::DTYPE_\w+", code))
-    sure = [name for name in open_types if name not in IDENTIFIER.findall(constants)]
-    outline = Outline(
-        kernel_parameters(code),
-        open_types,
-        sure,
-        tiling.keys_tested(code),
-        tiling.lacks_struct(code),
-        "aicore_register_tiling" in code,
-        re.findall(r"\b(?:struct|class)\s+(?:alignas\(\w+\)\s*)?(\w+)\s*[{:]", code),
-        dict(re.findall(r'"aicore_(declared|selected)"\s*"\("\s*"([^"]*)"', unit.text)),
-    )
-    with cache.scratch() as scratch:
-        Path(scratch, name).write_bytes(msgspec.json.encode(outline))
-        cache.keep(Path(scratch, name), name)
-    return outline
-
-
 def element_name(tensor: Any) -> str:
     """NumPy's name for the type of an array or a torch tensor."""
     return getattr(tensor.dtype, "name", None) or str(tensor.dtype).removeprefix("torch.")
 
 
-def _with_types(recipe: Recipe, outline: Outline, values: dict[str, Any]) -> Recipe:
+def _own_types(values: dict[str, Any]) -> dict[str, str]:
+    """The C++ type of each argument that is an array, a tensor or a list of them."""
+    first = {name: value[0] if isinstance(value, list | tuple) and value else value for name, value in values.items()}
+    return {name: c_type(element_name(item)) for name, item in first.items() if as_array(item, name) is not None}
+
+
+def _with_types(recipe: Recipe, outline: Outline, values: dict[str, Any], notes: list[str]) -> Recipe:
     """Define the DTYPE_ and ORIG_DTYPE_ macros that the source uses or tests, from the arrays."""
-    arrays = {name: value[0] if isinstance(value, list | tuple) and value else value for name, value in values.items()}
-    types = {name: c_type(element_name(array)) for name, array in arrays.items() if as_array(array, name) is not None}
+    types = _own_types(values)
     known = {f"DTYPE_{name.upper().removesuffix(end)}": kind for end in ("_GM", "") for name, kind in types.items()}
+    known |= recipe.defines
     originals = set(re.findall(r"\bORIG_(DTYPE_\w+)", recipe.sources.code))
     # The vendor names the macros after the operator's inputs, which a kernel's parameters need not follow.
     shared = {kind for name, kind in types.items() if not (is_tiling(name) or is_workspace(name))}
-    if len(shared) == 1:
-        left_out = {f"DTYPE_{name.upper()}" for name, value in values.items() if value is None}
-        known = dict.fromkeys({*outline.sure_types, *(originals - left_out)}, shared.pop()) | known
-    known |= recipe.defines
+    left_out = {f"DTYPE_{name.upper()}" for name, value in values.items() if value is None}
+    if len(shared) == 1 and (assumed := sorted({*outline.open_types, *(originals - left_out)} - known.keys())):
+        known |= dict.fromkeys(assumed, *shared)
+        notes.append(
+            f"No array is named for {', '.join(assumed)}, so the type is taken to be {known[assumed[0]]}, "
+            f"which all the arrays have. To choose another, define it: defines={{'{assumed[0]}': ...}}."
+        )
     wanted = {*outline.open_types, *_TESTED_TYPE.findall(recipe.sources.code)}
     defines = {macro: known[macro] for macro in sorted(wanted & known.keys())}
     for macro in sorted(originals & known.keys()):
@@ -172,12 +147,12 @@ def _with_types(recipe: Recipe, outline: Outline, values: dict[str, Any]) -> Rec
     return dataclasses.replace(recipe, defines=defines | dict(recipe.defines))
 
 
-def _completed(recipe: Recipe, outline: Outline, values: dict[str, Any]) -> Recipe:
-    """Add what the vendor's build would derive from the arguments."""
-    recipe = _with_types(recipe, outline, values)
+def _completed(recipe: Recipe, outline: Outline, values: dict[str, Any], notes: list[str]) -> Recipe:
+    """Add what the vendor's build would derive from the arguments. What has to be assumed goes in ``notes``."""
+    recipe = _with_types(recipe, outline, values, notes)
     if _TYPE_CONDITION.search(recipe.sources.code):  # the types choose what else the preprocessor keeps
         outline = outline_of(recipe)
-        recipe = _with_types(recipe, outline, values)
+        recipe = _with_types(recipe, outline, values, notes)
     defines = dict(recipe.defines)
     keys = outline.tiling_keys
     if "TILING_KEY_VAR" not in defines and keys and "0" not in keys:

@@ -54,7 +54,7 @@ class Includes:
         return Sources.scan([unit], self.given, self._locate_for_host)
 
     def of_kernel(self, unit: Path) -> Sources:
-        return Sources.scan([unit], self.given, self._locate_for_kernel)
+        return Sources.scan([unit], self.given, self.locate_for_kernel)
 
     def _locate_for_host(self, includer: Path, name: str) -> Path | None:
         if (utility := _OPBASE_HEADER.fullmatch(name)) and (HEADERS / "opbase" / utility[1]).is_file():
@@ -68,7 +68,7 @@ class Includes:
         ours = (HEADERS / header for pattern, header in _STAND_INS.items() if re.fullmatch(pattern, name))
         return found or next(ours, None) or self._in_neighbour(name, ("", "op_host", "op_kernel"))
 
-    def _locate_for_kernel(self, includer: Path, name: str) -> Path | None:
+    def locate_for_kernel(self, includer: Path, name: str) -> Path | None:
         """Once installed, each operator's op_kernel folder has the operator's name, and lies beside `inc`."""
         operators = filter(None, (owner_of(includer), self.folder.path))
         shared = self.folder.shared_folders()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from aicore_sim.frontends.ascendc import cache
 from aicore_sim.frontends.ascendc.build import Recipe, build
 from aicore_sim.frontends.ascendc.errors import BuildError
-from aicore_sim.frontends.ascendc.kernel import Outline, outline_of
+from aicore_sim.frontends.ascendc.outline import Outline, outline_of
 from aicore_sim.frontends.ascendc.sources import digest
 from aicore_sim.frontends.operators.definition import Definition, TilingStruct
 from aicore_sim.frontends.operators.element_types import ELEMENT_TYPES

@@ -64,6 +64,11 @@ Range<Shape>* InferShapeRangeContext::range_of(Tensor* tensor) {
 
 namespace Ops::Base {
 
+const gert::Shape& EnsureNotScalar(const gert::Shape& shape) {
+    static const gert::Shape one_element{1};
+    return shape.IsScalar() ? one_element : shape;
+}
+
 std::string ToString(const gert::Shape& shape) {
     std::string text;
     for (size_t axis = 0; axis < shape.GetDimNum(); ++axis) text += (axis ? ", " : "") + std::to_string(shape[axis]);

@@ -25,8 +25,8 @@
     auto& name = aicore_##name.member;
 #define COPY_TILING_WITH_STRUCT(Struct, address, name) GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, address)
 #define COPY_TILING_WITH_ARRAY(Item, count, address, name) const Item(*name)[count] = (const Item(*)[count])(address);
-#define REGISTER_TILING_DEFAULT(...) aicore_register_tiling(__VA_ARGS__)
-#define REGISTER_TILING_FOR_TILINGKEY(condition, ...) aicore_register_keyed_tiling(condition, __VA_ARGS__)
+#define REGISTER_TILING_DEFAULT(...) aicore_register_tiling<__VA_ARGS__>()
+#define REGISTER_TILING_FOR_TILINGKEY(condition, ...) aicore_register_keyed_tiling<__VA_ARGS__>(condition)
 #define REGISTER_NONE_TILING
 #define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
 #define TILING_KEY_LIST(...) ::aicore::is_among(TILING_KEY_VAR, __VA_ARGS__)
@@ -51,7 +51,7 @@
 #define REGISTER_TILING_DATA_CLASS(...)
 
 // These list a kernel's instantiations. They stay in the preprocessed text, for an operator's tiling key to pick one.
-#define AICORE_KEEP(label, ...) static_assert(true, #label "(" #__VA_ARGS__ ")");
+#define AICORE_KEEP(label, ...) static_assert(sizeof(struct label*), #__VA_ARGS__);
 #define ASCENDC_TPL_ARGS_DECL(...) AICORE_KEEP(aicore_declared, __VA_ARGS__)
 #define ASCENDC_TPL_SEL(...) AICORE_KEEP(aicore_selected, __VA_ARGS__)
 

@@ -7,9 +7,6 @@ inline bool IsRegbaseSocVersion(const gert::PlatformContext* context) {
     return platform_ascendc::PlatformAscendC(context->GetPlatformInfo()).GetCurNpuArch() == NpuArch::DAV_3510;
 }
 
-inline const gert::Shape& EnsureNotScalar(const gert::Shape& shape) {
-    static const gert::Shape one_element{1};
-    return shape.IsScalar() ? one_element : shape;
-}
+const gert::Shape& EnsureNotScalar(const gert::Shape& shape);  // not inline, as atvoss defines it too
 
 }  // namespace Ops::Base
