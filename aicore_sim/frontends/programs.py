@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import os
-import site
-import sysconfig
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
+from aicore_sim.launcher.user_files import is_users_file
 from aicore_sim.record.run import KernelError, Run
 
 SCRIPT_SUFFIXES = (".py",)
@@ -42,30 +39,34 @@ def run_user_program(
         except Exception as error:
             return describe_exception(error)
     else:
-        from aicore_sim.frontends.ascendc import HostError, run_program
+        from aicore_sim.frontends.ascendc import HostError
 
         count = next((n for n, word in enumerate(words) if not word.lower().endswith(SOURCE_SUFFIXES)), len(words))
         try:
-            status = run_program(
-                words[:count], defines=defines, include_dirs=include_dirs, argv=words[count:], on_run=on_run, **options
-            ).status
+            status = _run_source(words[:count], defines, include_dirs, words[count:], on_run, options)
         except HostError as error:
             return str(error)
     return f"{words[0]} ended with status {status}" if status else ""
 
 
-@functools.cache
-def _installed_folders() -> tuple[str, ...]:
-    from aicore_sim import analysis, programs
+def _run_source(
+    units: Sequence[str],
+    defines: Mapping[str, object],
+    include_dirs: Sequence[str | os.PathLike[str]],
+    argv: Sequence[str],
+    on_run: Callable[[Run], None],
+    options: Mapping[str, Any],
+) -> int:
+    from aicore_sim.frontends.ascendc.program import chosen_chip, run_sources
+    from aicore_sim.frontends.ascendc.sources import Sources
+    from aicore_sim.frontends.operators.includes import naming_origins
+    from aicore_sim.frontends.operators.kernel_tests import KernelTest
 
-    ours = (Path(__file__).parent.parent, Path(programs.__file__).parent, Path(analysis.__file__).parent)
-    installed = (sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib", "scripts"))
-    return tuple(f"{folder}{os.sep}" for folder in (*ours, *installed, *site.getsitepackages(), site.USER_SITE))
-
-
-def is_users_file(file: str) -> bool:
-    """False for the files of Python itself, of installed packages and of the simulator."""
-    return not file.startswith("<") and not file.startswith(_installed_folders())
+    if not (test := KernelTest.of(units[0])):
+        return run_sources(Sources.scan(units, include_dirs), defines, [units[0], *argv], on_run, options).status
+    with naming_origins():
+        files = test.sources(units, include_dirs, chosen_chip(options).arch)
+        return run_sources(files, {**test.defines(), **defines}, [units[0], *argv], on_run, options).status
 
 
 def describe_exception(error: BaseException) -> str:

@@ -36,6 +36,7 @@ _DEVICE_CODE = [
     *("-ftrivial-auto-var-init=zero", "-fno-lifetime-dse"),  # every run is the same, whatever the source leaves unset
 ]
 _LINK = ["-no-pie", "-pthread", "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset"]
+_GTEST = ["-lgtest_main", "-lgtest"]  # the first gives a main() to tests that have none
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ def build(recipe: Recipe) -> Path:
                 raise explain(errors, recipe.sources)
             runtime = cache.keep(scratch / "runtime.o", runtime_name)
         linker = ["-fuse-ld=gold"] if shutil.which("ld.gold") else []  # several times quicker
-        _run([*linker, *_LINK, *objects, str(runtime), "-o", str(scratch / "program")], recipe, scratch)
+        libraries = _GTEST if "gtest/gtest.h" in recipe.sources.code else []
+        _run([*linker, *_LINK, *objects, str(runtime), *libraries, "-o", str(scratch / "program")], recipe, scratch)
         return cache.keep(scratch / "program", name)
 
 

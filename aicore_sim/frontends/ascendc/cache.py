@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import functools
+import hashlib
 import os
 import shutil
 import tempfile
@@ -42,6 +43,17 @@ def find(name: str) -> Path | None:
 def scratch() -> tempfile.TemporaryDirectory[str]:
     """A folder on the cache's file system, so that `keep` is one rename."""
     return tempfile.TemporaryDirectory(prefix="build-", dir=folder(), ignore_cleanup_errors=True)
+
+
+def holding(text: str, suffix: str) -> Path:
+    """A file with this text."""
+    data = os.fsencode(text)
+    name = f"{hashlib.sha256(data).hexdigest()[:32]}{suffix}"
+    if found := find(name):
+        return found
+    with scratch() as made:
+        Path(made, name).write_bytes(data)
+        return keep(Path(made, name), name)
 
 
 def keep(made: Path, name: str) -> Path:

@@ -22,6 +22,7 @@ from aicore_sim.launcher.watchdog import hang_seconds
 from aicore_sim.record.sites import Location
 
 HOST_PATIENCE_FACTOR = 3
+_BUSY_HOST_FACTOR = 60  # for host code that is seen to make progress
 _HEAD = struct.Struct("4Q")
 _COMMAND = struct.Struct("qQ")
 _PIPE_BYTES = 1 << 20
@@ -45,12 +46,12 @@ class Child:
     """Use `Child.start`. What the program prints goes to Python's ``sys.stdout`` and ``sys.stderr``."""
 
     def __init__(
-        self, program: Path, process: subprocess.Popen[bytes], incoming: int, outgoing: int, stack: contextlib.ExitStack
+        self, program: Path, process: subprocess.Popen[bytes], files: tuple[int, int, int], stack: contextlib.ExitStack
     ) -> None:
         self.program = program
         self.calls: dict[int, tuple[int, list[str]]] = {}  # by id: the stack's id, and the key and argument tokens
         self._stacks: dict[int, list[int]] = {}
-        self._process, self._incoming, self._outgoing = process, incoming, outgoing
+        self._process, (self._incoming, self._outgoing, self.shared_file) = process, files
         self._lines = Lines(program, stack)
         assert process.stdout is not None and process.stderr is not None
         decoder = codecs.getincrementaldecoder("utf-8")
@@ -59,7 +60,7 @@ class Child:
             process.stderr.fileno(): ("stderr", decoder("replace")),
         }
         self._poll = select.poll()
-        for descriptor in (*self._streams, incoming):
+        for descriptor in (*self._streams, self._incoming):
             self._poll.register(descriptor, select.POLLIN)
 
     @classmethod
@@ -74,19 +75,23 @@ class Child:
                     theirs.callback(os.close, other)
                     with contextlib.suppress(OSError):
                         fcntl.fcntl(ours, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+                shared_file = os.memfd_create("aicore-sim")
+                stack.callback(os.close, shared_file)
+                passed = their_in, their_out, shared_file
                 environment = {
                     **os.environ,
-                    "AICORE_SIM_PIPES": f"{their_in} {their_out}",
-                    "AICORE_SIM_PATIENCE": f"{seconds} {seconds * HOST_PATIENCE_FACTOR}",
+                    "AICORE_SIM_PIPES": " ".join(map(str, passed)),
+                    "AICORE_SIM_PROGRAM": os.path.abspath(argv[0]),
+                    "AICORE_SIM_PATIENCE": f"{seconds} {seconds * HOST_PATIENCE_FACTOR} {seconds * _BUSY_HOST_FACTOR}",
                 }
-                options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "pass_fds": (their_in, their_out)}
+                options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "pass_fds": passed}
                 try:
                     process = stack.enter_context(started(argv, executable=program, env=environment, **options))
                 except OSError as error:
                     raise BuildError(
                         f"cannot start {program}: {error.strerror}. Delete it, or set AICORE_SIM_CACHE elsewhere"
                     ) from None
-            yield cls(program, process, incoming, outgoing, stack)
+            yield cls(program, process, (incoming, outgoing, shared_file), stack)
 
     def resume(self, actor: int, answer: bytes) -> Batch:
         """Let the host or a core run until its next batch."""

@@ -41,7 +41,7 @@ _UNITS = {
         r"asc_\w+|copy_(gm|ubuf)_to_\w+|v(add|sub|mul|div|max|min|exp|ln|abs|conv|sel|dup|ld|st|c(add|max|min|mp))\w*"
         r"|vector_(dup|[fsu]\d+|bool)|__builtin_cce\w+"
     ),
-    "it is a host call that the simulator lacks": r"acl(rt|nn)?[A-Z]\w+|ICPU_\w+|ACLRT_LAUNCH_KERNEL",
+    "it is a host call that the simulator lacks": r"acl(rt|nn)?[A-Z]\w+|ACLRT_LAUNCH_KERNEL",
 }
 
 
@@ -123,6 +123,8 @@ def _hint(message: str) -> str:
         return f"either the argument types are wrong, or this overload of {call[1]} is unsupported"
     if re.search(r"redefinition of|cannot be overloaded", message) and "*" in message:
         return "overloads that differ only in __gm__ or __ubuf__ are one function here: give them different names"
+    if "gtest" in message and "No such file" in message:
+        return "install GoogleTest, as with `sudo apt install libgtest-dev`"
     if "No such file" in message:
         return "add its folder with -I, or include_dirs="
     if re.search(r"'\w*Tiling\w*' (was not declared|has not been declared|does not name)", message):

@@ -7,11 +7,10 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from aicore_sim.frontends.ascendc import decoding
-from aicore_sim.frontends.ascendc.child import HOST_PATIENCE_FACTOR, Child
+from aicore_sim.frontends.ascendc.child import Child
 from aicore_sim.frontends.ascendc.errors import HostError
 from aicore_sim.frontends.ascendc.link import Link, describe_signal, encode
 from aicore_sim.frontends.ascendc.protocol import ASKING, DEVICE_END, HOST, UB_BASE
-from aicore_sim.launcher.watchdog import hang_seconds
 
 
 class HostLink(Link):
@@ -46,10 +45,10 @@ class HostLink(Link):
         file, line = self.child.location(self._stack)
         raise HostError(f"{file}:{line}: {problem}")
 
-    def on_signal(self, number: int, address: int) -> NoReturn:
+    def on_signal(self, number: int, address: int, quiet_ms: int) -> NoReturn:
         if number == signal.SIGSEGV and UB_BASE <= address < DEVICE_END:
             self.on_load()
-        self.fail(f"the host code {describe_signal(number, hang_seconds() * HOST_PATIENCE_FACTOR)}")
+        self.fail(f"the host code {describe_signal(number, quiet_ms / 1000)}")
 
     def on_assertion_failed(self, condition: str, *_: Any) -> NoReturn:
         self.fail(f"the host's assertion failed: {condition}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import signal
 import struct
 import time
@@ -9,12 +10,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
+from aicore_sim.calls.declare import ascendc_names
 from aicore_sim.frontends.ascendc import decoding
 from aicore_sim.frontends.ascendc.addresses import pointer_to, slot_of
 from aicore_sim.frontends.ascendc.child import Batch, Child, ChildEnded
 from aicore_sim.frontends.ascendc.constants import constant_at
 from aicore_sim.frontends.ascendc.frames import users_frames
 from aicore_sim.frontends.ascendc.protocol import ASKING, DEVICE_END, DONE, UB_BASE, UB_WINDOW
+from aicore_sim.frontends.ascendc.table import table
 from aicore_sim.frontends.ascendc.user_library import route_note
 from aicore_sim.isa.dtypes import DataType
 from aicore_sim.isa.enums import CacheRwMode, TPosition
@@ -33,6 +36,12 @@ _SIGNALS = {
     signal.SIGABRT: "a failed assert, an abort or an uncaught exception",
 }
 _FIXES: dict[int, str] = {signal.SIGFPE: "skip the division when the divisor is 0, as for an empty tile, tail or split"}
+
+
+@functools.cache
+def _spellings() -> dict[str, str]:
+    table()  # reads every chapter
+    return ascendc_names()
 
 
 def encode(answer: Any) -> bytes:
@@ -90,6 +99,7 @@ class CoreLink(Link):
     def __init__(self, session: Session, core: Core) -> None:
         super().__init__(session.child)
         self.session, self.core = session, core
+        core.launch.findings.spellings = _spellings()
         self.objects: list[Any] = [None]  # by handle
         self._tensors: dict[Any, LocalTensor] = {}
         self._rows, self._idle_since = 0, 0.0
@@ -146,7 +156,7 @@ class CoreLink(Link):
     def _spend_on_own_line(self, steps: int) -> None:
         self.core.port.spend(steps, self.core.pinned_site)
 
-    def _stopped(self, number: int, address: int) -> NoReturn:
+    def _stopped(self, number: int, address: int, _quiet_ms: int = 0) -> NoReturn:
         if number == signal.SIGSEGV and UB_BASE <= address < DEVICE_END:
             self.core.fail("unsupported", "a library function is given a pointer to GM or UB")
         code = "deadlock" if number == signal.SIGVTALRM else "bounds" if number == signal.SIGSEGV else "crash"
@@ -154,6 +164,11 @@ class CoreLink(Link):
 
     def _refuse_simt(self, name: str) -> NoReturn:
         self.core.fail("unsupported", f"{name} is unsupported: SIMT is not modelled")
+
+    def _report_heap(self) -> None:
+        headline = "the kernel allocates from the heap, as std::vector, std::string and new do; a core has none"
+        fix = "use an array of a fixed size, or a tensor: the vendor's compiler does not take this"
+        self.core.report("unsupported", "error", headline, fix=fix)
 
     def _set_batch_mode(self, mode: int) -> None:
         self.core.launch.batch_mode = self.core.launch.batch_mode or mode == 1
@@ -227,7 +242,7 @@ def _after_scalar_work(act: decoding.Action, steps: int, is_dependent: bool) -> 
     def run(link: CoreLink, take: decoding.Take) -> Any:
         link.core.port.spend(steps)
         if is_dependent:
-            link.core.port.reads_dependently(link.core.pinned_site)
+            link.core.port.next_read_depends()
         return act(link, take)
 
     return run
@@ -236,6 +251,7 @@ def _after_scalar_work(act: decoding.Action, steps: int, is_dependent: bool) -> 
 _OWN_HOOKS: dict[str, Callable[..., Any]] = {
     "signal": CoreLink._stopped,
     "scalar_work": CoreLink._spend_on_own_line,
+    "heap": CoreLink._report_heap,
     "simt": CoreLink._refuse_simt,
     "schedule_mode": CoreLink._set_batch_mode,
 }

@@ -15,6 +15,7 @@ namespace aicore {
 
 Actor* running;
 Buffer answer;
+int shared_file;
 
 namespace {
 
@@ -66,7 +67,7 @@ void wake(Actor* actor) {
 
 __attribute__((constructor(101))) void connect() {
     const char* pipes = getenv("AICORE_SIM_PIPES");
-    if (!pipes || sscanf(pipes, "%d %d", &from_python, &to_python) != 2) {
+    if (!pipes || sscanf(pipes, "%d %d %d", &from_python, &to_python, &shared_file) != 3) {
         fputs("this program runs only under aicore-sim\n", stderr);
         _exit(2);
     }
@@ -124,6 +125,7 @@ const Number* finish_with_answer() {
 
 void enter_kernel(int schedule_mode) {
     if (!on_core()) return;
+    running->in_kernel = true;
     begin("schedule_mode").word("i", schedule_mode);
     finish();
 }
@@ -158,9 +160,11 @@ void launch(const char* name, int64_t count, void (*body)(void*), void* closure,
     launched_cores = count;
     kernel_body = body;
     kernel_closure = closure;
+    unmap_device();  // a core's loads and stores must go through Python, even to memory that the host shares
     finish_with_answer();
     free(cores);
     unmap_device();
+    map_shared();
 }
 
 }  // namespace aicore

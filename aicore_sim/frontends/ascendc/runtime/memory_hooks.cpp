@@ -91,12 +91,16 @@ __attribute__((noinline)) void before_load(void* address, size_t size) {
     store = {early.address, size, early.site, sent};
 }
 
+inline bool is_watched(const void* address, size_t size) {
+    return on_device(address) && size && (on_core() || !is_shared(address));
+}
+
 inline void load_hook(const void* address, size_t size) {
-    if (on_device(address) && size) before_load(const_cast<void*>(address), size);
+    if (is_watched(address, size)) before_load(const_cast<void*>(address), size);
 }
 
 inline void store_hook(void* address, size_t size) {
-    if (on_device(address) && size) before_store(address, size);
+    if (is_watched(address, size)) before_store(address, size);
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ struct ScalarCount {
 // The host or one core. Each is a thread, so that block-local variables are plain thread-local ones; only one runs.
 struct Actor {
     int index;
-    bool started;
+    bool started, in_kernel;
     sem_t turn;
     void* stack_top;
     uint32_t handles;
@@ -80,6 +80,11 @@ void write_batch(int fd, State state);
 void exchange(State state);
 void send_last_batch();
 extern Buffer answer;
+extern int shared_file;
+
+// host.cpp
+bool is_shared(const void* address);
+void map_shared();
 
 // memory_hooks.cpp
 void settle_store();

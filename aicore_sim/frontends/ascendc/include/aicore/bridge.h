@@ -44,6 +44,11 @@ void* accessor(uint64_t address);  // says that the coming access is `tensor(i)`
 void launch(const char* name, int64_t cores, void (*body)(void*), void* closure, const uint64_t* pointers,
             size_t count);
 
+// For the vendor's CPU mode.
+extern uint64_t tiling_key;
+void* allocate_shared(size_t size);
+void free_shared(void* address);
+
 struct Bytes {
     const void* data;
     size_t size;
