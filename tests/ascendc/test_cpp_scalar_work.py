@@ -22,7 +22,9 @@ public:
     LocalTensor<int32_t> tile_{TPosition::VECCALC, 0, 64};
     uint32_t total_, parts_, unit_;
 };
-__global__ __aicore__ void work(int how, uint32_t trips, uint32_t total, uint32_t parts, __gm__ uint32_t* y) {
+struct Split { uint32_t total, parts; };
+__global__ __aicore__ void work(int how, uint32_t trips, Split split, __gm__ uint32_t* y) {
+    const uint32_t total = split.total, parts = split.parts;
     Worker worker;
     worker.Init(total, parts);
     LocalTensor<int32_t> tile = worker.tile_;
@@ -49,7 +51,9 @@ def work(build_cache):
     path = build_cache / "work.cpp"  # one path, so one build
     path.write_text(SOURCE)
     kernel = sim.load(path, "work")
-    return lambda how, trips: sim.launch(kernel, how, trips, 56, 7, np.zeros(1, np.uint32), checks=False)
+    return lambda how, trips: sim.launch(
+        kernel, how, trips, {"total": 56, "parts": 7}, np.zeros(1, np.uint32), checks=False
+    )
 
 
 def steps_a_trip(work, how):
@@ -66,13 +70,15 @@ def test_a_long_stretch_is_charged_to_its_own_lines(work):
     by_line = {}
     for site, steps in zip(run.events.site, run.events.steps, strict=True):
         by_line[run.sites[site][1]] = by_line.get(run.sites[site][1], 0) + steps
-    assert by_line[26] == pytest.approx(1000 * 2, abs=2)
-    assert by_line[27] == 1000 * (2 + 1 + 20)  # a multiplication, an addition and a division
-    assert by_line[33] < 32
+    assert by_line[28] == pytest.approx(1000 * 2, abs=2)
+    assert by_line[29] == 1000 * (2 + 1 + 20)  # a multiplication, an addition and a division
+    assert by_line[35] < 32
     assert run.cycles - work(ARITHMETIC, 0).cycles == pytest.approx(25_000 * run.chip["scalar.step"], rel=0.02)
 
 
-@pytest.mark.parametrize(("how", "expected"), [(INDEPENDENT, 0), (CHASED, 49), (CHASED_BY_POINTER, 49)])
+@pytest.mark.parametrize(
+    ("how", "expected"), [(INDEPENDENT, 0), (CHASED, 49), (CHASED_BY_POINTER, 49), (FROM_A_BASE, 1)]
+)
 def test_a_read_waits_only_for_the_read_that_gave_its_address(work, how, expected):
     run = work(how, 50)
     reads = [run.templates[number] for number in run.events.instruction if run.templates[number].op == "get_value"]
@@ -86,4 +92,4 @@ def test_a_row_has_the_calls_that_led_to_it(work):
         for site, number in zip(run.events.site, run.events.instruction, strict=True)
         if run.templates[number].op == "duplicate"
     ][-1]
-    assert [line for _, line in run.stack(last)] == [9, 12, 24]
+    assert [line for _, line in run.stack(last)] == [9, 12, 26]

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from aicore_sim.frontends.ascendc import gimple
 from aicore_sim.frontends.ascendc.scalar_work import DependentRead, ScalarCode, Work
 
-_FUNCTION = re.compile(r"^([\w$.]+):\n\.LFB\d+:\n.*?^\t\.size\t\1,", re.M | re.S)
+_FUNCTION = re.compile(r"^\t\.type\t([\w$.]+), .function\n.*?^\t\.size\t\1,", re.M | re.S)
 _SYMBOL = re.compile(r"[A-Za-z_][\w.]*")
 _HOOK = re.compile(rf"^\t\w+\t(?:{gimple.BLOCK_HOOK}|__tsan_(?:read|write|vptr)\w+)\b.*\n", re.M)
 # -dp numbers each instruction as it was made, which is the order of the dump.

@@ -27,6 +27,7 @@ _USER_CODE = [
     *("-O1", "-fwrapv", "-ffp-contract=off", "-fpermissive", "-Wno-narrowing", "-fsigned-char"),
     *("-fsanitize=unreachable", "-fsanitize-undefined-trap-on-error"),  # a function that lacks its return still returns
     "-gdwarf-4",  # addr2line names the wrong files with version 5
+    *("-fno-var-tracking", "-gno-statement-frontiers"),  # only types and lines are read
 ]
 _DEVICE_CODE = [
     *("-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0"),  # see runtime/memory_hooks.cpp
