@@ -9,6 +9,7 @@ import pytest
 import aicore_sim as sim
 from aicore_sim import asc
 from aicore_sim.isa.reg.table import INSTRUCTIONS
+from aicore_sim.lowering.reg.forms import RULES
 
 reg = asc.reg
 SOURCE = Path(__file__).parent / "kernels" / "registers.cpp"
@@ -148,7 +149,7 @@ def test_every_instruction_can_be_reached_from_cpp():
     runs = [
         probe(case, np.ones(512, np.float32))[0] for case in ("assorted", "pairs", "scalars", "compact", "the rest")
     ]
-    assert {step.op for run in runs for body, _ in functions(run) for step in body.steps} == set(INSTRUCTIONS)
+    assert {step.op for run in runs for body, _ in functions(run) for step in body.steps} == {*INSTRUCTIONS, *RULES}
 
 
 def test_a_raw_pointer_is_held_to_its_buffer():

@@ -10,6 +10,10 @@ from aicore_sim import asc
 reg = asc.reg
 
 
+def nothing():
+    pass
+
+
 @asc.jit
 def _staged(function, memory, layout, before):
     whole = asc.LocalTensor(asc.uint8, asc.TPosition.VECCALC, 0, 0)
@@ -20,11 +24,14 @@ def _staged(function, memory, layout, before):
     asc.pipe_barrier(asc.PipeID.PIPE_ALL)
     before()
     function(*tensors)
+    if before is not nothing:
+        for bit in (48, 50, 53, 60):
+            asc.reset_ctrl_spr(bit, bit)
     asc.pipe_barrier(asc.PipeID.PIPE_ALL)
     asc.data_copy(stored, whole, layout[-1])
 
 
-def run_on(function, *arrays, before=lambda: None, **options):
+def run_on(function, *arrays, before=nothing, **options):
     """Calls `function` with a local tensor for each array, and copies them back. Returns the run."""
     starts = np.cumsum([0, *(-(-array.nbytes // 32) * 32 for array in arrays)]).tolist()
     memory = np.zeros(starts[-1], np.uint8)
@@ -45,7 +52,7 @@ def loaded(pointer):
     return register
 
 
-def apply(instruction, out, *inputs, lanes=None, before=lambda: None):
+def apply(instruction, out, *inputs, lanes=None, before=nothing):
     """`instruction(dst, *sources, mask)` on one register of each input; `out` is a dtype or the old destination."""
     result = out.copy() if isinstance(out, np.ndarray) else np.zeros(256 // np.dtype(out).itemsize, out)
 

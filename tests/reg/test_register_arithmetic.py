@@ -129,7 +129,9 @@ def test_a_saturating_cast_to_e4m3_clamps_at_448(bit_50, for_nan):
         asc.set_ctrl_spr(50, 50, bit_50)
 
     x = np.resize(np.array([1000, -np.inf, np.nan, 3], np.float32), 64)
-    result = apply(cast(sat=reg.SatMode.SAT), ml_dtypes.float8_e4m3fn, x, before=controls)
+    result = apply(
+        cast(sat=reg.SatMode.SAT, round_mode=asc.RoundMode.CAST_RINT), ml_dtypes.float8_e4m3fn, x, before=controls
+    )
     assert np.array_equal(result[:16:4].astype("f"), [448, -448, for_nan, 3], equal_nan=True)
 
 
@@ -270,9 +272,9 @@ def test_masks_from_a_register_and_from_the_vector_mask():
 
 
 def test_a_type_that_the_instruction_lacks_is_refused_by_name():
-    with pytest.raises(sim.KernelError, match="exp is not modelled for int32"):
+    with pytest.raises(sim.KernelError, match="exp does not take int32"):
         apply(reg.exp, np.int32, I)
-    with pytest.raises(sim.KernelError, match="no register cast from float32 to int8"):
+    with pytest.raises(sim.KernelError, match="cast does not take float32 to int8"):
         apply(reg.cast, np.int8, A)
     with pytest.raises(sim.KernelError, match="no form that takes float32 and gives int32"):
         apply(reg.reduce, np.int32, A)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from aicore_sim.isa import elementwise
@@ -117,7 +118,7 @@ class Broadcast(Lanewise):
         return spread(element, width)
 
 
-def arithmetic(row: elementwise.Operation, step: Step, dtype: DataType, ctrl: int) -> Behaviour:
+def arithmetic(row: elementwise.Opcode, step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     function = elementwise.arithmetic(row, dtype, ctrl, "FTZ_FALSE" not in step.mode)
     behaviour = Lanewise(step, function, dtype, scalar=scalar_type(step, dtype) if row.scalar else None)
     if function is row.function and not ctrl & SATURATE_INTEGERS and dtype.dtype.kind in "iuf":
@@ -130,7 +131,7 @@ def scalar_type(step: Step, dtype: DataType) -> DataType:
     return int16 if step.op.startswith("shift") else float32 if step.op == "muls_cast" else dtype
 
 
-def shift_by_register(row: elementwise.Operation, step: Step, dtype: DataType, ctrl: int) -> Behaviour:
+def shift_by_register(row: elementwise.Opcode, step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     return Lanewise(step, lambda x, count: row.function(x, count.view(f"i{dtype.size}")), dtype)
 
 
@@ -235,6 +236,26 @@ def muls_cast(step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     return _resized(step, multiply, float32, float16.size, scalar=float32)
 
 
+class _Merged(Behaviour):
+    """A conversion between sizes with MERGING: it converts, and then moves the lanes that are on at the new size."""
+
+    def __init__(self, converts: Behaviour, size: int, source_size: int) -> None:
+        self._converts, self._size, self._pitch = converts, size, min(size, source_size)
+        self._wide = max(size, source_size) // self._pitch
+        self.lanes = slice(0, None, self._pitch)
+
+    def run(self, values: Sequence[Array], on: Array | None, context: Context) -> Sequence[Array]:
+        (result,) = self._converts.run(values[:1], None if on is None else on[:, :: self._wide], context)
+        if on is None:
+            return [result]
+        bits, moved = f"u{self._size}", on[:, :: self._size // self._pitch]
+        return [np.where(moved, np.ascontiguousarray(result).view(bits), values[1].view(bits))]
+
+    def demand(self, wanted: Sequence[Array], known: Sequence[Array]) -> Sequence[Array]:
+        source, mask = self._converts.demand(wanted, [known[0], known[-1]])
+        return [source, wanted[0] & spread(known[-1][:, :: self._size] != ON, wanted[0].shape[1]), mask]
+
+
 def _resized(
     step: Step, function: Callable[..., Array], source: DataType, size: int, scalar: DataType | None = None
 ) -> Behaviour:
@@ -242,7 +263,10 @@ def _resized(
     if size == source.size:
         return Lanewise(step, function, source, scalar=scalar)
     part = 0 if step.paired else next((_LAYOUTS[name] for name in step.mode if name in _LAYOUTS), 0)
-    if "MERGING" in step.mode or part >= max(size // source.size, source.size // size):
+    if "MERGING" in step.mode:
+        zeroing = msgspec.structs.replace(step, mode=tuple(name for name in step.mode if name != "MERGING"))
+        return _Merged(_resized(zeroing, function, source, size, scalar), size, source.size)
+    if part >= max(size // source.size, source.size // size):
         raise NotModelled(f"{step.op} from {step.source_dtype} to {step.dtype} has no form {', '.join(step.mode)}")
     if size > source.size:
         return Lanewise(step, function, source, lane_bytes=size, part=part, scalar=scalar)

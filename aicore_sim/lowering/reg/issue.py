@@ -19,7 +19,7 @@ from aicore_sim.isa.reg.narrow import element_type
 from aicore_sim.isa.reg.routine import MOST_EXECUTED_STEPS, Recording, Routine, StepError
 from aicore_sim.isa.work import ScalarWork
 from aicore_sim.lowering import scalars as scalar_unit
-from aicore_sim.lowering.core import Core, current
+from aicore_sim.lowering.core import Core
 from aicore_sim.lowering.reg import faults, streams
 from aicore_sim.lowering.reg.counts import spent_counts
 from aicore_sim.lowering.reg.layout import Clusters, Layout, cluster, extents
@@ -160,12 +160,9 @@ def clear_ar(core: Core) -> None:
     """ClearSpr outside a register function."""
     if clear_ar not in core.templates:
         core.templates[clear_ar] = Instruction("clear_spr", S, COMPUTE, ScalarWork("register"), effect=_zero_ar)
-    core.state[streams.ArUse] = True
+    core.ar_cleared = True
     core.emit(core.templates[clear_ar])
 
 
-def get_spr(spr: object = None) -> Any:
-    """The AR register: how many bytes the squeezed stores have written since it was cleared."""
-    core = current()
-    core.require_arch("3510", "get_spr")
+def read_ar(core: Core) -> Any:
     return scalar_unit.read_register(core, "get_spr", AR_REGISTER, int64, V)

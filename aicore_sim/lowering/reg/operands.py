@@ -35,11 +35,15 @@ def offset_value(value: Number) -> Number:
 
 
 class Register:
-    """`kind` is "m", "u", or a vector register's element type. `name` is shared by views of one register."""
+    """`kind` is "m", "u", or a vector register's element type. `name` is shared by views of one register.
 
-    __slots__ = ("kind", "name")
+    `width` is 2 for Ascend C's RegTraitNumTwo pairs.
+    """
+
+    __slots__ = ("kind", "name", "width")
     kind: Any
     name: object
+    width: int
 
 
 class RegTensor(Register):
@@ -48,7 +52,7 @@ class RegTensor(Register):
     __slots__ = ()
 
     def __init__(self, dtype: Any) -> None:
-        self.kind, self.name = as_dtype(dtype), object()
+        self.kind, self.name, self.width = as_dtype(dtype), object(), 1
 
     @property
     def dtype(self) -> DataType:
@@ -58,7 +62,7 @@ class RegTensor(Register):
     def reinterpret_cast(self, dtype: Any) -> RegTensor:
         """The same register, read as another type."""
         view = RegTensor(dtype)
-        view.name = self.name
+        view.name, view.width = self.name, self.width
         return view
 
 
@@ -68,7 +72,7 @@ class MaskReg(Register):
     __slots__ = ()
 
     def __init__(self) -> None:
-        self.kind, self.name = "m", object()
+        self.kind, self.name, self.width = "m", object(), 1
 
 
 class UnalignReg(Register):
@@ -77,7 +81,7 @@ class UnalignReg(Register):
     __slots__ = ()
 
     def __init__(self) -> None:
-        self.kind, self.name = "u", object()
+        self.kind, self.name, self.width = "u", object(), 1
 
 
 class Pointer:

@@ -123,7 +123,22 @@ class MemType(IntEnum):
     SCALAR_ALL = 5
 
 
+class PostLiteral(IntEnum):
+    POST_MODE_NORMAL = 0
+    POST_MODE_UPDATE = 1
+
+
+class DataCopyMode(IntEnum):
+    DATA_BLOCK_COPY = 0
+
+
+class PairReduce(IntEnum):
+    SUM = 0
+
+
 class CastTrait(NamedTuple):
+    """How `cast` converts: where the narrow element lies, the saturation, the lanes that are off, the rounding."""
+
     layout: RegLayout = RegLayout.ZERO
     sat: SatMode = SatMode.UNKNOWN
     merge: MaskMergeMode = MaskMergeMode.ZEROING

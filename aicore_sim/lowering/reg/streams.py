@@ -49,9 +49,9 @@ class ArUse:
         self._first = next((step for step in routine.steps if step.op == "clear_spr" or _stores_at_ar(step)), None)
 
     def check(self, core: Core) -> None:
-        if self._first is None or core.state.get(ArUse):
+        if self._first is None or core.ar_cleared:
             return
-        core.state[ArUse] = True
+        core.ar_cleared = True
         if _stores_at_ar(self._first):
             headline = "store_unalign takes its offset from the AR register, which this kernel has not cleared"
             core.report("order", "warning", headline, site=self._first.site, fix="call ClearSpr<AR>() first")

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from operator import index as whole_number
 from types import FrameType
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -17,22 +17,13 @@ from aicore_sim.isa.instruction import Instruction, S
 from aicore_sim.isa.reg.function import Step
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.reg.expand import Begin, Entry, Executed, Restart, Varying, expand
+from aicore_sim.lowering.reg.forms import Form, Use, step_for
 from aicore_sim.lowering.reg.issue import function_for
 from aicore_sim.lowering.reg.operands import Index, Number, Pointer, Register, offset_value, pointer
 from aicore_sim.lowering.tensors import LocalTensor
 from aicore_sim.lowering.unknown import Unknown
 
 _MOST_TRIPS = 65535  # a hardware loop counts in 16 bits
-
-
-class Form(NamedTuple):
-    """What tells one use of an instruction from another, apart from its registers."""
-
-    op: str
-    dtype: DataType | None = None
-    source: DataType | None = None
-    mode: tuple[str, ...] = ()
-    block_stride: int = 1
 
 
 class Trace:
@@ -77,7 +68,7 @@ class Trace:
             number = self._numbers[key] = len(self._steps)
             step = self._known.get(key)
             if step is None:
-                step = self._known[key] = _step(Form(*form), results, operands, self.core.site())
+                step = self._known[key] = step_for(self.core, Use(Form(*form), results, operands), self.core.site())
             self._steps.append(step)
             self._starts.append(at.address if at else 0)
             self._limits.append(at.limit if at else 0)
@@ -178,22 +169,6 @@ def _to_bits(value: Any, dtype: DataType) -> int:
 
 
 _bits = functools.lru_cache(maxsize=1024)(_to_bits)  # not for zeros: they compare equal whatever their sign
-
-
-def _step(form: Form, results: Sequence[Register], operands: Sequence[Register], site: int) -> Step:
-    letters = ["".join(r.kind if type(r.kind) is str else "v" for r in registers) for registers in (results, operands)]
-    dtype = form.dtype.name if form.dtype else ""
-    source = form.source.name if form.source and form.source is not form.dtype else ""
-    return Step(
-        form.op,
-        dtype=dtype,
-        source_dtype=source,
-        mode=form.mode,
-        results=letters[0],
-        operands=letters[1],
-        block_stride=form.block_stride,
-        site=site,
-    )
 
 
 def active() -> Trace:

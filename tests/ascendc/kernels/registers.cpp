@@ -21,7 +21,7 @@ __simd_vf__ inline void Assorted(__ubuf__ float* out, __ubuf__ float* in) {
         LoadAlign<float, UPDATE>(x, in, 64);
         LoadAlign<float, LoadDist::DIST_BRC_B32>(y, in, CreateAddrReg<float>(i, 1));
         Div<float, &KEEP_SUBNORMALS>(y, x, y, tail);
-        Axpy(y, x, i, tail);
+        Axpy(y, x, float(i), tail);
         Compares<float, CMPMODE::GT>(chosen, y, 1, tail);
         Not(chosen, chosen, tail);
         Select(y, x, y, chosen);
@@ -31,7 +31,7 @@ __simd_vf__ inline void Assorted(__ubuf__ float* out, __ubuf__ float* in) {
     }
     LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD>();
     Arange<int32_t, IndexOrder::DECREASE_ORDER>((RegTensor<int32_t>&)index, 0);
-    ShiftLefts(index, index, 1, all);
+    ShiftLefts(index, index, int16_t(1), all);
     Gather(x, out, index, all);
     StoreAlign<float, DataCopyMode::DATA_BLOCK_COPY>(out + 256, x, 2, all);
     Reduce<ReduceType::MAX>(z, z, all);
@@ -64,7 +64,7 @@ __aicore__ inline void OldNames(__ubuf__ float* out, __ubuf__ float* in) {
         }
         LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD>();
         Arange<int32_t, IndexOrder::DECREASE_ORDER>((RegTensor<int32_t>&)index, 0);
-        ShiftLefts(index, index, 1, all);
+        ShiftLefts(index, index, int16_t(1), all);
         DataCopyGather(x, out, index, all);
         DataCopy<float, DataCopyMode::DATA_BLOCK_COPY, PostLiteral::POST_MODE_NORMAL>(out, x, 2, 32, all);
         ReduceMax(z, z, all);
@@ -101,7 +101,7 @@ __simd_vf__ inline void PairsMoved(__ubuf__ int64_t* out, __ubuf__ int64_t* in) 
     MaskReg all = CreateMask<int32_t>();
     Arange<int64_t, IndexOrder::DECREASE_ORDER>(index, 0);
     Gather(a, in, (RegTensor<uint64_t, RegTraitNumTwo>&)index, all);
-    ShiftRights(a, a, 3, all);
+    ShiftRights(a, a, int16_t(3), all);
     Arange(straight, 0);
     Scatter(out, a, (RegTensor<uint32_t>&)straight, all);
     LoadAlign(a, in);
@@ -165,7 +165,7 @@ __simd_vf__ inline void TheRest(__ubuf__ float* out, __ubuf__ float* in) {
     AbsSub(a, a, b, m), ExpSub(a, a, b, m), MulAddDst(a, a, b, m), MulDstAdd(a, a, b, m), MulsCast(h, a, 2, m);
     Maxs(a, a, 1, m), Mins(a, a, 1, m), LeakyRelu(a, a, 1, m), Truncate<float, RoundMode::CAST_CEIL>(a, a, m);
     Duplicate(i, 1, m), Duplicate(j, i, m), Move(j, i), Move(j, i, m), Not(i, i, m), And(i, i, j, m), Or(i, i, j, m);
-    Xor(i, i, j, m), ShiftLeft(i, i, j, m), ShiftRight(i, i, j, m), ShiftRights(i, i, 1, m), Mull(i, j, i, j, m);
+    Xor(i, i, j, m), ShiftLeft(i, i, j, m), ShiftRight(i, i, j, m), ShiftRights(i, i, int16_t(1), m), Mull(i, j, i, j, m);
     Add(p, i, i, j, m), Sub(p, i, i, j, m), AddC(q, i, i, j, p, m), SubC(q, i, i, j, p, m), Unsqueeze(i, m);
     Interleave(i, j, i, j), DeInterleave(i, j, i, j), UnPack(i, (RegTensor<int16_t>&)j), Duplicate(u, 0), Gather(a, b, u);
     ReduceDataBlock<ReduceType::MIN>(a, a, m), ReduceDataBlock<ReduceType::MIN, float, MaskMergeMode::ZEROING>(a, a, m);

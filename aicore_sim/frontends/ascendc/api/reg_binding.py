@@ -2,31 +2,37 @@
 
 from __future__ import annotations
 
+import inspect
+import re
 import struct
 import sys
-from enum import IntEnum
-from typing import NamedTuple, NoReturn
+from collections.abc import Sequence
+from enum import Enum
+from typing import Any, NamedTuple, NoReturn, cast
 
 import numpy as np
 
+from aicore_sim.calls.declare import ENUMS
 from aicore_sim.frontends.ascendc.link import CoreLink
 from aicore_sim.frontends.ascendc.protocol import DTYPE_NAMES
-from aicore_sim.frontends.ascendc.rows import Call, Code, Enum, Hook, Row
-from aicore_sim.isa import enums
+from aicore_sim.frontends.ascendc.rows import Hook, Row
+from aicore_sim.frontends.ascendc.signatures import Parameter, qualified
+from aicore_sim.frontends.ascendc.table import overload_at
 from aicore_sim.isa.dtypes import Array, DataType
 from aicore_sim.isa.memory import POISON, Memory
-from aicore_sim.isa.reg.function import REGISTER_BYTES, Step
+from aicore_sim.isa.reg.function import NO_VALUE, REGISTER_BYTES, Step
 from aicore_sim.isa.reg.narrow import element_type
 from aicore_sim.isa.reg.routine import MOST_EXECUTED_STEPS, Nest, Recording
-from aicore_sim.lowering.reg import options
-from aicore_sim.lowering.reg.compute import LEFT_UNSAID, clear_spr
-from aicore_sim.lowering.reg.issue import Function, function_for, get_spr, limit_length
+from aicore_sim.lowering.core import Core
+from aicore_sim.lowering.reg.forms import Form, Use, step_for
+from aicore_sim.lowering.reg.issue import Function, function_for, limit_length
+from aicore_sim.lowering.reg.operands import MaskReg, Pointer, Register, RegTensor, UnalignReg
+from aicore_sim.lowering.reg.trace import Cursor
 
 _HEAD = struct.Struct("3I")
-_RECORD_WORDS = 11
+_RECORD_WORDS = 12
 _FULL_UNROLL = 65535
-_ENUMS = [kind for kind in vars(options).values() if isinstance(kind, type) and kind.__module__ == options.__name__]
-_MODES = {kind.__name__: kind for kind in (*_ENUMS, enums.CMPMODE, enums.ReduceType) if issubclass(kind, IntEnum)}
+_READS_MASK = re.compile(rb"MoveMask|asc_get_mask_spr")
 
 
 class _Buffer(NamedTuple):
@@ -46,44 +52,91 @@ def _unpack(data: bytes) -> _Buffer:
     )
 
 
-def _mode(word: str) -> str:
-    kind, _, number = word.partition(":")
-    if kind == "RoundMode":
-        known = {mode.value: mode.name for mode in enums.RoundMode} | {255: "UNKNOWN"}
-        return known.get(int(number), "CAST_HYBRID")
-    return _MODES[kind](int(number)).name.removeprefix("DIST_") if kind in _MODES else number or kind
+class _Listener:
+    """Takes the place of a Python function's trace, while a declaration runs on the stand-ins of one C++ call."""
+
+    use: Use
+
+    def record(
+        self, form: tuple[Any, ...], results: Sequence[Register], operands: Sequence[Register], **_: Any
+    ) -> None:
+        self.use = Use(Form(*form), results, operands)
+
+    def restart(self, counter: object, value: int) -> None:
+        """The recorder has moved the pointers already."""
 
 
-def _step(link: CoreLink, line: str) -> tuple[Step, Nest]:
-    op, dtype, source, stride, stack, results, operands, pairs, words, loops = line.split("|")
-    dtype, source = ("" if int(code) < 0 else element_type(DTYPE_NAMES[int(code)]).name for code in (dtype, source))
-    mode = tuple(name for name in map(_mode, words.split()) if name not in LEFT_UNSAID)
-    step = Step(
-        op,
-        dtype=dtype,
-        source_dtype="" if source == dtype else source,
-        mode=(f"{link.core.registers.mask:x}",) if op == "move_mask" else mode,
-        operands=operands,
-        results=results,
-        pairs=pairs if "2" in pairs else "",
-        block_stride=int(stride),
-        site=link.site(int(stack)),
-    )
+def _dtype(code: int) -> DataType:
+    return element_type(DTYPE_NAMES[code])
+
+
+def _stand_in(kind: str, value: int, width: int, column: int) -> Any:
+    """A register's name is its first column in the records."""
+    if kind in "vmu":
+        register = RegTensor(_dtype(value)) if kind == "v" else MaskReg() if kind == "m" else UnalignReg()
+        register.name, register.width = column, width
+        return register
+    if kind == "p":
+        return Cursor(Pointer(0, _dtype(value), 0))
+    return _dtype(value) if kind == "t" else value if kind == "i" else 0
+
+
+def _mode(parameter: Parameter, value: int) -> Any:
+    if parameter.cpp.convert:
+        return parameter.cpp.convert(value)
+    kind = next((kind for kind in ENUMS if qualified(kind) == parameter.type), ())
+    return next((member for member in kind if member == value), value)
+
+
+def _use(core: Core, key: str, words: Sequence[str]) -> Use:
+    """Calls the declaration. It gets each argument that it has a name for, and the other registers by position."""
+    tokens = [(kind, int(value), int(width)) for kind, value, width in (word.split(":") for word in words)]
+    if "@" not in key:  # a scalar load or store
+        return Use(Form(key, _dtype(tokens[0][1])), (), ())
+    overload = overload_at(key)
+    target, keywords = overload.spelling.target, dict(overload.spelling.options.get("fixed", {}))
+    named = [each.name for each in inspect.signature(target).parameters.values() if each.kind != each.POSITIONAL_ONLY]
+    positional, stated, scalar, column = [], [], None, 0
+    listener = core.function = _Listener()
+    try:
+        for parameter, (kind, value, width) in zip(overload.sent, tokens, strict=False):
+            argument = _mode(parameter, value) if kind == "i" else _stand_in(kind, value, width, column)
+            column, scalar = column + width, _dtype(value) if kind == "n" else scalar
+            if parameter.name in named:
+                keywords[parameter.name] = argument
+            elif kind in "vmup":
+                positional.append(argument)
+            elif isinstance(argument, Enum):
+                stated.append(argument.name)
+        target(*positional, **keywords)
+    finally:
+        core.function = None
+    return listener.use._replace(stated=tuple(stated), scalar=scalar)
+
+
+def _step(link: CoreLink, line: str) -> tuple[Step, Nest, list[int]]:
+    """Also the columns of the records that hold its operands."""
+    key, stack, words, loops = line.split("|")
+    use = _use(link.core, key, words.split())
     around = [map(int, loop.split(":")) for loop in reversed(loops.split())]
-    return step, tuple((name, _FULL_UNROLL if unroll < 0 else max(unroll, 1)) for name, unroll in around)
+    nest = tuple((name, _FULL_UNROLL if unroll < 0 else max(unroll, 1)) for name, unroll in around)
+    columns = [cast(int, each.name) + half for each in use.operands for half in range(each.width)]
+    return step_for(link.core, use, link.site(int(stack))), nest, columns
 
 
 def _recording(link: CoreLink, buffer: _Buffer) -> Recording:
-    steps, nests = zip(*(_step(link, line) for line in buffer.text.decode().splitlines()), strict=True)
+    steps, nests, columns = zip(*(_step(link, line) for line in buffer.text.decode().splitlines()), strict=True)
     table = np.frombuffer(buffer.records, np.int32).reshape(-1, _RECORD_WORDS).astype(np.int64)
     order, offsets, counts, scalars = table[:, :4].T.copy()
-    width = max(1, *(len(step.operands) for step in steps))
-    return Recording(steps, nests, order, table[:, 4 : 4 + width].copy(), offsets, counts, scalars)
+    width = max(1, *map(len, columns))
+    wiring = np.array([[*each, *[-1] * (width - len(each))] for each in columns])[order]
+    sources = np.where(wiring < 0, NO_VALUE, np.take_along_axis(table[:, 4:], wiring, axis=1))
+    return Recording(steps, nests, order, sources, offsets, counts, scalars)
 
 
 def _call(link: CoreLink, data: bytes) -> None:
     core, buffer = link.core, _unpack(data)
-    key = buffer.text, buffer.records, core.registers.mask if b"move_mask" in buffer.text else None
+    key = buffer.text, buffer.records, core.registers.mask if _READS_MASK.search(buffer.text) else None
     function_for(core, key, lambda: _recording(link, buffer)).call(core, buffer.starts, None, buffer.scalars)
 
 
@@ -121,33 +174,10 @@ def _outside(link: CoreLink) -> NoReturn:
     link.core.fail("unsupported", "a Reg:: call is made outside a register function", fix=fix)
 
 
-def _declaration(kind: type[IntEnum]) -> str:
-    members = ", ".join(f"{name} = {member.value}" for name, member in kind.__members__.items())
-    return f"enum class {kind.__name__} {{ {members} }};"
-
-
-_ALGORITHMS = "INTRINSIC PRECISION_1ULP_FTZ_TRUE PRECISION_1ULP_FTZ_FALSE PRECISION_0ULP_FTZ_FALSE"
-_DUMP_REGISTER = (
-    "template <class T = void, class U, class As = std::conditional_t<std::is_void_v<T>, typename U::ActualT, T>>"
-    " void {name}(U& from, uint32_t label, uint32_t count) {{"
-    " aicore::vf::dump(nullptr, from.reg, aicore::dtype_name<As>, label, count); }}"
-)
-
 ROWS: list[Row] = [
     Hook("vf", _call),
     Hook("vf_load", _load),
     Hook("vf_dump", _dump),
     Hook("vf_outside", _outside),
     Hook("vf_too_long", lambda link: limit_length(link.core, MOST_EXECUTED_STEPS + 1)),
-    Code(
-        "RegLayout",
-        f"namespace Reg {{ {' '.join(_declaration(kind) for kind in _ENUMS if issubclass(kind, IntEnum))} }}",
-    ),
-    *(Enum(f"{name}Algo", _ALGORITHMS) for name in ("Log", "Log2", "Log10")),
-    *(
-        Code(name, f"}} {_DUMP_REGISTER.format(name=name)} namespace AscendC {{")
-        for name in ("asc_dump", "asc_dump_reg")
-    ),
-    Call("GetSpr", "<SpecialPurposeReg spr> int64_t ()", get_spr),
-    Call("ClearSpr", "<SpecialPurposeReg spr> ()", clear_spr),
 ]

@@ -10,30 +10,36 @@
 namespace aicore::vf {
 namespace {
 
-constexpr int SOURCES = 7, RESULT_SLOTS = 4, MODES = 4;
+constexpr int SOURCES = 8, RESULT_SLOTS = 4, ARGUMENTS = 12;
 constexpr int32_t MOST_EXECUTED = 1 << 20, SPENT = -1;  // as in isa/reg/routine.py
 constexpr int64_t FAR_AWAY = 1 << 30;
 
 struct Record {
-    int32_t step, offset, bytes, scalar, sources[SOURCES];
+    int32_t step, offset, bytes, scalar, sources[SOURCES];  // what each register among the arguments held before
 };
 
 struct KnownStep {
     int64_t first_address;
-    int32_t block_stride, next;  // the next step at the same site: a stride is part of a step, and may be a variable
+    uint64_t modes;
+    int32_t next;  // the next step at the same site: modes are part of a step, and a stride may be a variable
+};
+
+struct Argument {
+    char kind;  // a register's v, m or u; pointer, number, integer mode, type; or - for an offset or a count
+    int64_t value;  // a mode, or else a type's code
+    Value* registers;
+    int count;
+    bool written;
 };
 
 struct Building {
-    const char* op;
-    int dtype, source_dtype, results, operands, modes, stride;
-    Operand result[RESULT_SLOTS], operand[SOURCES];
-    struct {
-        const char* name;
-        int value;
-        bool numbered;
-    } mode[MODES];
-    bool has_address;
-    int64_t address, bytes;
+    const char* key;
+    int arguments;
+    uint64_t modes;  // a hash of them
+    char** pointer;
+    int element;  // its size
+    bool counts, keeps_pointer;
+    int64_t offset, advance, bytes;
     int32_t scalar;
 };
 
@@ -45,6 +51,7 @@ T* items(const Buffer& buffer) {
 // A core that asks Python something inside a function lets others run, so each has its own.
 thread_local struct {
     Building call;
+    Argument argument[ARGUMENTS];
     Buffer text, records, steps, scalars;
     Buffer step_at_site;  // pairs: the function that it was last seen in, and its step there
     Buffer spent;         // the addresses of the counts that UpdateMask has run down in this function
@@ -58,8 +65,6 @@ thread_local struct {
     } store;  // a scalar store, whose bytes are known only after its hook has returned
 } recorder;
 
-Step builder;
-
 int64_t ub_offset(const volatile void* pointer) {
     uint64_t address = reinterpret_cast<uint64_t>(pointer);
     int64_t offset = address < uint64_t{1} << 32 ? address : address - UB_BASE;
@@ -72,29 +77,16 @@ void add_text(const char* format, A... arguments) {
     recorder.text.add(piece, snprintf(piece, sizeof piece, format, arguments...));
 }
 
-void add_kinds(const Operand* registers, int count) {
-    for (const Operand* each = registers; each != registers + count; ++each)
-        for (int half = 0; half < each->count; ++half) recorder.text.add(&each->kind, 1);
-    recorder.text.add("|", 1);
-}
-
 void describe(const Building& call, uint32_t at) {
-    add_text("%s|%d|%d|%d|%u|", call.op, call.dtype, call.source_dtype, call.stride, at);
-    add_kinds(call.result, call.results);
-    add_kinds(call.operand, call.operands);
-    for (int n = 0; n < call.results + call.operands; ++n) {
-        const Operand& each = n < call.results ? call.result[n] : call.operand[n - call.results];
-        if (each.kind != 'u') recorder.text.add(each.count == 2 ? "2" : "1", 1);
-    }
-    recorder.text.add("|", 1);
-    for (int n = 0; n < call.modes; ++n)
-        add_text(call.mode[n].numbered ? "%s:%d " : "%s ", call.mode[n].name, call.mode[n].value);
+    add_text("%s|%u|", call.key, at);
+    for (const Argument* each = recorder.argument; each != recorder.argument + call.arguments; ++each)
+        add_text("%c:%ld:%d ", each->kind, each->value, each->count);
     recorder.text.add("|", 1);
     for (Loop* around = loop(); around; around = around->outer) add_text("%u:%d ", around->site, around->unroll);
     recorder.text.add("\n", 1);
 }
 
-int32_t step_number(const Building& call) {
+int32_t step_number(const Building& call, int64_t address) {
     uint32_t at = site();
     Buffer& index = recorder.step_at_site;
     if (size_t needed = 8 * (size_t{at} + 1); index.size < needed) {
@@ -104,8 +96,8 @@ int32_t step_number(const Building& call) {
     int32_t* latest = items<int32_t>(index) + 2 * at;
     int32_t first = uint32_t(latest[0]) == recorder.function ? latest[1] : -1;
     for (int32_t number = first; number >= 0; number = items<KnownStep>(recorder.steps)[number].next)
-        if (items<KnownStep>(recorder.steps)[number].block_stride == call.stride) return number;
-    KnownStep known = {call.address, call.stride, first};
+        if (items<KnownStep>(recorder.steps)[number].modes == call.modes) return number;
+    KnownStep known = {address, call.modes, first};
     latest[0] = recorder.function;
     latest[1] = recorder.steps.size / sizeof known;
     recorder.steps.add(&known, sizeof known);
@@ -121,23 +113,19 @@ void collect_store(bool again = false) {
     if (!again) store.size = 0;
 }
 
-Step& start(const char* op, int dtype, int source_dtype) {
-    Building& call = recorder.call;
-    call.op = op;
-    call.dtype = dtype;
-    call.source_dtype = source_dtype;
-    call.results = call.operands = call.modes = 0;
-    call.stride = 1;
-    call.has_address = false;
-    call.address = call.bytes = call.scalar = 0;
-    return builder;
-}
+void add(char kind, int64_t value = 0) { recorder.argument[recorder.call.arguments++] = {kind, value, nullptr, 0, false}; }
 
-void note_store(const Building& call) {
-    bool anywhere = call.op[1] == 'c' && call.operands;  // a scatter
-    for (int n = 0; n < call.modes; ++n) anywhere |= call.mode[n].name[0] == 'A' && call.mode[n].name[1] == 'R';
-    int64_t reach = call.bytes ? call.bytes : call.stride != 1 ? 32 * (7 * call.stride + 1) : 512;
-    int64_t from = anywhere ? -FAR_AWAY : call.address, to = anywhere ? FAR_AWAY : call.address + reach;
+// Only a plain store of one register has a reach that is known here.
+void note_store(const Building& call, int64_t address) {
+    int vectors = 0, streams = 0, modes = 0;
+    for (const Argument* each = recorder.argument; each != recorder.argument + call.arguments; ++each) {
+        if (each->written && each->kind != 'u') return;
+        vectors += each->kind == 'v';
+        streams += each->kind == 'u';
+        modes += each->kind == 'i';
+    }
+    bool anywhere = !call.counts && (vectors > 1 || streams || modes > 1);
+    int64_t from = anywhere ? -FAR_AWAY : address, to = anywhere ? FAR_AWAY : address + (call.counts ? call.bytes : 512);
     if (from < recorder.stored_from) recorder.stored_from = from;
     if (to > recorder.stored_to) recorder.stored_to = to;
 }
@@ -170,84 +158,90 @@ void refuse(const char* key) {
     finish_with_answer();
 }
 
+void begin_step(const char* key) { recorder.call = {key}; }
+
+void finish_step(bool may_store) {
+    const Building& call = recorder.call;
+    if (recorder.executed == MOST_EXECUTED) refuse("vf_too_long");
+    int64_t address = call.pointer ? ub_offset(*call.pointer) + call.offset : 0;
+    if (call.keeps_pointer) address += call.counts ? 0 : call.advance;
+    else if (call.pointer) *call.pointer += call.advance;
+    int32_t number = step_number(call, address);
+    Record* record = static_cast<Record*>(recorder.records.extend(sizeof(Record)));
+    int64_t offset = address - items<KnownStep>(recorder.steps)[number].first_address;
+    *record = {number, int32_t(offset), int32_t(call.bytes), call.scalar, {}};
+    const Argument *first = recorder.argument, *end = first + call.arguments;
+    int32_t* source = record->sources;
+    for (const Argument* each = first; each != end; ++each)
+        for (int half = 0; half < each->count; ++half) *source++ = local_number(each->registers[half]);
+    uint64_t value = recorder.first_value + RESULT_SLOTS * recorder.executed++;
+    for (const Argument* each = first; each != end; ++each)
+        for (int half = 0; half < each->count * each->written; ++half) each->registers[half].number = value++;
+    if (call.pointer && may_store) note_store(call, address);
+}
+
 }  // namespace
 
-Step& step(const char* op, int dtype, int source_dtype) {
+void start(const char* key) {
     if (!active()) refuse("vf_outside");
     if (recorder.store.size) collect_store();
-    return start(op, dtype, source_dtype);
+    begin_step(key);
 }
 
-Step& Step::to(Operand result) {
-    recorder.call.result[recorder.call.results++] = result;
-    return *this;
+void add_register(char kind, const Value* values, int count, int dtype, bool written) {
+    recorder.argument[recorder.call.arguments++] = {kind, dtype, const_cast<Value*>(values), count, written};
 }
 
-Step& Step::from(Operand source) {
-    recorder.call.operand[recorder.call.operands++] = source;
-    return *this;
-}
-
-Step& Step::merging(bool merges, Operand old) { return merges ? from(old).mode("MERGING") : *this; }
-
-Step& Step::mode(const char* name) {
-    if (name) recorder.call.mode[recorder.call.modes++] = {name, 0, false};
-    return *this;
-}
-
-Step& Step::mode(const char* enumeration, int value) {
-    recorder.call.mode[recorder.call.modes++] = {enumeration, value, true};
-    return *this;
-}
-
-Step& Step::scalar(uint64_t bits) {
+void add_scalar(uint64_t bits, int dtype) {
+    add('n', dtype);
     recorder.call.scalar = recorder.scalars.size / 8;
     recorder.scalars.add_word(bits);
-    return *this;
 }
 
-Step& Step::at(const volatile void* pointer, int64_t bytes) {
-    recorder.call.has_address = true;
-    recorder.call.address = ub_offset(pointer) + bytes;
-    return *this;
+void add_mode(int64_t value) {
+    add('i', value);
+    recorder.call.modes = recorder.call.modes * 0x100000001b3 + value;
 }
 
-Step& Step::bytes(int64_t count) {
-    recorder.call.bytes = count < FAR_AWAY ? count : FAR_AWAY;
-    return *this;
+void add_type(int dtype) { add('t', dtype); }
+
+void add_pointer(void* where, int dtype, int size) {
+    add('p', dtype);
+    recorder.call.pointer = static_cast<char**>(where);
+    recorder.call.element = size;
 }
 
-Step& Step::count_down(uint32_t& elements, uint32_t size) {
+void add_offset(int64_t distance, int unit) {
+    add('-');
+    recorder.call.offset = distance * (unit ? unit : recorder.call.element);
+}
+
+void add_advance(int64_t distance, int unit) {
+    add('-');
+    recorder.call.advance = distance * (unit ? unit : recorder.call.element);
+}
+
+void add_count(int64_t elements) {
+    add_advance(elements, 0);
+    recorder.call.counts = true;
+    recorder.call.bytes = recorder.call.advance < FAR_AWAY ? recorder.call.advance : FAR_AWAY;
+}
+
+void add_count_down(uint32_t& elements, int size) {
+    add('-');
     const uint32_t* const* first = items<const uint32_t*>(recorder.spent);
     const uint32_t* const* end = first + recorder.spent.size / sizeof *first;
     while (first != end && *first != &elements) ++first;
-    uint32_t taken = elements < 256 / size ? elements : 256 / size;
+    uint32_t taken = elements < 256u / size ? elements : 256 / size;
     elements -= taken;
     if (taken && !elements && first == end) recorder.spent.add_word(reinterpret_cast<uint64_t>(&elements));
     recorder.call.scalar = loop() ? loop()->iteration : 0;
-    return bytes(!taken && first != end ? SPENT : int64_t{taken} * size);
+    recorder.call.bytes = !taken && first != end ? SPENT : int64_t{taken} * size;
 }
 
-Step& Step::block_stride(int blocks) {
-    recorder.call.stride = blocks;
-    return mode("DATA_BLOCK_COPY");
-}
+void keep_pointer() { recorder.call.keeps_pointer = true; }
 
-void Step::run() {
-    const Building& call = recorder.call;
-    if (recorder.executed == MOST_EXECUTED) refuse("vf_too_long");
-    int32_t number = step_number(call);
-    Record* record = static_cast<Record*>(recorder.records.extend(sizeof(Record)));
-    int64_t offset = call.address - items<KnownStep>(recorder.steps)[number].first_address;
-    *record = {number, int32_t(offset), int32_t(call.bytes), call.scalar, {-1, -1, -1, -1, -1, -1, -1}};
-    int32_t* source = record->sources;
-    for (const Operand* each = call.operand; each != call.operand + call.operands; ++each)
-        for (int half = 0; half < each->count; ++half) *source++ = local_number(each->values[half]);
-    uint64_t value = recorder.first_value + RESULT_SLOTS * recorder.executed++;
-    for (const Operand* each = call.result; each != call.result + call.results; ++each)
-        for (int half = 0; half < each->count; ++half) each->values[half].number = value++;
-    if (call.has_address && call.op[0] == 's' && strcmp(call.op, "scalar_load")) note_store(call);
-}
+void run() { finish_step(true); }
 
 void on_enter() {
     recorder.first_value += RESULT_SLOTS * uint64_t(recorder.executed);
@@ -270,8 +264,12 @@ bool scalar_access(void* address, size_t size, bool write) {
     size_t unit = size_t{1} << size_code;
     if (write) recorder.store = {static_cast<char*>(address), size, unit, recorder.scalars.size / 8};
     for (size_t done = 0; done < size; done += unit) {
-        start(write ? "scalar_store" : "scalar_load", size_code, -1).at(address, done).bytes(unit);
-        (write ? builder.scalar(0) : builder).run();
+        char* element = static_cast<char*>(address) + done;
+        begin_step(write ? "scalar_store" : "scalar_load");
+        add_pointer(&element, size_code, unit);
+        add_count(1);
+        if (write) add_scalar(0, size_code);
+        finish_step(write);
     }
     if (write) return true;
     int64_t offset = ub_offset(address);
