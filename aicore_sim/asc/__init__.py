@@ -17,13 +17,20 @@ from aicore_sim.asc.structs import Field as Field
 from aicore_sim.asc.structs import Struct as Struct
 from aicore_sim.asc.structs import StructField as StructField
 from aicore_sim.asc.system import *
-from aicore_sim.asc.vector import *
 from aicore_sim.calls.arithmetic import *
+from aicore_sim.calls.casts import *
 from aicore_sim.calls.fills import *
+from aicore_sim.calls.fused_casts import *
+from aicore_sim.calls.gather_mask import *
+from aicore_sim.calls.gathers import *
+from aicore_sim.calls.indices import *
+from aicore_sim.calls.reductions import *
 from aicore_sim.calls.repeats import *
+from aicore_sim.calls.selection import *
+from aicore_sim.calls.sorting import *
+from aicore_sim.calls.tensor_reductions import *
+from aicore_sim.calls.transposes import *
 from aicore_sim.calls.types import *
-
-compares = compare_scalar  # noqa: F405
 
 if not _TYPE_CHECKING:
 

@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Set
+from typing import Annotated, Any
 
-from aicore_sim.calls.families import binary, unary, with_scalar
+import numpy as np
+
+from aicore_sim.calls.declare import call, forms_of, spell
+from aicore_sim.calls.families import Unary, binary, unary, with_scalar
+from aicore_sim.calls.parameters import Cpp, LocalT, PythonOnly, Uint32
 from aicore_sim.isa import elementwise as ops
 from aicore_sim.isa.dtypes import (
     EVERY_TYPE,
@@ -25,13 +30,20 @@ from aicore_sim.isa.dtypes import (
     uint32,
     uint64,
 )
+from aicore_sim.isa.memory import Memory
+from aicore_sim.lowering import moves
+from aicore_sim.lowering.core import Core, current
+from aicore_sim.lowering.forms import Form, count_form
 from aicore_sim.lowering.legality import Operands, Overlap, Takes
+from aicore_sim.lowering.overlap import contiguous_operands
+from aicore_sim.lowering.templates import Builder, Template, issue
+from aicore_sim.lowering.tensors import LocalTensor
 
 __all__ = [
     "abs", "abs_sub", "add", "add_relu", "adds", "ands", "axpy", "bitwise_and", "bitwise_not", "bitwise_or", "div",
     "divs", "exp", "exp_sub", "fused_mul_add", "fused_mul_add_relu", "leaky_relu", "ln", "max", "maxs", "min", "mins",
-    "mul", "mul_add_dst", "muls", "neg", "ors", "prelu", "reciprocal", "relu", "rsqrt", "shift_left", "shift_right",
-    "sqrt", "sub", "sub_relu", "subs",
+    "mul", "mul_add_dst", "mull", "muls", "neg", "ors", "prelu", "reciprocal", "relu", "rsqrt", "shift_left",
+    "shift_right", "sqrt", "sub", "sub_relu", "subs",
 ]  # fmt: skip
 
 
@@ -59,6 +71,8 @@ _SHIFTS = _takes(_SHORTS | {int32, uint32}, INTEGERS)
 _SCALED = _WITH_SCALAR - _BYTES | {complex64}
 
 abs = unary("abs", "Abs", ops.ABS, "The absolute value.", _takes(FLOATS, FLOATS | SIGNED | {(complex64, float32)}))
+_Complex = Annotated[LocalTensor, Cpp("const LocalTensor<Complex<T>>&")]
+spell(abs, "Abs", forms=forms_of(Unary)[:1], retype={"src": _Complex, "is_set_mask": PythonOnly[bool]})
 neg = unary("neg", "Neg", ops.NEG, "``-src``.", _counted(FLOATS | SIGNED))
 relu = unary("relu", "Relu", ops.RELU, "``max(src, 0)``.", _takes(FLOATS | {int32}, FLOATS | {int32, int64}))
 exp = unary("exp", "Exp", ops.EXP, "The natural exponential.", _FLOATS)
@@ -140,3 +154,31 @@ shift_right = with_scalar(
     by_tensor=(ops.SHIFT_RIGHT_BY, _counted(INTEGERS)),
     rounded=ops.SHIFT_RIGHT_ROUND,
 )
+
+_MULL = Takes(on_3510={int32, uint32}, overlap=Overlap.EXACT)
+
+
+@call("Mull", takes=_MULL)
+def mull(dst0: LocalT, dst1: LocalT, src0: LocalT, src1: LocalT, count: Uint32) -> None:
+    """The 64-bit products: their low words in dst0, and their high words in dst1."""
+    core = current()
+    form = count_form(core, count)
+    key = "mull", form, dst0.key, dst1.key, src0.key, src1.key
+    issue(core, moves.interned(core, key, _build_mull, form, dst0, dst1, src0, src1))
+
+
+def _build_mull(core: Core, form: Form, *tensors: LocalTensor) -> Template:
+    builder, dtype = Builder(core, "mull"), tensors[0].dtype
+    builder.allow(_MULL, dtype)
+    low, high, a, b = contiguous_operands(
+        builder, form, **dict(zip(("dst0", "dst1", "src0", "src1"), tensors, strict=True))
+    )
+    builder.require_same_dtype(*tensors)
+    wide = np.int64 if dtype.is_signed() else np.uint64
+
+    def effect(memory: Memory, _address: int, _value: Any) -> None:
+        product = a.read(memory).astype(wide) * b.read(memory)
+        low.write(memory, product.astype(dtype.dtype))
+        high.write(memory, (product >> 32).astype(dtype.dtype))
+
+    return builder.vector(form, low.walk.lanes, dtype, dtype, effect)

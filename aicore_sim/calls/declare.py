@@ -30,7 +30,7 @@ class Options(TypedDict, total=False):
     retype: Mapping[str, Any]  # annotations that replace those of the forms, by parameter
     namespace: str  # "AscendC" by default; "" is the global one
     template: Sequence[str]  # the order of template parameters; by default the types, and then the values
-    type_defaults: Mapping[str, str]
+    type_defaults: Mapping[str, str]  # P and Q are placeholders, void by default
     fixed: Mapping[str, Any]  # keyword arguments that this spelling always gives
     sender: str  # the C++ function that takes the key and the arguments, in place of ours
 
@@ -101,7 +101,7 @@ def call(*names: str, takes: Takes | None = None, **options: Unpack[Options]) ->
         CALLS[function] = Declaration(function, " ".join(text.partition("\n\n")[0].split()), takes)
         if names:
             spell(function, *names, **options)
-        function.__doc__ = "\n\n".join(filter(None, [text, "\n".join(_facts(names, takes))]))
+        function.__doc__ = "\n\n".join(filter(None, [text, "\n".join(_facts(function, names, takes))]))
         return function
 
     return declare
@@ -164,8 +164,11 @@ def ascendc_names() -> dict[str, str]:
     return names
 
 
-def _facts(names: Sequence[str], takes: Takes | None) -> list[str]:
-    facts = [f"Ascend C: {', '.join(names)}."] if names else []
+def _facts(function: Function, names: Sequence[str], takes: Takes | None) -> list[str]:
+    codes = [form.__code__ for form in typing.get_overloads(function)]
+    forms = (", ".join(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]) for code in codes)
+    facts = [f"Form: {function.__name__}({form})" for form in dict.fromkeys(forms)]
+    facts += [f"Ascend C: {', '.join(names)}."] if names else []
     if takes is not None:
         facts += [f"Arch {arch}: {listed(takes.on(arch)) or 'not available'}." for arch in ("2201", "3510")]
         if count_only := takes.count_only & takes.on_3510:

@@ -9,14 +9,18 @@ from typing import Annotated, Any, Protocol, overload
 
 from aicore_sim.calls.declare import call, constant, enumeration, forms_of, spell, struct
 from aicore_sim.calls.parameters import (
+    AnyMask,
+    AnyScalar,
+    Count,
     Cpp,
     Int8,
     LocalT,
     LocalU,
-    Mask,
+    OwnScalar,
     PythonOnly,
     Repeats,
     ScalarT,
+    SetMask,
     Template,
     Unused,
 )
@@ -29,7 +33,7 @@ from aicore_sim.lowering.legality import Takes
 from aicore_sim.lowering.narrowing import stride_fields
 from aicore_sim.lowering.tensors import LocalTensor
 
-_FORMS = """Give a ``count`` of elements, or a ``mask``, ``repeat_times`` and ``repeat_params``. The mask is a number of
+FORMS = """Give a ``count`` of elements, or a ``mask``, ``repeat_times`` and ``repeat_params``. The mask is a number of
 lanes or [low, high] words of bits; with ``is_set_mask=False`` the mask register is used as it stands."""
 _SUBNORMALS = "``subnormals=True`` keeps the subnormal numbers that arch 3510 would flush."
 _FLEXIBLE = """On arch 3510 the scalar may come first, or be a tensor's first element. If both sources are tensors,
@@ -48,11 +52,6 @@ class BinaryConfig:
 
 constant("DEFAULT_BINARY_CONFIG", BinaryConfig())
 
-# Kernels pass these functions as pointers, so the parameter types are exactly the vendor's.
-Count = Annotated[int, Cpp("const int32_t&")]
-Lanes = Annotated[Mask, Cpp(deduced=True)]
-Scalar = Annotated[Any, Cpp("const ::aicore::Scalar<T>&")]
-SetMask = Template[bool]
 ScalarIndex = Annotated[
     Template[int], Cpp("const BinaryConfig&", "DEFAULT_BINARY_CONFIG", convert=lambda each: each.scalar_tensor_index)
 ]
@@ -62,88 +61,39 @@ _Algorithm = Annotated[
 ]
 
 
+_Source = Annotated[LocalTensor | float, Cpp("const LocalTensor<T>&")]
+SCALAR_HEAD = ("P", "is_set_mask", "scalar_index")
+
+
+# fmt: off
 class Unary(Protocol):
     @overload
-    def __call__(
-        self,
-        dst: LocalT,
-        src: LocalT,
-        count: Count,
-        is_set_mask: Unused[SetMask] = True,
-        *,
-        subnormals: PythonOnly[bool] = False,
-    ) -> None: ...
-
+    def __call__(self, dst: LocalT, src: LocalT, count: Count, is_set_mask: Unused[SetMask] = True, *,
+                 subnormals: PythonOnly[bool] = False) -> None: ...
     @overload
-    def __call__(
-        self,
-        dst: LocalT,
-        src: LocalT,
-        mask: Lanes,
-        repeat_times: Repeats,
-        repeat_params: UnaryRepeatParams,
-        is_set_mask: SetMask = True,
-        *,
-        subnormals: PythonOnly[bool] = False,
-    ) -> None: ...
+    def __call__(self, dst: LocalT, src: LocalT, mask: AnyMask, repeat_times: Repeats, repeat_params: UnaryRepeatParams,
+                 is_set_mask: SetMask = True, *, subnormals: PythonOnly[bool] = False) -> None: ...
 
 
 class Binary(Protocol):
     @overload
-    def __call__(
-        self,
-        dst: LocalT,
-        src0: LocalT,
-        src1: LocalT,
-        count: Count,
-        is_set_mask: Unused[SetMask] = True,
-        *,
-        subnormals: PythonOnly[bool] = False,
-    ) -> None: ...
-
+    def __call__(self, dst: LocalT, src0: LocalT, src1: LocalT, count: Count, is_set_mask: Unused[SetMask] = True, *,
+                 subnormals: PythonOnly[bool] = False) -> None: ...
     @overload
-    def __call__(
-        self,
-        dst: LocalT,
-        src0: LocalT,
-        src1: LocalT,
-        mask: Lanes,
-        repeat_times: Repeats,
-        repeat_params: BinaryRepeatParams,
-        is_set_mask: SetMask = True,
-        *,
-        subnormals: PythonOnly[bool] = False,
-    ) -> None: ...
+    def __call__(self, dst: LocalT, src0: LocalT, src1: LocalT, mask: AnyMask, repeat_times: Repeats,
+                 repeat_params: BinaryRepeatParams, is_set_mask: SetMask = True, *,
+                 subnormals: PythonOnly[bool] = False) -> None: ...
 
 
 class WithScalar(Protocol):
     @overload
-    def __call__(
-        self,
-        dst: LocalT,
-        src: Annotated[LocalTensor | float, Cpp("const LocalTensor<T>&")],
-        scalar: Scalar,
-        count: Count,
-        is_set_mask: SetMask = True,
-        *,
-        scalar_index: PythonOnly[int] = 1,
-        round_en: PythonOnly[bool] = False,
-    ) -> None: ...
-
+    def __call__(self, dst: LocalT, src: _Source, scalar: OwnScalar, count: Count, is_set_mask: SetMask = True, *,
+                 scalar_index: PythonOnly[int] = 1, round_en: PythonOnly[bool] = False) -> None: ...
     @overload
-    def __call__(
-        self,
-        dst: LocalT,
-        src: Annotated[LocalTensor | float, Cpp("const LocalTensor<T>&")],
-        scalar: Scalar,
-        mask: Lanes,
-        repeat_times: Repeats,
-        repeat_params: UnaryRepeatParams,
-        is_set_mask: SetMask = True,
-        *,
-        scalar_index: PythonOnly[int] = 1,
-        round_en: PythonOnly[bool] = False,
-    ) -> None: ...
+    def __call__(self, dst: LocalT, src: _Source, scalar: OwnScalar, mask: AnyMask, repeat_times: Repeats,
+                 repeat_params: UnaryRepeatParams, is_set_mask: SetMask = True, *,
+                 scalar_index: PythonOnly[int] = 1, round_en: PythonOnly[bool] = False) -> None: ...
+# fmt: on
 
 
 def unary(name: str, spellings: str, opcode: Opcode, summary: str, takes: Takes) -> Unary:
@@ -229,48 +179,52 @@ def with_scalar(
         else:
             apply(core, rounding if round_en else declared, form, dst, (src,), scalar)
 
-    made: WithScalar = _declare(function, WithScalar, declared, spellings, summary + f"\n\n{_FLEXIBLE}" * flexible)
-    counted, repeated = forms_of(WithScalar)
+    names, (counted, repeated) = spellings.split(), forms_of(WithScalar)
+    made: WithScalar = _describe(function, declared, summary, _FLEXIBLE * flexible)
     if flexible:
-        scalar_anywhere(made, spellings, [WithScalar], ("src", "scalar"), ("P", "is_set_mask"))
+        scalar_anywhere(call(*names, takes=takes, forms=())(made), names, [WithScalar], ("src", "scalar"), SCALAR_HEAD)
+    elif _converts(takes):
+        scalar = Annotated[Any, Cpp("const ::aicore::Scalar<U>&")]
+        call(*names, takes=takes, forms=[WithScalar], retype={"src": LocalU, "scalar": scalar})(made)
+    else:
+        call(*names, takes=takes, forms=[WithScalar], template=SCALAR_HEAD)(made)
     if by_tensor:
-        spell(made, spellings, forms=[counted], retype={"scalar": LocalU, "is_set_mask": PythonOnly[bool]})
+        spell(made, *names, forms=[counted], retype={"scalar": LocalU, "is_set_mask": PythonOnly[bool]})
     if rounded:
-        spell(made, spellings, forms=[repeated], retype={"round_en": Annotated[bool, Cpp(default="")]})
+        spell(
+            made, *names, forms=[repeated], retype={"round_en": Annotated[bool, Cpp(default="")]}, template=SCALAR_HEAD
+        )
     return made
 
 
 def scalar_anywhere(
-    function: Any, spellings: str, forms: Sequence[Any], sources: tuple[str, str], head: Sequence[str]
+    function: Any, names: Sequence[str], forms: Sequence[Any], sources: tuple[str, str], head: Sequence[str]
 ) -> None:
-    """The overloads of arch 3510 whose scalar comes first, or is a tensor's first element, as ``config`` says.
+    """Spell a call whose scalar may, on arch 3510, come first or be a tensor's first element, as ``config`` says."""
+    for first, second in ((LocalT, AnyScalar | LocalT), (ScalarT, LocalT)):
+        retype = {sources[0]: first, sources[1]: second, "scalar_index": ScalarIndex}
+        spell(function, *names, forms=forms, retype=retype, template=head)
 
-    ``head`` lists the template parameters ahead of ``config``, of which P and Q are placeholders.
-    """
-    first, second = sources
-    given = Annotated[ScalarIndex, Cpp(default="")]
-    for retype in (
-        {first: LocalT | ScalarT, second: LocalT, "scalar_index": ScalarIndex},
-        {first: LocalT, second: ScalarT, "scalar_index": given},
-    ):
-        order, placeholders = (*head, "scalar_index"), {"P": "void", "Q": "void"}
-        spell(function, *spellings.split(), forms=forms, retype=retype, template=order, type_defaults=placeholders)
+
+def _describe(function: Any, declared: Elementwise, summary: str, remark: str) -> Any:
+    function.__name__ = function.__qualname__ = declared.call
+    function.__doc__ = "\n\n".join(filter(None, [summary, FORMS, remark]))
+    return function
+
+
+def _converts(takes: Takes) -> bool:
+    return any(isinstance(each, tuple) for each in takes.on_3510)
 
 
 def _declare(function: Any, protocol: type, declared: Elementwise, spellings: str, summary: str) -> Any:
-    names, flushes = spellings.split(), declared.opcode.flushes and protocol is not WithScalar
-    function.__name__ = function.__qualname__ = declared.call
-    function.__doc__ = "\n\n".join([summary, _FORMS, *[_SUBNORMALS] * flushes])
-    retype: dict[str, Any] = {}
-    if any(isinstance(each, tuple) for each in declared.takes.on_3510):
-        retype = dict.fromkeys(("src", "src0", "src1"), LocalU) | {
-            "scalar": Annotated[Any, Cpp("const ::aicore::Scalar<U>&")]
-        }
-    if retype or not flushes:
-        return call(*names, takes=declared.takes, forms=[protocol], retype=retype)(function)
+    names, takes, flushes = spellings.split(), declared.takes, declared.opcode.flushes
+    _describe(function, declared, summary, _SUBNORMALS * flushes)
+    if _converts(takes) or not flushes:
+        retype = dict.fromkeys(("src0", "src1") * _converts(takes), LocalU)
+        return call(*names, takes=takes, forms=[protocol], retype=retype)(function)
     _declare_algorithms(names[0])
     counted, repeated = forms_of(protocol)
-    call(*names, takes=declared.takes, forms=[repeated], retype={"subnormals": _Algorithm})(function)
+    call(*names, takes=takes, forms=[repeated], retype={"subnormals": _Algorithm})(function)
     spell(function, *names, forms=[counted], retype={"subnormals": _Algorithm, "is_set_mask": PythonOnly[bool]})
     return function
 

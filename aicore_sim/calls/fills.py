@@ -4,43 +4,50 @@ from __future__ import annotations
 
 from typing import Any, overload
 
+import numpy as np
+
 from aicore_sim.calls.declare import call
-from aicore_sim.calls.families import SetMask
-from aicore_sim.calls.parameters import Int32, LocalT, Mask, Repeats, ScalarT, Stride8, Stride16, Uint32
-from aicore_sim.calls.repeats import CopyRepeatParams
+from aicore_sim.calls.parameters import (
+    Int32,
+    LocalT,
+    Mask,
+    OwnScalar,
+    Repeats,
+    SetMask,
+    Stride8,
+    Stride16,
+    Uint32,
+)
+from aicore_sim.calls.repeats import BrcbRepeatParams, CopyRepeatParams
 from aicore_sim.isa import elementwise as ops
-from aicore_sim.isa.dtypes import EVERY_TYPE, WORDS
+from aicore_sim.isa.dtypes import EVERY_TYPE, WORDS, float64
 from aicore_sim.isa.lanes import Lanes
 from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.work import BLOCK, Stream
 from aicore_sim.lowering import moves
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.elementwise import Elementwise, apply
 from aicore_sim.lowering.forms import Form, RepeatParams, count_form, either_form, repeat_form
-from aicore_sim.lowering.legality import Overlap, Takes
+from aicore_sim.lowering.legality import Fault, Overlap, Takes
 from aicore_sim.lowering.narrowing import REPEATS, fields_of, stride_fields
 from aicore_sim.lowering.overlap import check_overlap
 from aicore_sim.lowering.templates import Builder, Template, issue, width_of
 from aicore_sim.lowering.tensors import LocalTensor
 
-__all__ = ["copy", "duplicate"]
+__all__ = ["brcb", "copy", "duplicate"]
 
-_DUPLICATE_TAKES = Takes(WORDS, EVERY_TYPE, count_only=EVERY_TYPE - WORDS)
+_DUPLICATE_TAKES = Takes(WORDS, EVERY_TYPE - {float64}, count_only=EVERY_TYPE - WORDS)
 _COPY = Elementwise("copy", ops.COPY, Takes(WORDS, EVERY_TYPE, overlap=Overlap.EXACT), stride_fields(CopyRepeatParams))
 
 
+# fmt: off
 @overload
-def duplicate(dst: LocalT, scalar: ScalarT | LocalT, count: Int32 = ...) -> None: ...
+def duplicate(dst: LocalT, scalar: OwnScalar | LocalT, count: Int32 = ...) -> None: ...
 @overload
-def duplicate(
-    dst: LocalT,
-    scalar: ScalarT,
-    mask: Mask,
-    repeat_times: Repeats,
-    dst_block_stride: Stride16 = ...,
-    dst_repeat_stride: Stride8 = ...,
-    is_set_mask: SetMask = True,
-) -> None: ...
-@call("Duplicate", takes=_DUPLICATE_TAKES)  # type: ignore[misc]
+def duplicate(dst: LocalT, scalar: OwnScalar, mask: Mask, repeat_times: Repeats, dst_block_stride: Stride16 = ...,
+              dst_repeat_stride: Stride8 = ..., is_set_mask: SetMask = True) -> None: ...
+# fmt: on
+@call("Duplicate", takes=_DUPLICATE_TAKES, template=("P", "is_set_mask"))  # type: ignore[misc]
 def duplicate(
     dst: LocalTensor,
     scalar: Any,
@@ -68,17 +75,13 @@ def duplicate(
 _DUPLICATE = Elementwise("duplicate", ops.DUPLICATE, _DUPLICATE_TAKES, fields_of(duplicate))
 
 
+# fmt: off
 @overload
 def copy(dst: LocalT, src: LocalT, count: Uint32, *, is_set_mask: SetMask = True) -> None: ...
 @overload
-def copy(
-    dst: LocalT,
-    src: LocalT,
-    mask: Mask,
-    repeat_time: Repeats,
-    repeat_params: CopyRepeatParams,
-    is_set_mask: SetMask = True,
-) -> None: ...
+def copy(dst: LocalT, src: LocalT, mask: Mask, repeat_time: Repeats, repeat_params: CopyRepeatParams,
+         is_set_mask: SetMask = True) -> None: ...
+# fmt: on
 @call("Copy", takes=_COPY.takes)  # type: ignore[misc]
 def copy(
     dst: LocalTensor,
@@ -113,7 +116,8 @@ def _build_rows(core: Core, form: Form, repeats: int, dst: LocalTensor, src: Loc
     row = builder.lanes(form, width_of(dtype))
     lanes = Lanes.masked(repeats, row.active, -1)
     if not lanes.active:
-        return Template(None)
+        return Template(None, tuple(builder.faults))
+    form = builder.fit_strides(form, lanes, _COPY.strides)
     output = builder.operand("dst", dst, lanes, form.strides[:2], write=True)
     source = builder.operand("src", src, lanes, form.strides[2:], write=False)
     check_overlap(builder, output, source)
@@ -124,3 +128,41 @@ def _build_rows(core: Core, form: Form, repeats: int, dst: LocalTensor, src: Loc
 
     passes = row._replace(repeats=repeats * row.repeats, active=lanes.active)
     return builder.vector(form, passes, dtype, dtype, effect, bitwise=True)
+
+
+_BRCB = Takes(WORDS, EVERY_TYPE, overlap=Overlap.NONE)
+
+
+@call("Brcb", takes=_BRCB)
+def brcb(dst: LocalT, src0: LocalT, repeat_times: Repeats, repeat_params: BrcbRepeatParams) -> None:
+    """Each repeat reads 8 elements and fills one block with each."""
+    core, strides = current(), repeat_params.strides()
+    key = "brcb", repeat_times, strides, dst.key, src0.key
+    template = core.templates.get(key)
+    if template is None:
+        template = core.templates[key] = _build_brcb(core, dst, src0, int(repeat_times), strides)
+    issue(core, template)
+
+
+def _build_brcb(core: Core, dst: LocalTensor, src: LocalTensor, repeats: int, strides: tuple[int, ...]) -> Template:
+    builder, dtype, address = Builder(core, "brcb"), dst.dtype, src.address
+    builder.allow(_BRCB, dtype)
+    builder.require_same_dtype(dst, src)
+    repeats = builder.fit(REPEATS, "the repeat count", repeats)
+    lanes = Lanes.masked(repeats, width_of(dtype), -1)
+    form = builder.fit_strides(Form("count", lanes.active, 0, strides, False), lanes, stride_fields(BrcbRepeatParams))
+    output = builder.operand("dst", dst, lanes, form.strides, write=True)
+    builder.dense("src", src, 8 * repeats * dtype.size, write=False)
+    builder.streams.append(Stream("src", False, address, BLOCK, 8 * dtype.size, 1))
+    if repeats and -8 * repeats * dtype.size < address - dst.address < output.walk.extent:
+        written, read = (access.byte_addresses() for access in builder.accesses)
+        if np.isin(read, written).any():
+            remark = f"dst UB {dst.address:#x}, src UB {address:#x}"
+            builder.faults.append(
+                Fault("overlap", "error", f"{builder.name}: dst and src overlap", remark, "write to a separate buffer")
+            )
+
+    def effect(memory: Memory, _address: int, _value: Any) -> None:
+        output.write(memory, np.repeat(memory.elements(address, 8 * repeats, dtype.dtype), BLOCK // dtype.size))
+
+    return builder.vector(form, lanes, dtype, dtype, effect, bitwise=True)

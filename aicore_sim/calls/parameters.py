@@ -18,8 +18,8 @@ from aicore_sim.lowering.tensors import GlobalTensor, LocalTensor
 class Cpp:
     """How a parameter, a result or a struct's field looks in C++. Several marks on one annotation add up.
 
-    In ``type``, a lone capital is a template's type parameter. There and in ``default``, ``$Name`` and ``$NAME`` stand
-    for the call's first C++ name.
+    In ``type``, a lone capital is a template's type parameter. There, in ``default`` and in ``sent``, ``$Name`` and
+    ``$NAME`` stand for the call's first C++ name.
     """
 
     type: str | None = None
@@ -27,6 +27,8 @@ class Cpp:
     length: int | str | None = None  # it is an array: of this many, or of as many as the parameter so named says
     names: tuple[str, ...] | None = None  # of a field, if not its Python name in camel case; then its aliases
     convert: Callable[[Any], Any] | None = None  # from what C++ sends to what the Python parameter takes
+    sent: str | None = None  # the expression that C++ sends, with {} for the parameter
+    condition: str | None = None  # an enable_if, without which the overload is passed over
     place: int | None = None  # of an `Out`, among the C++ parameters; by default the last
     deduced: bool | None = None  # C++ takes any type, so that a function pointer may name its own, and then converts
     template: bool | None = None
@@ -62,6 +64,13 @@ ScalarU = Annotated[Any, Cpp("::aicore::Scalar<U>")]
 DtypeT = Annotated[Any, Cpp("T", template=True)]  # the type parameter itself, which arrives as a DataType
 
 Mask = Annotated[int | Sequence[int], Cpp("::aicore::Mask")]  # a number of lanes, or [low, high] words of bits
+SetMask = Template[bool]
+# Kernels pass the element-wise calls as function pointers, so these match the vendor's parameter types exactly.
+Count = Annotated[int, Cpp("const int32_t&")]
+AnyMask = Annotated[Mask, Cpp(deduced=True)]
+# A scalar must have its tensor's type, unless the call names that type as P. Arch 3510 converts an AnyScalar.
+OwnScalar = Annotated[Any, Cpp("const S&", sent='::aicore::scalar<P, T>("$Name", {})', condition="IfScalar<S, T>")]
+AnyScalar = Annotated[OwnScalar, Cpp(sent='::aicore::scalar<P, T, ON_REGISTERS>("$Name", {})')]
 Repeats = Annotated[Uint8, REPEATS]
 Stride8 = Annotated[Uint8, Field(8, "make one call for each repeat, or bring the rows closer together")]
 Stride16 = Annotated[Uint16, Field(16, "make one call for each block or repeat")]

@@ -82,6 +82,7 @@ SIGNED = frozenset({int8, int16, int32, int64})
 UNSIGNED = frozenset({uint8, uint16, uint32, uint64})
 INTEGERS = SIGNED | UNSIGNED
 EVERY_TYPE = frozenset(_BY_NAME.values()) - {int4}
+BYTES = frozenset(dtype for dtype in EVERY_TYPE if dtype.size == 1)
 WORDS = frozenset(dtype for dtype in EVERY_TYPE if dtype.size in (2, 4))
 
 _BY_NAME.update(half=float16, float=float32, double=float64, bool=uint8, float8_e8m0fnu=uint8)

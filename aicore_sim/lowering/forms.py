@@ -25,6 +25,7 @@ class Form(NamedTuple):
     repeats: int = 0
     strides: tuple[int, ...] = ()  # block and repeat stride of each operand, in blocks; empty means contiguous
     sets_mask: bool = True
+    mask_is_number: bool = False  # the call gave a number of lanes, and not their bits
 
     def lanes(self, width: int) -> Lanes:
         return (
@@ -47,7 +48,8 @@ def repeat_form(core: Core, mask: Any, repeats: int, strides: tuple[int, ...], i
         return Form("counter", core.registers.mask & 0xFFFFFFFF, 0, strides, bool(is_set_mask))
     if not 0 <= repeats <= MAX_REPEATS:
         repeats = REPEATS.fit(core, "the repeat count", repeats)
-    return Form("normal", core.registers.mask, whole_number(repeats), strides, bool(is_set_mask))
+    is_number = bool(is_set_mask) and isinstance(mask, int)
+    return Form("normal", core.registers.mask, whole_number(repeats), strides, bool(is_set_mask), is_number)
 
 
 def either_form(

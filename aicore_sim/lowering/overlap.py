@@ -7,7 +7,10 @@ import functools
 import numpy as np
 
 from aicore_sim.isa.lanes import Walk
-from aicore_sim.lowering.templates import Builder, Fault, Operand
+from aicore_sim.lowering.forms import Form
+from aicore_sim.lowering.legality import Fault
+from aicore_sim.lowering.templates import Builder, Operand, width_of
+from aicore_sim.lowering.tensors import LocalTensor
 
 _PARTIAL, _CARRIED = "partial", "carried"
 
@@ -32,6 +35,17 @@ def check_overlap(builder: Builder, dst: Operand, src: Operand, may_accumulate: 
         fix = "make them coincide exactly, or write to a separate buffer"
         builder.faults.append(Fault("overlap", "error", f"{builder.name}: dst and {src.role} {how}", remark, fix))
     return kind == _CARRIED
+
+
+def contiguous_operands(builder: Builder, form: Form, **tensors: LocalTensor) -> list[Operand]:
+    """Place the operands of a count form, named by role, and check each destination against each source."""
+    lanes = builder.lanes(form, width_of(*(each.dtype for each in tensors.values())))
+    operands = [builder.operand(role, each, lanes, (), write=role.startswith("dst")) for role, each in tensors.items()]
+    for output in operands:
+        for source in operands:
+            if output.role.startswith("dst") and source.role.startswith("src"):
+                check_overlap(builder, output, source)
+    return operands
 
 
 @functools.lru_cache(maxsize=1024)

@@ -123,7 +123,23 @@ class Builder:
         """The call's active elements. An absurd count stops here, before anything is laid out for it."""
         if form.kind != "normal" and not 0 <= form.mask <= 8 * self.core.chip.ub_size:
             self.core.fail("bounds", f"{self.name} is given a count of {form.mask}, which no unified buffer can hold")
+        if form.kind == "normal" and form.repeats and form.mask >> width:
+            self._check_ignored_lanes(form, width)
         return form.lanes(width)
+
+    def _check_ignored_lanes(self, form: Form, width: int) -> None:
+        """Kernels often reuse a full mask for wider types, so only a call that seems to need those lanes is blamed."""
+        asked = form.mask.bit_length()
+        spaced_for_them = form.repeats > 1 and BLOCK * min(form.strides[1::2], default=0) * width >= REPEAT * asked
+        if not form.mask & ((1 << width) - 1):
+            headline = f"{self.name} does nothing: its mask enables only lanes beyond the {width} of a repeat"
+            self.faults.append(
+                Fault("mask", "warning", headline, "", "a mask's words are [low, high]: put the bits in the low one")
+            )
+        elif form.mask_is_number and (asked > width * form.repeats or spaced_for_them):
+            given = f"{asked} or more" if asked == 256 else asked
+            headline = f"{self.name} ignores its mask of {given} beyond the {width} lanes of a repeat"
+            self.faults.append(Fault("mask", "warning", headline, "", "use more repeats, or the form with a count"))
 
     def place(self, role: str, tensor: LocalTensor, alignment: int = BLOCK) -> None:
         """Check where an operand starts. The hardware does so even when the mask is empty."""

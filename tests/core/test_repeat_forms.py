@@ -148,7 +148,12 @@ def test_a_2201_compare_leaves_the_mask_alone(form):
         (lambda x: asc.exp(x, x, 64), []),
         (lambda x: asc.cast(x, x, asc.RoundMode.CAST_RINT, 64, 1, asc.UnaryRepeatParams()), []),
         (lambda x: asc.duplicate(x, 1.0, 64, 1), []),
-        (lambda x: asc.select(x, x, x, 1.0, asc.SelMode.VSEL_TENSOR_SCALAR_MODE, 64, 1, asc.BinaryRepeatParams()), []),
+        (
+            lambda x: asc.select(
+                x, x.reinterpret_cast(asc.uint8), x, 1.0, asc.SelMode(1), 64, 1, asc.BinaryRepeatParams()
+            ),
+            [],
+        ),
     ],
 )
 def test_only_some_3510_repeat_forms_use_the_reserved_top(call, expected):

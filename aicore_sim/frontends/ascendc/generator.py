@@ -94,6 +94,8 @@ def _parameter(each: Parameter) -> str:
 
 def _sent(each: Parameter, overload: Overload) -> str:
     name = f"{each.spelling}_"
+    if each.cpp.sent:
+        return each.cpp.sent.format(name).replace("$Name", overload.spelling.names[0])
     if each.is_type:
         return f"::aicore::Type<{each.type}>{{}}"
     if each.cpp.length:
@@ -123,7 +125,10 @@ def _answers(results: Sequence[Parameter]) -> str:
 
 def _template_parameters(overload: Overload) -> list[str]:
     """Those that the spelling leaves out of its order follow. A field's type is deduced, so that nothing is cut."""
-    options, defaults = overload.spelling.options, overload.spelling.options.get("type_defaults", {})
+    options, defaults = (
+        overload.spelling.options,
+        {"P": "void", "Q": "void", **overload.spelling.options.get("type_defaults", {})},
+    )
     values = {each.name: _parameter(each) for each in overload.parameters if each.cpp.template and not each.is_type}
     types = type_parameters(*overload.parameters, *overload.results)
     given = [name for name in options.get("template", ()) if name in values or name.isupper()]
@@ -134,6 +139,7 @@ def _template_parameters(overload: Overload) -> list[str]:
     for each in overload.parameters:
         texts += [f"class {each.spelling}_t = {each.type}"] * each.is_deduced
         texts += [f"::aicore::IfWhole<{each.spelling}_t> = 0"] * each.is_field
+        texts += [f"::aicore::{each.cpp.condition} = 0"] * bool(each.cpp.condition)
     return texts
 
 

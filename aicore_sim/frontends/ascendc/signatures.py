@@ -62,11 +62,11 @@ def overloads(spelling: Spelling) -> Iterator[Overload]:
         hints |= spelling.options.get("retype", {})
         written = [each for each in inspect.signature(signature).parameters.values() if each.name != "self"]
         choices = [list(_alternatives(each.name, hints[each.name], each.default, name)) for each in written]
-        results = tuple(_results(hints.get("return", type(None)), name))
-        for chosen in dict.fromkeys(itertools.product(*choices)):
+        endings = list(itertools.product(*_results(hints.get("return", type(None)), name)))
+        for chosen, results in dict.fromkeys(itertools.product(itertools.product(*choices), endings)):
             pairs = [pair for pair in zip(written, chosen, strict=True) if not (pair[1] and pair[1].cpp.unused)]
             leading = itertools.takewhile(lambda pair: pair[1] and pair[0].kind != pair[0].KEYWORD_ONLY, pairs)
-            yield Overload(spelling, tuple(filter(None, chosen)), results, len(list(leading)))
+            yield Overload(spelling, tuple(filter(None, chosen)), tuple(filter(None, results)), len(list(leading)))
 
 
 def members(kind: Any) -> list[Parameter]:
@@ -99,9 +99,9 @@ def literal(value: Any) -> str:
     return ""
 
 
-def _results(hint: Any, call: str) -> Iterator[Parameter]:
+def _results(hint: Any, call: str) -> Iterator[list[Parameter | None]]:
     for number, part in enumerate(typing.get_args(hint) if typing.get_origin(hint) is tuple else [hint]):
-        yield from filter(None, _alternatives(f"result{number}", part, None, call))
+        yield list(_alternatives(f"result{number}", part, None, call))
 
 
 def _alternatives(

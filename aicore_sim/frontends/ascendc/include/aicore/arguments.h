@@ -116,6 +116,19 @@ AICORE_API Handle make(const char* key, const A&... arguments) {
     return {finish_with_handle()};
 }
 
+template <class S, class T>
+using IfScalar = std::enable_if_t<std::is_convertible_v<const S&, Scalar<T>>, int>;
+
+// The vendor's headers deduce one type from both the tensor and the scalar. We convert, and say that they would not.
+// Our bfloat16 arithmetic gives floats where theirs may not, so that pair passes.
+template <class Named, class T, bool converts = false, class S>
+AICORE_API Scalar<T> scalar(const char* call, const S& given) {
+    if constexpr (std::is_void_v<Named> && !converts && (std::is_arithmetic_v<S> || std::is_same_v<S, half>))
+        if constexpr (dtype_code<S> != dtype_code<T> && !(std::is_same_v<Scalar<T>, bfloat16_t> && sizeof(S) == 4))
+            send("mismatched_scalar", call, Type<T>{}, Type<S>{});
+    return watched(given);
+}
+
 template <class R, class... A>
 AICORE_API R ask(const char* key, const A&... arguments) {
     write(key, arguments...);

@@ -1,45 +1,60 @@
-"""ReduceSum, ReduceMax and ReduceMin of a whole tensor: several instructions on 2201, one on 3510."""
+"""Reductions of a whole tensor: several instructions on 2201, one on 3510."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Annotated, Any, Protocol, overload
 
 import numpy as np
 
+from aicore_sim.calls.declare import adapter, call
+from aicore_sim.calls.parameters import (
+    Cpp,
+    DtypeT,
+    Int32,
+    Int64,
+    LocalT,
+    Mask,
+    Out,
+    SetMask,
+)
+from aicore_sim.calls.reductions import keep_result, reduce_groups
 from aicore_sim.isa import dtypes as dt
 from aicore_sim.isa import elementwise as ops
-from aicore_sim.isa.dtypes import Array, as_dtype
+from aicore_sim.isa.dtypes import BYTES, EVERY_TYPE, FLOATS, INTEGERS, WORDS, Array, as_dtype
 from aicore_sim.isa.enums import ReduceOrder, ReduceType
 from aicore_sim.isa.instruction import COMPUTE, MTE3, Effect, Instruction, S, V
 from aicore_sim.isa.lanes import Lanes
 from aicore_sim.isa.memory import REDUCE_RESULT, Memory
 from aicore_sim.isa.trees import extreme, identity, tree_sum
 from aicore_sim.isa.work import BLOCK, ScalarWork, Stream
-from aicore_sim.lowering import flags, scalars
+from aicore_sim.lowering import flags, moves, scalars
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.forms import Form, count_form, repeat_form
-from aicore_sim.lowering.reductions import keep_result, reduce_groups
+from aicore_sim.lowering.legality import Takes
 from aicore_sim.lowering.templates import Builder, Operand, Template, issue, width_of
 from aicore_sim.lowering.tensors import LocalTensor
 
-_LIBRARY = "library"
-_TYPES = {"2201": dt.FLOATS, "3510": dt.FLOATS | (dt.INTEGERS - {dt.int8, dt.uint8})}
+__all__ = ["get_acc_val", "get_reduce_max_min_count", "reduce_max", "reduce_min", "reduce_sum"]
+
+_EXTREMES = Takes(FLOATS, FLOATS | INTEGERS - BYTES, EVERY_TYPE - WORDS)
+_SUMS = Takes(FLOATS, _EXTREMES.on_3510 - {dt.int16, dt.uint16}, EVERY_TYPE - WORDS)
+_LAST_EXTREME = Takes(on_2201=FLOATS)
 
 
-def _form(core: Core, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Form, bool]:
-    """``(count[, cal_index])`` or ``(mask, repeat_time, src_rep_stride[, cal_index])``."""
-
-    def counted(count: int, cal_index: bool = False, is_set_mask: bool = True) -> tuple[Form, bool]:
-        return count_form(core, count, is_set_mask), cal_index
-
-    def repeated(mask: Any, repeat_time: int, src_rep_stride: int, cal_index: bool = False) -> tuple[Form, bool]:
-        form = repeat_form(core, mask, min(repeat_time, 1), (1, src_rep_stride))  # the library loops past 255
-        return form._replace(repeats=min(int(repeat_time), core.chip.ub_size)), cal_index
-
-    overload: Any = repeated if len(args) > 2 or "src_rep_stride" in kwargs else counted
-    overload.__qualname__ = "a whole-tensor reduction"  # for Python's own message about a missing argument
-    parsed: tuple[Form, bool] = overload(*args, **kwargs)
-    return parsed
+def _form(count: Any, mask: Any, repeats: Any, stride: int | None, is_set_mask: bool) -> Form:
+    core = current()
+    if (
+        (count is None) == (mask is None)
+        or (stride is not None and repeats is None)
+        or (stride is None and count is None)
+    ):
+        raise TypeError("a whole-tensor reduction takes a count, or mask, repeat_time and src_rep_stride")
+    if stride is None:
+        return count_form(core, count, is_set_mask)
+    form = repeat_form(
+        core, count if mask is None else mask, min(repeats, 1), (1, stride)
+    )  # the library loops past 255
+    return form._replace(repeats=min(int(repeats), core.chip.ub_size))
 
 
 def _reduce(kind: ReduceType, dst: LocalTensor, src: LocalTensor, tmp: LocalTensor, form: Form, indexed: bool) -> None:
@@ -57,13 +72,13 @@ def _reduce(kind: ReduceType, dst: LocalTensor, src: LocalTensor, tmp: LocalTens
     # The library mostly lets the scalar unit move the result to dst. Kernels rely on the flags that this takes.
     stays_on_v = lanes.repeats == 1 if indexed else kind == ReduceType.SUM and lanes.repeats > lanes.width
     if lanes.active and not stays_on_v:
-        flags.order(core, V, S, _LIBRARY, core.site())
+        flags.order(core, V, S, moves.LIBRARY, core.site())
         _after_scalar_store(core, core.site())
 
 
 def _after_scalar_store(core: Core, site: int) -> None:
-    flags.order(core, S, V, _LIBRARY, site)
-    flags.order(core, S, MTE3, _LIBRARY, site)
+    flags.order(core, S, V, moves.LIBRARY, site)
+    flags.order(core, S, MTE3, moves.LIBRARY, site)
 
 
 def _merge_tail(core: Core, kind: ReduceType, tmp: LocalTensor) -> None:
@@ -75,7 +90,7 @@ def _merge_tail(core: Core, kind: ReduceType, tmp: LocalTensor) -> None:
         builder.streams += [Stream("src", False, tmp.address, blocks=1), Stream("dst", True, tmp.address, blocks=1)]
         core.templates[key] = builder.vector(form, form.lanes(width_of(tmp.dtype)), tmp.dtype, tmp.dtype, None)
     for _ in range(2):
-        flags.order(core, V, S, _LIBRARY, core.site())
+        flags.order(core, V, S, moves.LIBRARY, core.site())
         issue(core, core.templates[key])
 
 
@@ -88,7 +103,7 @@ def _at_once(core: Core, kind: ReduceType, dst: LocalTensor, src: LocalTensor, f
     issue(core, vector)
     if scalar_tail and vector.instruction:  # the sum passes through the scalar unit, so the call stalls it
         site = core.site()
-        flags.order(core, V, S, _LIBRARY, site)
+        flags.order(core, V, S, moves.LIBRARY, site)
         if scalar:
             core.port.issue_row(scalar, 0, site, None)
             _after_scalar_store(core, site)
@@ -97,8 +112,9 @@ def _at_once(core: Core, kind: ReduceType, dst: LocalTensor, src: LocalTensor, f
 def _build(
     core: Core, kind: ReduceType, dst: LocalTensor, src: LocalTensor, form: Form, indexed: bool
 ) -> tuple[Template, Instruction | None]:
-    builder, dtype = Builder(core, f"{'whole_' * (core.arch == '2201')}reduce_{kind.name.lower()}"), src.dtype
-    builder.require_dtype(dtype, _TYPES[core.arch])
+    name, dtype = f"reduce_{kind.name.lower()}", src.dtype
+    builder = Builder(core, "whole_" * (core.arch == "2201") + name, name)
+    builder.allow(_SUMS if kind == ReduceType.SUM else _EXTREMES, dtype, form, goes_on=dtype in _EXTREMES.on(core.arch))
     builder.require_same_dtype(dst, src)
     lanes = builder.lanes(form, width_of(dtype))
     source = builder.operand("src", src, lanes, form.strides, write=False)
@@ -161,7 +177,7 @@ def _through_scratch(
     results = form.lanes(width).repeats
     pitch = int(form.strides[1]) * BLOCK // src.dtype.size if form.strides else width
     while results > 1:
-        flags.barrier(core, V, _LIBRARY, core.site())
+        flags.barrier(core, V, moves.LIBRARY, core.site())
         following = -(-results * slots // width)
         target = dst if following == 1 else tmp
         if slots == 1:
@@ -196,24 +212,100 @@ def _build_pairs(
     return builder.vector(Form("count", lanes.active), lanes, dtype, dtype, effect)
 
 
-def reduce_sum(dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, *args: Any, **kwargs: Any) -> None:
-    _reduce(ReduceType.SUM, dst, src, shared_tmp_buffer, _form(current(), args, kwargs)[0], False)
+# fmt: off
+@overload
+def reduce_sum(dst: LocalT, src: LocalT, shared_tmp_buffer: LocalT, count: Int32, *,
+               is_set_mask: SetMask = True) -> None: ...
+@overload
+def reduce_sum(dst: LocalT, src: LocalT, shared_tmp_buffer: LocalT, mask: Mask, repeat_time: Int32,
+               src_rep_stride: Int32) -> None: ...
+# fmt: on
+@call("ReduceSum", takes=_SUMS)  # type: ignore[misc]
+def reduce_sum(
+    dst: LocalTensor,
+    src: LocalTensor,
+    shared_tmp_buffer: LocalTensor,
+    count: Any = None,
+    repeat_time: Any = None,
+    src_rep_stride: int | None = None,
+    cal_index: bool = False,
+    *,
+    mask: Any = None,
+    is_set_mask: bool = True,
+) -> None:
+    """The sum of all elements, in dst's first. Only arch 2201 uses the scratch tensor."""
+    _reduce(
+        ReduceType.SUM, dst, src, shared_tmp_buffer, _form(count, mask, repeat_time, src_rep_stride, is_set_mask), False
+    )
 
 
-def reduce_max(dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, *args: Any, **kwargs: Any) -> None:
-    _reduce(ReduceType.MAX, dst, src, shared_tmp_buffer, *_form(current(), args, kwargs))
+# fmt: off
+class _Extreme(Protocol):
+    @overload
+    def __call__(self, dst: LocalT, src: LocalT, shared_tmp_buffer: LocalT, count: Int32,
+                 cal_index: bool = False) -> None: ...
+    @overload
+    def __call__(self, dst: LocalT, src: LocalT, shared_tmp_buffer: LocalT, mask: Mask, repeat_time: Int32,
+                 src_rep_stride: Int32, cal_index: bool = False) -> None: ...
+# fmt: on
 
 
-def reduce_min(dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, *args: Any, **kwargs: Any) -> None:
-    _reduce(ReduceType.MIN, dst, src, shared_tmp_buffer, *_form(current(), args, kwargs))
+def _extreme(kind: ReduceType, word: str) -> _Extreme:
+    def function(
+        dst: LocalTensor,
+        src: LocalTensor,
+        shared_tmp_buffer: LocalTensor,
+        count: Any = None,
+        repeat_time: Any = None,
+        src_rep_stride: int | None = None,
+        cal_index: bool = False,
+        *,
+        mask: Any = None,
+        is_set_mask: bool = True,
+    ) -> None:
+        indexed = cal_index if src_rep_stride is not None or repeat_time is None else repeat_time  # it follows a count
+        _reduce(
+            kind,
+            dst,
+            src,
+            shared_tmp_buffer,
+            _form(count, mask, repeat_time, src_rep_stride, is_set_mask),
+            bool(indexed),
+        )
+
+    made: Any = function
+    made.__name__ = made.__qualname__ = f"reduce_{kind.name.lower()}"
+    made.__doc__ = f"The {word} of all elements, in dst's first. With ``cal_index`` the bits of its index follow."
+    declared: _Extreme = call(f"Reduce{kind.name.title()}", takes=_EXTREMES, forms=[_Extreme])(made)
+    return declared
 
 
-def get_acc_val(dtype: Any) -> Any:
+reduce_max, reduce_min = _extreme(ReduceType.MAX, "largest"), _extreme(ReduceType.MIN, "smallest")
+_Result = Annotated[Any, Cpp("T")]
+
+
+@call("GetReduceRepeatSumSpr", "GetAccVal")
+def get_acc_val(dtype: DtypeT) -> _Result:
     """The result of the latest ``reduce_sum``."""
     return scalars.read_register(current(), "get_acc_val", REDUCE_RESULT, as_dtype(dtype), V)
 
 
+@adapter(get_acc_val, "GetAccVal")
+def _accumulated_bits() -> Int64:
+    bits: int = get_acc_val(dt.uint32)
+    return bits
+
+
+@call("GetReduceRepeatMaxMinSpr", "GetReduceMaxMinCount", takes=_LAST_EXTREME, forms=())
 def get_reduce_max_min_count(dtype: Any) -> tuple[Any, int]:
     """The value and index that the latest max or min reduction found, over all of its repeats."""
+    _LAST_EXTREME.check(current(), "get_reduce_max_min_count", as_dtype(dtype), goes_on=True)
     index = scalars.read_register(current(), "get_reduce_index", REDUCE_RESULT + 8, dt.int64, V)
     return scalars.read_register(current(), "get_reduce_value", REDUCE_RESULT, as_dtype(dtype), V), index
+
+
+@adapter(get_reduce_max_min_count, "GetReduceRepeatMaxMinSpr", "GetReduceMaxMinCount")
+def _value_and_index(dtype: DtypeT) -> tuple[Out[_Result], Out[_Result] | None]:
+    """C++ gets the index in the bits of a T."""
+    value, index = get_reduce_max_min_count(dtype)
+    return value, dtype.unsigned.type(index).view(dtype.dtype)

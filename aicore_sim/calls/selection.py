@@ -1,16 +1,32 @@
-"""Compare, which writes one bit per element, and Select, which reads them."""
+"""Comparing and selecting: a comparison writes one bit for each element, and a selection reads them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from operator import index as whole_number
-from typing import Any
+from typing import Annotated, Any, overload
 
 import numpy as np
 
-from aicore_sim.calls.repeats import BinaryRepeatParams
+from aicore_sim.calls.declare import call, forms_of, spell
+from aicore_sim.calls.families import scalar_anywhere
+from aicore_sim.calls.parameters import (
+    AnyMask,
+    Cpp,
+    LocalT,
+    LocalU,
+    Mask,
+    PythonOnly,
+    Repeats,
+    ScalarT,
+    SetMask,
+    Uint32,
+    Unused,
+)
+from aicore_sim.calls.parameters import Template as Angled
+from aicore_sim.calls.repeats import BinaryRepeatParams, UnaryRepeatParams
 from aicore_sim.isa import dtypes as dt
-from aicore_sim.isa.dtypes import Array, DataType
+from aicore_sim.isa.dtypes import EVERY_TYPE, FLOATS, INTEGERS, WORDS, Array, DataType
 from aicore_sim.isa.enums import CMPMODE, SelMode
 from aicore_sim.isa.instruction import V
 from aicore_sim.isa.lanes import Lanes
@@ -19,9 +35,13 @@ from aicore_sim.isa.work import BLOCK, Stream
 from aicore_sim.lowering import flags
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.forms import Form, RepeatParams, either_form, repeat_form
+from aicore_sim.lowering.legality import Fault, Overlap, Takes, illegal, spelt
+from aicore_sim.lowering.narrowing import stride_fields
 from aicore_sim.lowering.overlap import check_overlap
-from aicore_sim.lowering.templates import Builder, Fault, Template, issue, width_of
+from aicore_sim.lowering.templates import Builder, Template, issue, width_of
 from aicore_sim.lowering.tensors import LocalTensor
+
+__all__ = ["compare", "compare_scalar", "compares", "get_cmp_mask", "select", "set_cmp_mask"]
 
 _TESTS: dict[CMPMODE, Callable[[Any, Any], Any]] = {
     CMPMODE.LT: np.less,
@@ -31,7 +51,11 @@ _TESTS: dict[CMPMODE, Callable[[Any, Any], Any]] = {
     CMPMODE.GE: np.greater_equal,
     CMPMODE.NE: np.not_equal,
 }
-_ON_3510 = dt.FLOATS | dt.INTEGERS | {dt.bfloat16, dt.float64}
+_REALS = FLOATS | INTEGERS | {dt.bfloat16}
+_COMPARE = Takes(FLOATS | {dt.int32}, _REALS | {dt.float64}, EVERY_TYPE - WORDS)
+_INTO_REGISTER = Takes(FLOATS, FLOATS)
+_SELECT = Takes(FLOATS, _REALS | {dt.complex64}, EVERY_TYPE - WORDS, Overlap.EXACT)
+_Source = Annotated[LocalTensor | float, Cpp("const LocalTensor<T>&")]
 _REGISTER_BYTES = 16
 
 Reader = Callable[[Memory, Any], Array]
@@ -60,7 +84,7 @@ def _readers(
     dtype = next(each.dtype for each in sources if each is not None)
     builder.require_same_dtype(*(each for each in sources if each is not None))
     if scalar_at == 0 or (scalar_at == 1 and sources[1] is not None):
-        builder.core.require_arch("3510", f"{builder.op} with its scalar first, or in a tensor")
+        builder.core.require_arch("3510", f"{builder.name} with its scalar first, or in a tensor")
 
     def reader(place: int, tensor: LocalTensor | None) -> Reader:
         if tensor is None:
@@ -78,21 +102,37 @@ def _readers(
     return [reader(place, tensor) for place, tensor in enumerate(sources)], dtype
 
 
+def _check_compare(builder: Builder, form: Form, mode: CMPMODE, dtype: DataType, dst: LocalTensor | None) -> None:
+    arch, is_scalar = builder.core.arch, builder.op == "compare_scalar"
+    builder.allow(_INTO_REGISTER if dst is None else _COMPARE, dtype, form, goes_on=dtype in _COMPARE.on(arch))
+    if arch == "2201" and dtype is dt.int32 and mode != CMPMODE.EQ:
+        headline = f"{builder.name} does not take int32 with {mode.name} on {builder.core.chip.name} (arch 2201)"
+        builder.refuse(illegal(headline, "use EQ, or cast to float32"), goes_on=False)
+    if arch == "3510" and dst is not None and dst.dtype is not dt.uint8 and (is_scalar or dst.dtype is not dt.int8):
+        _refuse_bits(builder, "dst", dst)
+
+
+def _refuse_bits(builder: Builder, role: str, bits: LocalTensor) -> None:
+    headline = f"{builder.name} does not take {bits.dtype} for its {role} on {builder.core.chip.name} (arch 3510)"
+    builder.refuse(illegal(headline, f"{spelt(builder.core, 'reinterpret_cast')} it to uint8"), goes_on=True)
+
+
 def _build_compare(
     core: Core, form: Form, mode: CMPMODE, scalar_at: int, dst: LocalTensor | None, *sources: LocalTensor | None
 ) -> Template:
     builder = Builder(core, "compare" if scalar_at < 0 else "compare_scalar")
     lanes = builder.lanes(form, width_of(next(each.dtype for each in sources if each is not None)))
+    form = builder.fit_strides(form, lanes, stride_fields(BinaryRepeatParams if scalar_at < 0 else UnaryRepeatParams))
     if core.arch == "2201" and dst is not None:  # it ignores the mask there, and compares whole repeats only
         repeats = lanes.active // lanes.width if form.kind == "count" else lanes.repeats
         if form.kind == "count" and not lanes.full:
-            headline = f"{builder.op} skips the last {lanes.active % lanes.width} elements: it does whole repeats only"
+            headline = (
+                f"{builder.name} skips the last {lanes.active % lanes.width} elements: it does whole repeats only"
+            )
             builder.faults.append(Fault("alignment", "error", headline, "", f"round the count up to {lanes.width}s"))
         lanes = Lanes.masked(repeats, lanes.width, -1)
     (left, right), dtype = _readers(builder, form, lanes, sources, scalar_at)
-    builder.require_dtype(
-        dtype, _ON_3510 if core.arch == "3510" else dt.FLOATS | ({dt.int32} if mode == CMPMODE.EQ else set())
-    )
+    _check_compare(builder, form, mode, dtype, dst)
     size, address = lanes.repeats * lanes.width // 8, -1 if dst is None else dst.address
     if dst is not None:
         builder.dense("dst", dst, size, write=True)
@@ -154,14 +194,39 @@ def _compare_to_register(
     _compare(repeat_form(current(), mask, 1, repeat_params.strides(), is_set_mask), cmp_mode, -1, None, src0, src1)
 
 
+# fmt: off
+@overload
+def compare(dst: LocalU, src0: LocalT, src1: LocalT, cmp_mode: CMPMODE, count: Uint32,
+            is_set_mask: Unused[SetMask] = True) -> None: ...
+@overload
+def compare(dst: LocalU, src0: LocalT, src1: LocalT, cmp_mode: CMPMODE, mask: AnyMask, repeat_times: Repeats,
+            repeat_params: BinaryRepeatParams, is_set_mask: SetMask = True) -> None: ...
+@overload
+def compare(src0: LocalT, src1: LocalT, cmp_mode: CMPMODE, mask: Mask, repeat_params: BinaryRepeatParams,
+            is_set_mask: SetMask = True) -> None: ...
+# fmt: on
+@call("Compare", takes=_COMPARE, template=("T",))
 def compare(*args: Any, **kwargs: Any) -> None:
-    """``(dst, src0, src1, cmp_mode, ...)``. Without dst, one repeat is compared into the compare-mask register."""
+    """Write one bit for each pair of elements. Without dst, one repeat goes into the compare-mask register.
+
+    Arch 2201 compares whole repeats and ignores the mask, and takes int32 only for EQ.
+    """
     tensors = sum(type(each) is LocalTensor for each in (*args, *kwargs.values()))
     if tensors < 3 and len(args) > 3 and isinstance(args[3], CMPMODE):
         raise TypeError("compare takes three LocalTensors; to compare with a number, use compare_scalar")
     (_compare_to_tensor if tensors == 3 else _compare_to_register)(*args, **kwargs)
 
 
+# fmt: off
+@overload
+def compare_scalar(dst: LocalU, src0: _Source, src1_scalar: Any, cmp_mode: CMPMODE, count: Uint32,
+                   is_set_mask: SetMask = True, *, scalar_index: int = 1) -> None: ...
+@overload
+def compare_scalar(dst: LocalU, src0: _Source, src1_scalar: Any, cmp_mode: CMPMODE, mask: AnyMask,
+                   repeat_times: Repeats, repeat_params: UnaryRepeatParams, is_set_mask: SetMask = True, *,
+                   scalar_index: int = 1) -> None: ...
+# fmt: on
+@call("Compares", "CompareScalar", takes=_COMPARE, forms=())  # type: ignore[misc]
 def compare_scalar(
     dst: LocalTensor,
     src0: Any,
@@ -175,8 +240,17 @@ def compare_scalar(
     mask: Any = None,
     scalar_index: int = 1,
 ) -> None:
+    """Write one bit for each element, compared with a scalar.
+
+    On arch 3510 the scalar may come first, or be the first element of the tensor that ``scalar_index`` names.
+    """
     form = _compare_form(count, mask, repeat_times, repeat_params, is_set_mask)
     _compare(form, cmp_mode, scalar_index if type(src0) is LocalTensor else 0, dst, src0, src1_scalar)
+
+
+compares = compare_scalar
+_HEAD = ("P", "Q", "is_set_mask", "scalar_index")
+scalar_anywhere(compares, ("Compares", "CompareScalar"), [compares], ("src0", "src1_scalar"), _HEAD)
 
 
 def _build_register_move(core: Core, tensor: LocalTensor, write: bool) -> Template:
@@ -193,11 +267,15 @@ def _build_register_move(core: Core, tensor: LocalTensor, write: bool) -> Templa
     return builder.vector(form, form.lanes(256), dt.uint8, dt.uint8, effect, bitwise=True)
 
 
-def get_cmp_mask(dst: LocalTensor) -> None:
+@call("GetCmpMask")
+def get_cmp_mask(dst: LocalT) -> None:
+    """Store the 128 bits of the compare-mask register."""
     issue(current(), _cached(current(), _build_register_move, dst, True))
 
 
-def set_cmp_mask(src: LocalTensor) -> None:
+@call("SetCmpMask")
+def set_cmp_mask(src: LocalT) -> None:
+    """Load the compare-mask register, for `select`."""
     issue(current(), _cached(current(), _build_register_move, src, False))
 
 
@@ -212,8 +290,11 @@ def _build_select(
     *sources: LocalTensor | None,
 ) -> Template:
     builder = Builder(core, "select")
-    builder.require_dtype(dst.dtype, _ON_3510 if core.arch == "3510" else dt.FLOATS)
+    builder.allow(_SELECT, dst.dtype, form, goes_on=core.arch == "3510" and dst.dtype in EVERY_TYPE)
+    if core.arch == "3510" and bits is not None and not bits.dtype.is_unsigned():
+        _refuse_bits(builder, "selection bits", bits)
     lanes = builder.lanes(form, width_of(dst.dtype))
+    form = builder.fit_strides(form, lanes, stride_fields(BinaryRepeatParams))
     output = builder.operand("dst", dst, lanes, form.strides[:2], write=True)
     (first, second), dtype = _readers(builder, form, lanes, sources, scalar_at, output)
     builder.require_same_dtype(dst, *(each for each in sources if each is not None))
@@ -297,11 +378,27 @@ def _select_register_scalar(
     _select(form, SelMode.VSEL_TENSOR_SCALAR_MODE, dst, sel_mask, src0, _FROM_REGISTER)
 
 
+# fmt: off
+@overload
+def select(dst: LocalT, sel_mask: LocalU, src0: _Source, src1: Any, sel_mode: SelMode, count: Uint32,
+           is_set_mask: PythonOnly[bool] = True, *, scalar_index: int = 1) -> None: ...
+@overload
+def select(dst: LocalT, sel_mask: LocalU, src0: _Source, src1: Any, sel_mode: SelMode, mask: AnyMask,
+           repeat_times: Repeats, repeat_params: BinaryRepeatParams, is_set_mask: SetMask = True, *,
+           scalar_index: int = 1) -> None: ...
+@overload
+def select(dst: LocalT, src0: LocalT, src1: LocalT, repeat_times: Repeats, repeat_params: BinaryRepeatParams,
+           sel_mode: Angled[SelMode]) -> None: ...
+@overload
+def select(dst: LocalT, sel_mask: LocalU, src0: LocalT, repeat_times: Repeats,
+           repeat_params: BinaryRepeatParams) -> None: ...
+# fmt: on
+@call("Select", takes=_SELECT, forms=())
 def select(*args: Any, **kwargs: Any) -> None:
-    """``(dst, sel_mask, src0, src1, sel_mode, ...)`` takes src0 where the bit is 1.
+    """Take src0 where the bit is 1, and src1 elsewhere. One source may be a scalar.
 
-    Two forms use what ``set_cmp_mask`` or ``compare`` left: ``(dst, src0, src1, repeat_times, repeat_params,
-    sel_mode)`` finds the bits there, and ``(dst, sel_mask, src0, repeat_times, repeat_params)`` the scalar.
+    The forms without a mask use what `set_cmp_mask` or `compare` left in the register: one finds the bits there, and
+    the other the scalar.
     """
     given = len(args) + len(kwargs)
     if given == 5:
@@ -310,3 +407,14 @@ def select(*args: Any, **kwargs: Any) -> None:
         _select_by_register(*args, **kwargs)
     else:
         _select_by_tensor(*args, **kwargs)
+
+
+_FORMS = forms_of(select)
+scalar_anywhere(select, ["Select"], _FORMS[:2], ("src0", "src1"), _HEAD)
+spell(select, "Select", forms=_FORMS[2:])
+_IDLE_FLAG = {
+    "src1": LocalT | ScalarT,
+    "is_set_mask": Annotated[Unused[SetMask], Cpp(default="")],
+    "scalar_index": PythonOnly[int],
+}
+spell(select, "Select", forms=_FORMS[:1], retype=_IDLE_FLAG)

@@ -1,15 +1,28 @@
-"""Gather, Gatherb, Scatter and bilinear interpolation: a tensor of byte offsets says where the elements lie."""
+"""Gathering and scattering: a tensor of byte offsets says where the elements lie."""
 
 from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
+from aicore_sim.calls.declare import call, struct
+from aicore_sim.calls.parameters import (
+    LocalBytes,
+    LocalT,
+    LocalWords,
+    Mask,
+    Repeats,
+    Stride8,
+    Stride16,
+    Uint8,
+    Uint16,
+    Uint32,
+)
 from aicore_sim.isa import dtypes as dt
-from aicore_sim.isa.dtypes import Array
+from aicore_sim.isa.dtypes import BYTES, EVERY_TYPE, WORDS, Array
 from aicore_sim.isa.instruction import UB, pieces
 from aicore_sim.isa.lanes import Lanes, walk
 from aicore_sim.isa.memory import Memory
@@ -17,14 +30,28 @@ from aicore_sim.isa.work import BLOCK, REPEAT
 from aicore_sim.lowering import moves
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.forms import MAX_REPEATS, Form, count_form, repeat_form
-from aicore_sim.lowering.templates import Builder, Fault, Operand, Template, issue, width_of
+from aicore_sim.lowering.legality import Fault, Overlap, Takes
+from aicore_sim.lowering.narrowing import REPEATS, Field, fields_of
+from aicore_sim.lowering.templates import Builder, Operand, Template, issue, width_of
 from aicore_sim.lowering.tensors import LocalTensor
 
+__all__ = ["GatherRepeatParams", "bilinear_interpolation", "gather", "gatherb", "scatter"]
 
+
+_GATHER = Takes(WORDS, EVERY_TYPE, BYTES, Overlap.NONE)
+_SCATTER = Takes(on_3510=EVERY_TYPE, count_only=BYTES, overlap=Overlap.NONE)
+_GATHERB = Takes({dt.uint16, dt.uint32}, EVERY_TYPE, overlap=Overlap.NONE)
+_BILINEAR = Takes({dt.float16}, {dt.float16})
+_STRIDES = {"the field": Field(16), "repeat_stride": Field(16, "make one call for each repeat")}
+
+
+@struct()
 @dataclass(slots=True)
 class GatherRepeatParams:
-    dst_blk_stride: int = 1
-    dst_rep_stride: int = 8
+    """The strides of `gatherb`'s destination, in 32-byte blocks."""
+
+    dst_blk_stride: Stride8 = 1
+    dst_rep_stride: Stride16 = 8
 
 
 class _Table:
@@ -65,11 +92,16 @@ class _Table:
             if bad.any():
                 place = int(bad.argmax())
                 offset = (int(known[place]) - self.start) & 0xFFFFFFFF
-                headline = f"{builder.op}: offset {place} is {offset}, which names UB {known[place]:#x}, {fault}"
+                headline = f"{builder.name}: offset {place} is {offset}, which names UB {known[place]:#x}, {fault}"
                 core.fail(code, headline, fix=fix)
+        if core.arch == "3510" and size <= 2 and (far := (int(known.max()) - self.start) & 0xFFFFFFFF) >= size << 16:
+            headline = (
+                f"{builder.name}: an offset is {far}, and those of {8 * size}-bit elements end at {(size << 16) - 1}"
+            )
+            builder.faults.append(Fault("bounds", "error", headline, "", "move part of it into the base address"))
         builder.touch(self.target, pieces(UB, write, known, size, role))
         if write and builder.accesses[-1].size < len(known) * size:
-            headline = f"{builder.op}: two offsets are equal, so which element lands there is unpredictable"
+            headline = f"{builder.name}: two offsets are equal, so which element lands there is unpredictable"
             builder.faults.append(Fault("overlap", "warning", headline, "", "give each element its own offset"))
 
 
@@ -88,6 +120,14 @@ def _form(count: Any, mask: Any, repeats: int | None, repeat_stride: int) -> For
     return repeat_form(current(), count if mask is None else mask, repeats, (1, repeat_stride))
 
 
+# fmt: off
+@overload
+def gather(dst: LocalT, src: LocalT, src_offset: LocalWords, src_base: Uint32, count: Uint32) -> None: ...
+@overload
+def gather(dst: LocalT, src: LocalT, src_offset: LocalWords, src_base: Uint32, mask: Mask, repeat_times: Repeats,
+           dst_rep_stride: Stride16 = ...) -> None: ...
+# fmt: on
+@call("Gather", takes=_GATHER)  # type: ignore[misc]
 def gather(
     dst: LocalTensor,
     src: LocalTensor,
@@ -103,6 +143,14 @@ def gather(
     _element_call("gather", dst, src, src_offset, src_base, _form(count, mask, repeat_times, dst_rep_stride))
 
 
+# fmt: off
+@overload
+def scatter(dst: LocalT, src: LocalT, dst_offset: LocalWords, dst_base: Uint32, count: Uint32) -> None: ...
+@overload
+def scatter(dst: LocalT, src: LocalT, dst_offset: LocalWords, dst_base: Uint32, mask: Mask, repeat_times: Repeats,
+            src_rep_stride: Stride16 = ...) -> None: ...
+# fmt: on
+@call("Scatter", takes=_SCATTER)  # type: ignore[misc]
 def scatter(
     dst: LocalTensor,
     src: LocalTensor,
@@ -115,14 +163,16 @@ def scatter(
     mask: Any = None,
 ) -> None:
     """Element i goes to ``dst_base + dst_offset[i]`` bytes into ``dst``."""
-    current().require_arch("3510", "Scatter")
     _element_call("scatter", src, dst, dst_offset, dst_base, _form(count, mask, repeat_times, src_rep_stride))
 
 
 def _build(core: Core, op: str, form: Form, dense: LocalTensor, table: _Table) -> Template:
     builder, dtype, scatters, lanes = Builder(core, op), dense.dtype, op == "scatter", table.operand.walk.lanes
-    builder.require_dtype(dtype, dt.EVERY_TYPE if core.arch == "3510" else moves.WORDS)
+    takes = _SCATTER if scatters else _GATHER
+    builder.allow(takes, dtype, form, goes_on=dtype in takes.on(core.arch))
     builder.require_same_dtype(dense, table.target)
+    builder.lanes(form, lanes.width)
+    form = builder.fit_strides(form, lanes, _STRIDES)
     bits = dense.reinterpret_cast(dtype.unsigned)
     operand = builder.operand("src" if scatters else "dst", bits, lanes, form.strides, write=not scatters)
     table.touch(builder, "dst" if scatters else "src", dtype.size, write=scatters)
@@ -146,21 +196,23 @@ def _blocks(memory: Memory, table: _Table) -> Array:
     return memory.ub.reshape(-1, BLOCK).take(table.addresses(memory) // BLOCK, axis=0, mode="clip")
 
 
+@call("Gatherb", takes=_GATHERB)
 def gatherb(
-    dst: LocalTensor, src0: LocalTensor, offset: LocalTensor, repeat_times: int, repeat_params: GatherRepeatParams
+    dst: LocalT, src0: LocalT, offset: LocalWords, repeat_times: Repeats, repeat_params: GatherRepeatParams
 ) -> None:
     """Each repeat gathers eight 32-byte blocks."""
     core = current()
     form = repeat_form(core, [-1] * 4, repeat_times, (repeat_params.dst_blk_stride or 1, repeat_params.dst_rep_stride))
-    table = _Table(core, src0, 0, offset, Lanes.masked(int(repeat_times), 8, -1))
+    table = _Table(core, src0, 0, offset, Lanes.masked(REPEATS.cut(repeat_times), 8, -1))
     issue(core, moves.interned(core, ("gatherb", form, dst.key, table.key), _build_blocks, form, dst, table))
 
 
 def _build_blocks(core: Core, form: Form, dst: LocalTensor, table: _Table) -> Template:
     builder, dtype = Builder(core, "gatherb"), dst.dtype
-    builder.require_dtype(dtype, dt.EVERY_TYPE if core.arch == "3510" else moves.WORDS)
+    builder.allow(_GATHERB, dtype, goes_on=dtype in WORDS)
     builder.require_same_dtype(dst, table.target)
     lanes = Lanes.masked(table.operand.walk.lanes.repeats, width_of(dtype), -1)
+    form = builder.fit_strides(form, lanes, fields_of(GatherRepeatParams))
     output = builder.operand("dst", dst.reinterpret_cast(dtype.unsigned), lanes, form.strides, write=True)
     table.touch(builder, "src0", BLOCK, write=False)
     moves.forbid_overlap(builder)
@@ -171,18 +223,19 @@ def _build_blocks(core: Core, form: Form, dst: LocalTensor, table: _Table) -> Te
     return builder.vector(Form("count", lanes.active), lanes, dtype, dtype, effect, bitwise=True)
 
 
+@call("BilinearInterpolation", takes=_BILINEAR)
 def bilinear_interpolation(
-    dst: LocalTensor,
-    src0: LocalTensor,
-    src0_offset: LocalTensor,
-    src1: LocalTensor,
-    mask: Any,
-    h_repeat: int,
+    dst: LocalT,
+    src0: LocalT,
+    src0_offset: LocalWords,
+    src1: LocalT,
+    mask: Mask,
+    h_repeat: Uint8,
     repeat_mode: bool,
-    dst_blk_stride: int,
-    v_r_offset: int,
-    v_repeat: int,
-    shared_tmp_buffer: LocalTensor,
+    dst_blk_stride: Uint16,
+    v_r_offset: Uint16,
+    v_repeat: Uint8,
+    shared_tmp_buffer: LocalBytes,
 ) -> None:
     """Each of ``v_repeat`` results sums ``h_repeat`` gathered vectors, weighted whole or block by block."""
     core, builder = current(), Builder(current(), "bilinear_interpolation")
@@ -201,7 +254,7 @@ def _build_bilinear(
     core: Core, form: Form, dst: LocalTensor, table: _Table, src1: LocalTensor, tmp: LocalTensor, terms: int, per: int
 ) -> Template:
     builder, half, vectors = Builder(core, "bilinear_interpolation"), dt.float16, table.operand.walk.lanes.repeats
-    builder.require_dtype(dst.dtype, (half,))
+    builder.allow(_BILINEAR, dst.dtype)
     builder.require_same_dtype(dst, table.target, src1)
     lanes, weights_address = builder.lanes(form, width_of(half)), src1.address
     output = builder.operand("dst", dst, lanes, form.strides, write=True)

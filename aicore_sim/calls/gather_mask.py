@@ -1,45 +1,75 @@
-"""GatherMask: pack the elements that a pattern selects."""
+"""Packing the elements that a pattern selects."""
 
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from operator import index as whole_number
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from aicore_sim.calls.declare import call, constant, enumeration, struct
+from aicore_sim.calls.parameters import (
+    Cpp,
+    LocalT,
+    LocalU,
+    Out,
+    Stride8,
+    Stride16,
+    Uint8,
+    Uint16,
+    Uint32,
+    Unused,
+)
+from aicore_sim.calls.parameters import Template as Angled
 from aicore_sim.isa import dtypes as dt
-from aicore_sim.isa.dtypes import Array
+from aicore_sim.isa.dtypes import BYTES, WORDS, Array
 from aicore_sim.isa.instruction import UB, V, pieces
 from aicore_sim.isa.lanes import Lanes
 from aicore_sim.isa.memory import SPARE_REGISTERS, Memory
 from aicore_sim.isa.work import BLOCK, REPEAT, Stream
 from aicore_sim.lowering import moves, scalars
-from aicore_sim.lowering.core import ALL_LANES, Core, current
+from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.forms import Form
+from aicore_sim.lowering.legality import Takes, illegal
+from aicore_sim.lowering.narrowing import Field, fields_of
+from aicore_sim.lowering.state import ALL_LANES
 from aicore_sim.lowering.templates import Builder, Template, issue, width_of
 from aicore_sim.lowering.tensors import LocalTensor
+
+__all__ = ["GatherMaskMode", "GatherMaskParams", "gather_mask", "get_gather_mask_remain_count"]
 
 _KEPT = SPARE_REGISTERS  # a uint64: how many elements the latest call kept
 # The built-in patterns: the first element taken, and the step to the next.
 _PATTERNS = {1: (0, 2), 2: (1, 2), 3: (0, 4), 4: (1, 4), 5: (2, 4), 6: (3, 4), 7: (0, 1)}
 
 
+_TAKES = Takes(WORDS, WORDS | BYTES)
+_PATTERN_TYPES = {1: dt.uint8, 2: dt.uint16, 4: dt.uint32}
+
+
 class GatherMaskMode(enum.IntEnum):
+    """Accepted by `gather_mask`, and without effect on these chips."""
+
     VERSION_V1 = 0
     VERSION_V2 = 1
     DEFAULT = 1
 
 
+enumeration(GatherMaskMode)
+constant("defaultGatherMaskMode", GatherMaskMode.DEFAULT)
+
+
+@struct()
 @dataclass(slots=True)
 class GatherMaskParams:
     """Strides run from start to start, in 32-byte blocks."""
 
-    src0_block_stride: int = 1
-    repeat_times: int = 1
-    src0_repeat_stride: int = 0
-    src1_repeat_stride: int = 0
+    src0_block_stride: Stride8 = 1
+    repeat_times: Annotated[Uint16, Field(16), Cpp(default="0")] = 1
+    src0_repeat_stride: Annotated[Stride16, Cpp(default="8")] = 0
+    src1_repeat_stride: Annotated[Stride8, Cpp(default="8")] = 0
 
 
 class _Shape(NamedTuple):
@@ -58,21 +88,29 @@ class _Shape(NamedTuple):
         return np.unpackbits(rows, axis=1, count=self.width, bitorder="little").astype(bool)
 
 
+@call("GatherMask", takes=_TAKES)
 def gather_mask(
-    dst: LocalTensor,
-    src0: LocalTensor,
-    src1_pattern: LocalTensor | int,
+    dst: LocalT,
+    src0: LocalT,
+    src1_pattern: LocalU | Uint8,
     reduce_mode: bool,
-    mask: int,
+    mask: Uint32,
     params: GatherMaskParams,
-    gather_mask_mode: GatherMaskMode = GatherMaskMode.DEFAULT,
-) -> Any:
-    """Return how many elements are kept. With ``reduce_mode`` a repeat covers ``mask`` elements, else 256 bytes."""
+    gather_mask_mode: Unused[Angled[GatherMaskMode]] = GatherMaskMode.DEFAULT,
+) -> Out[Annotated[Any, Cpp("uint64_t")]]:
+    """Pack the elements that a tensor of bits, or a built-in pattern from 1 to 7, selects. Return how many they are.
+
+    With ``reduce_mode`` a repeat covers ``mask`` elements, else 256 bytes.
+    """
     core = current()
-    strides = params.src0_block_stride, params.src0_repeat_stride, params.src1_repeat_stride
     width = whole_number(mask) if reduce_mode else width_of(src0.dtype)
+    if (params.src0_block_stride | params.src1_repeat_stride) >> 8 or (
+        params.repeat_times | params.src0_repeat_stride
+    ) >> 16:
+        params = _fitted(core, params, isinstance(src1_pattern, LocalTensor))
+    strides = params.src0_block_stride, params.src0_repeat_stride, params.src1_repeat_stride
     shape = _Shape(whole_number(params.repeat_times), width, *(BLOCK * whole_number(each) for each in strides))
-    if not 0 <= shape.repeats <= 0xFFFF or not 0 <= shape.repeats * width <= 8 * core.chip.ub_size:
+    if not 0 <= shape.repeats * width <= 8 * core.chip.ub_size:
         core.fail("bounds", f"gather_mask is given {shape.repeats} repeats of {width} elements")
     core.registers.counter_mode, core.registers.mask, core.mask_site = False, ALL_LANES, -1
 
@@ -94,20 +132,34 @@ def gather_mask(
     return get_gather_mask_remain_count()
 
 
-def get_gather_mask_remain_count() -> Any:
+def _fitted(core: Core, params: GatherMaskParams, has_pattern: bool) -> GatherMaskParams:
+    several = params.repeat_times > 1
+    matters = True, True, several, several and has_pattern
+    given = zip(fields_of(GatherMaskParams).items(), astuple(params), matters, strict=True)
+    return GatherMaskParams(
+        *(field.fit(core, name, value) if used else field.cut(value) for (name, field), value, used in given)
+    )
+
+
+@call("GetGatherMaskRemainCount")
+def get_gather_mask_remain_count() -> Annotated[Any, Cpp("uint64_t")]:
     """How many elements the latest ``gather_mask`` kept. The scalar unit waits for it."""
     return scalars.read_register(current(), "gather_mask_count", _KEPT, dt.uint64, V)
 
 
 def _build(core: Core, dst: LocalTensor, src: LocalTensor, pattern: Any, shape: _Shape, kept: int) -> Template:
     builder, dtype, size = Builder(core, "gather_mask"), dst.dtype, dst.dtype.size
-    builder.require_dtype(dtype, moves.WORDS | moves.BYTES if core.arch == "3510" else moves.WORDS)
+    builder.allow(_TAKES, dtype)
+    legal = {_PATTERN_TYPES[size]} if core.arch == "3510" else {dt.uint16, dt.uint32}
+    if isinstance(pattern, LocalTensor) and pattern.dtype not in legal:
+        headline = f"{builder.name} does not take a pattern of {pattern.dtype} for {dtype} on {core.chip.name}"
+        builder.refuse(illegal(headline, f"reinterpret_cast it to {_PATTERN_TYPES[size]}"), goes_on=True)
     builder.require_same_dtype(dst, src)
     builder.place("src0", src)
     builder.dense("dst", dst, kept * size, write=True)
     total = shape.repeats * shape.width
     if not total:
-        return Template(None)
+        return Template(None, tuple(builder.faults))
 
     block, within = np.divmod(np.arange(shape.width) * size, BLOCK)
     sources = (

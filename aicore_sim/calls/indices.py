@@ -1,33 +1,56 @@
-"""CreateVecIndex: consecutive numbers."""
+"""Consecutive numbers."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from aicore_sim.calls.arithmetic import adds
+from aicore_sim.calls.declare import call
+from aicore_sim.calls.parameters import (
+    LocalT,
+    Mask,
+    OwnScalar,
+    Repeats,
+    Stride8,
+    Stride16,
+    Uint32,
+)
 from aicore_sim.calls.repeats import UnaryRepeatParams
 from aicore_sim.isa import dtypes as dt
+from aicore_sim.isa.dtypes import EVERY_TYPE, FLOATS, WORDS
 from aicore_sim.isa.instruction import S, V
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.work import BLOCK
 from aicore_sim.lowering import flags, moves
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.forms import Form, count_form, repeat_form
+from aicore_sim.lowering.legality import Takes
+from aicore_sim.lowering.narrowing import fields_of
 from aicore_sim.lowering.templates import Builder, Template, issue, width_of
 from aicore_sim.lowering.tensors import LocalTensor
 
-_TYPES = {"2201": dt.FLOATS | {dt.int16, dt.int32}, "3510": dt.FLOATS | dt.SIGNED}
+__all__ = ["create_vec_index"]
+
+_TAKES = Takes(FLOATS | {dt.int16, dt.int32}, FLOATS | dt.SIGNED, EVERY_TYPE - WORDS)
 
 
+# fmt: off
+@overload
+def create_vec_index(dst: LocalT, first_value: OwnScalar, count: Uint32) -> None: ...
+@overload
+def create_vec_index(dst: LocalT, first_value: OwnScalar, mask: Mask, repeat_times: Repeats,
+                     dst_blk_stride: Stride16 = ..., dst_rep_stride: Stride8 = ...) -> None: ...
+# fmt: on
+@call("CreateVecIndex", takes=_TAKES, template=("P",))  # type: ignore[misc]
 def create_vec_index(
     dst: LocalTensor,
     first_value: Any,
     count: Any = None,
     repeat_times: int | None = None,
-    dst_blk_stride: int = 1,
-    dst_rep_stride: int = 8,
+    dst_blk_stride: Stride16 = 1,
+    dst_rep_stride: Stride8 = 8,
     *,
     mask: Any = None,
 ) -> None:
@@ -37,24 +60,25 @@ def create_vec_index(
         form = count_form(core, count)
     else:
         form = repeat_form(core, count if mask is None else mask, repeat_times, (dst_blk_stride, dst_rep_stride))
-    template = moves.interned(core, ("create_vec_index", form, dst.key), _build, form, dst)
+    form, template = moves.interned(core, ("create_vec_index", form, dst.key), _build, form, dst)
     if core.arch == "3510" or template.instruction is None:
         issue(core, template, 0, first_value)
     else:
         _count_by_adding(core, form, dst, first_value)
 
 
-def _build(core: Core, form: Form, dst: LocalTensor) -> Template:
+def _build(core: Core, form: Form, dst: LocalTensor) -> tuple[Form, Template]:
     builder, dtype = Builder(core, "create_vec_index"), dst.dtype
-    builder.require_dtype(dtype, _TYPES[core.arch])
+    builder.allow(_TAKES, dtype, form, goes_on=dtype in _TAKES.on(core.arch))
     lanes = builder.lanes(form, width_of(dtype))
+    form = builder.fit_strides(form, lanes, fields_of(create_vec_index))
     output = builder.operand("dst", dst, lanes, form.strides, write=True)
 
     def effect(memory: Memory, _address: int, first: Any) -> None:
         wide = np.int64 if dtype.is_int() else np.float64
         output.write(memory, (lanes.positions().astype(wide) + wide(dtype.scalar(first))).astype(dtype.dtype))
 
-    return builder.vector(form, lanes, dtype, dtype, effect)
+    return form, builder.vector(form, lanes, dtype, dtype, effect)
 
 
 def _count_by_adding(core: Core, form: Form, dst: LocalTensor, first: Any) -> None:
