@@ -1,90 +1,16 @@
-"""Structs as NumPy types, read from a build's debug information, and Python values packed into them."""
+"""Python values, packed into the structs that a kernel declares."""
 
 from __future__ import annotations
 
-import functools
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from aicore_sim.frontends.ascendc.debug_types import layouts_of as layouts_of  # TRANSITIONAL
 from aicore_sim.frontends.ascendc.host_tiling import NUMBER_TYPE, Structs, field_types
 from aicore_sim.frontends.ascendc.sources import c_type
-from aicore_sim.frontends.ascendc.tools import finish, start_tool
-from aicore_sim.isa.dtypes import Array, bfloat16
-
-_ENTRY = re.compile(r"^ <(\d+)><(\w+)>: Abbrev Number: \d+ \(DW_TAG_(\w+)\)\n((?:    <.*\n)*)", re.M)
-_ATTRIBUTE = re.compile(r"DW_AT_(\w+)\s*: (?:\(.*?\):? )*(.*)")
-_KINDS = {"2": "b", "4": "f", "5": "i", "6": "i", "7": "u", "8": "u"}  # by DWARF encoding
-
-
-@dataclass
-class _Entry:
-    tag: str
-    text: str
-    children: list[_Entry] = field(default_factory=list)
-
-    def __getitem__(self, name: str) -> str:
-        attributes: dict[str, str] = dict(_ATTRIBUTE.findall(self.text))
-        return attributes.get(name, "").strip()
-
-
-class Layouts:
-    def __init__(self, program: Path) -> None:
-        with start_tool("readelf", ["--debug-dump=info", program]) as process:
-            dump = finish(process)[0]
-        self._entries: dict[str, _Entry] = {}
-        self._functions: dict[int, _Entry] = {}
-        parents: list[_Entry] = []
-        for depth, offset, tag, text in _ENTRY.findall(dump):
-            entry = self._entries[f"<0x{offset}>"] = _Entry(tag, text)
-            del parents[int(depth) :]
-            if parents:
-                parents[-1].children.append(entry)
-            parents.append(entry)
-            if tag == "subprogram" and "DW_AT_low_pc" in text:
-                self._functions[int(entry["low_pc"], 16)] = entry
-
-    def struct(self, address: int) -> np.dtype[Any]:
-        """The ``T`` of the ``aicore::layout_of<T>`` at this address."""
-        parameter = next(child for child in self._functions[address].children if child.tag == "formal_parameter")
-        return self._dtype(self._type_of(self._type_of(parameter)))
-
-    def _type_of(self, entry: _Entry) -> _Entry:
-        return self._entries[entry["type"].partition(",")[0]]
-
-    def _dtype(self, entry: _Entry) -> np.dtype[Any]:
-        if entry.tag == "base_type":
-            return np.dtype(f"{_KINDS.get(entry['encoding'].split()[0], 'V')}{entry['byte_size']}")
-        if entry.tag == "pointer_type":
-            return np.dtype(np.uint64)
-        if entry.tag == "array_type":
-            shape = tuple(int(child["upper_bound"] or "-1", 0) + 1 for child in entry.children)
-            array: np.dtype[Any] = np.dtype((self._dtype(self._type_of(entry)), shape))
-            return array
-        if entry["name"] == "bfloat16_t":
-            return bfloat16.dtype
-        if entry.tag not in ("structure_type", "class_type", "union_type"):
-            return self._dtype(self._type_of(entry))
-        members: dict[str, Any] = {}
-        for child in entry.children:
-            if child.tag in ("member", "inheritance") and not child["declaration"]:
-                if child["bit_size"]:
-                    raise ValueError(f"the field {child['name']} is a bit-field: pass this struct as bytes")
-                dtype, offset = self._dtype(self._type_of(child)), int(child["data_member_location"] or "0", 0)
-                parts: Mapping[str, Any] = {child["name"]: (dtype, 0)} if child["name"] else dtype.fields or {}
-                members.update({name: (part[0], offset + part[1]) for name, part in parts.items()})
-        formats, offsets = ([member[n] for member in members.values()] for n in (0, 1))
-        size = int(entry["byte_size"], 0)
-        return np.dtype({"names": list(members), "formats": formats, "offsets": offsets, "itemsize": size})
-
-
-@functools.lru_cache(maxsize=4)
-def layouts_of(program: Path) -> Layouts:
-    return Layouts(program)
+from aicore_sim.isa.dtypes import Array
 
 
 def as_fields(value: Any) -> Mapping[str, Any] | None:
