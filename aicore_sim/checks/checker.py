@@ -156,9 +156,7 @@ class Checker:
         else:
             self._cross(core, lane, instruction, address)
 
-    def overflowed(
-        self, core: int, instruction: Instruction, site: int, flags: int = 2
-    ) -> None:  # TRANSITIONAL default
+    def overflowed(self, core: int, instruction: Instruction, site: int, flags: int) -> None:
         """Call this after an effect during which NumPy raised these floating-point flags."""
         state, flow = self._cores[core], self._plans[instruction].flow
         if flow is not None:

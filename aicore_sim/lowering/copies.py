@@ -1,33 +1,33 @@
-"""DataCopy and DataCopyPad."""
+"""The instruction behind every copy of rows: between global memory and the unified buffer, or within the latter."""
 
 from __future__ import annotations
 
-import dataclasses
-from operator import index as whole_number
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aicore_sim.isa import copies
+from aicore_sim.isa import dtypes as dt
 from aicore_sim.isa.copies import Rows
 from aicore_sim.isa.dtypes import DataType
-from aicore_sim.isa.enums import DataCopyMVType, PaddingMode, TPosition
 from aicore_sim.isa.instruction import GM, MTE2, MTE3, TRANSFER, UB, Access, Instruction, pieces
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.work import BLOCK, Stream, Transfer
 from aicore_sim.lowering.buffers import round_to_block
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.forms import Form
-from aicore_sim.lowering.params import DataCopyPadExtParams, DataCopyPadParams, DataCopyParams, LoopModeParams
-from aicore_sim.lowering.scalars import touch_register
-from aicore_sim.lowering.templates import Builder, Fault, Template, issue
+from aicore_sim.lowering.legality import Fault, Takes
+from aicore_sim.lowering.templates import Builder, Template, issue
 from aicore_sim.lowering.tensors import GlobalTensor, LocalTensor
 
-_MAX_ROWS = 4095
+_ON_2201 = dt.EVERY_TYPE - {dt.float8_e4m3fn, dt.float8_e5m2, dt.complex64}
+TAKES = Takes(_ON_2201, dt.EVERY_TYPE)
+MAX_ROWS = 4095
 _MAX_ROW_BYTES = (1 << 21) - 1
 
 
-class _Shape(NamedTuple):
+class Shape(NamedTuple):
     """What a call asks to move. Gaps run from a row's end, or from the end of its last block, to the next row."""
 
     op: str
@@ -41,95 +41,23 @@ class _Shape(NamedTuple):
     compact: bool = False
 
 
-def data_copy(
-    dst: Any, src: Any, count: Any = None, *more: Any, repeat_params: Any = None, intri_params: Any = None, **named: Any
-) -> None:
-    """Copy a count of elements, rounded down to 32 bytes, or the rows of a ``DataCopyParams``."""
-    params = count if count is not None else repeat_params or intri_params or named.pop("slice_list1", None)
-    if hasattr(params, "__index__") and not (more or named):
-        shape = _Shape("data_copy", 1, whole_number(params) * src.dtype.bits // 8)
-    elif type(params) is DataCopyParams:
-        length, src_gap, dst_gap = _fields(params)
-        shape = _Shape("data_copy", params.block_count, BLOCK * length, BLOCK * src_gap, BLOCK * dst_gap)
-    elif isinstance(params, list | tuple):
-        from aicore_sim.lowering.layout_copies import copy_slices  # it builds on this module
-
-        copy_slices(dst, src, params, *more, *named.values())
+def copy_in_loops(core: Core, dst: Any, src: Any, shape: Shape, filler: Any = None) -> None:
+    """A padded copy, which the loop mode repeats."""
+    mode = core.control.loops.get(type(src) is GlobalTensor)
+    if mode is None:
+        copy(core, dst, src, shape, filler)
         return
-    elif hasattr(params, "copy") and not hasattr(
-        params, "__index__"
-    ):  # the parameters of a copy that changes the layout
-        params.copy(dst, src)
-        return
-    else:
-        raise TypeError("data_copy takes a whole count or a DataCopyParams; DataCopyExtParams is for data_copy_pad")
-    _copy(current(), dst, src, shape)
+    for outer, inner in itertools.product(range(mode.outer.passes), range(mode.inner.passes)):
+        to = dst.view(outer * mode.outer.dst_stride + inner * mode.inner.dst_stride, dst.dtype)
+        origin = src.view(outer * mode.outer.src_stride + inner * mode.inner.src_stride, src.dtype)
+        copy(core, to, origin, shape, filler)
 
 
-def _fields(params: DataCopyParams) -> tuple[int, int, int]:
-    """The length and both gaps, as plain integers: NumPy's narrow ones would overflow once they count bytes."""
-    length, src_gap, dst_gap = fields = int(params.block_len), int(params.src_stride), int(params.dst_stride)
-    if length | src_gap | dst_gap > 0xFFFF and type(params) is DataCopyParams:
-        widest = max(fields) if params.block_count > 1 else length
-        if widest > 0xFFFF:
-            headline = f"a field of DataCopyParams is {widest}, and each holds at most 65535"
-            current().fail("bounds", headline, fix="use data_copy_pad with DataCopyExtParams, whose fields are wider")
-    return fields
+def data_copy(dst: Any, src: Any, count: int) -> None:  # TRANSITIONAL
+    copy(current(), dst, src, Shape("data_copy", 1, count * src.dtype.bits // 8))
 
 
-def data_copy_pad(
-    dst: Any,
-    src: Any,
-    data_copy_params: DataCopyParams,
-    pad_params: DataCopyPadExtParams | DataCopyPadParams | None = None,
-    *,
-    mode: PaddingMode = PaddingMode.Normal,
-) -> None:
-    """Rows of any length in bytes. A gap counts bytes on the global side, and blocks in the unified buffer."""
-    core, params, loading = current(), data_copy_params, type(src) is GlobalTensor
-    if loading == (type(dst) is GlobalTensor):
-        core.fail("unsupported", "data_copy_pad is modelled only between global memory and the unified buffer")
-    length, src_gap, dst_gap = _fields(params)
-    gaps = (src_gap, BLOCK * dst_gap) if loading else (BLOCK * src_gap, dst_gap)
-    left = right = 0
-    filler = None
-    if loading and pad_params is not None:
-        left, right = int(pad_params.left_padding) * dst.dtype.size, int(pad_params.right_padding) * dst.dtype.size
-        if left or right or core.arch == "3510":
-            filler = pad_params.padding_value if pad_params.is_pad else core.control.pad_value
-    compact = mode == PaddingMode.Compact
-    shape = _Shape("data_copy_pad", params.block_count, length, *gaps, left, right, filler is not None, compact)
-    if loading not in core.control.loops:
-        _copy(core, dst, src, shape, filler)
-        return
-    loops, _ = core.control.loops[loading]
-    for outer in range(loops.loop2_size):
-        for inner in range(loops.loop1_size):
-            to = dst.view(outer * loops.loop2_dst_stride + inner * loops.loop1_dst_stride, dst.dtype)
-            origin = src.view(outer * loops.loop2_src_stride + inner * loops.loop1_src_stride, src.dtype)
-            _copy(core, to, origin, shape, filler)
-
-
-def set_pad_value(padding_value: Any, pos: TPosition = TPosition.MAX) -> None:
-    core = current()
-    core.control.pad_value = padding_value
-    touch_register(core, "set_pad_value")
-
-
-def set_loop_mode_para(loop_params: LoopModeParams, type: DataCopyMVType) -> None:
-    core = current()
-    core.require_arch("3510", "SetLoopModePara")
-    core.control.loops[type == DataCopyMVType.OUT_TO_UB] = dataclasses.replace(loop_params), core.site()
-    touch_register(core, "set_loop_mode_para")
-
-
-def reset_loop_mode_para(type: DataCopyMVType) -> None:
-    core = current()
-    core.control.loops.pop(type == DataCopyMVType.OUT_TO_UB, None)
-    touch_register(core, "set_loop_mode_para")
-
-
-def _copy(core: Core, dst: Any, src: Any, shape: _Shape, filler: Any = None) -> None:
+def copy(core: Core, dst: Any, src: Any, shape: Shape, filler: Any = None) -> None:
     kinds = type(dst), type(src)
     if kinds == (LocalTensor, GlobalTensor):
         local, remote, storing = dst, src, False
@@ -156,10 +84,12 @@ def _copy(core: Core, dst: Any, src: Any, shape: _Shape, filler: Any = None) -> 
     issue(core, template, remote.address, filler)
 
 
-def _checked(builder: Builder, shape: _Shape, dtype: DataType) -> _Shape:
+def _checked(builder: Builder, shape: Shape, dtype: DataType) -> Shape:
     """The shape that the hardware really moves."""
-    shape = _Shape._make((shape.op, *map(int, shape[1:7]), *shape[7:]))  # NumPy integers could overflow
-    builder.require_range("block_count", shape.rows, _MAX_ROWS)
+    shape = Shape._make((shape.op, *map(int, shape[1:7]), *shape[7:]))  # NumPy integers could overflow
+    if dtype is not dt.int4:  # it moves as bytes
+        builder.allow(TAKES, dtype, goes_on=True)
+    builder.require_range("block_count", shape.rows, MAX_ROWS)
     builder.require_range("the length in bytes", shape.length, _MAX_ROW_BYTES)
     builder.require_range("the source gap", shape.src_gap, 1 << 40, -shape.length * (builder.core.arch == "3510"))
     builder.require_range("the destination gap", shape.dst_gap, 1 << 40)
@@ -181,7 +111,7 @@ def _checked(builder: Builder, shape: _Shape, dtype: DataType) -> _Shape:
     return shape._replace(length=moved)
 
 
-def _build(core: Core, local: LocalTensor, remote: GlobalTensor, storing: bool, shape: _Shape) -> tuple[Template, int]:
+def _build(core: Core, local: LocalTensor, remote: GlobalTensor, storing: bool, shape: Shape) -> tuple[Template, int]:
     builder, dtype, role = Builder(core, shape.op), local.dtype, "src" if storing else "dst"
     if dtype.size != remote.dtype.size:
         builder.require_same_dtype(local, remote)  # type: ignore[arg-type]
@@ -222,7 +152,7 @@ def _filler(address: int, padded: Rows, left: int, data: int) -> Access:
     return pieces(UB, True, starts, np.tile(parts[:, 1], padded.number), "filler")
 
 
-def _build_local(core: Core, dst: LocalTensor, src: LocalTensor, shape: _Shape) -> Template:
+def _build_local(core: Core, dst: LocalTensor, src: LocalTensor, shape: Shape) -> Template:
     """Within the unified buffer, a copy runs on the vector pipe."""
     builder = Builder(core, shape.op)
     shape = _checked(builder, shape, src.dtype)

@@ -13,7 +13,6 @@ from aicore_sim.chips import Chip
 from aicore_sim.isa.instruction import Instruction
 from aicore_sim.isa.memory import GlobalMemory, Memory
 from aicore_sim.lowering.callers import Callers
-from aicore_sim.lowering.state import ALL_LANES as ALL_LANES  # TRANSITIONAL
 from aicore_sim.lowering.state import Compilation, ControlRegisters, RegisterFile, SyncState
 from aicore_sim.record.finding import FindingLog, Severity
 from aicore_sim.record.run import Buffer, Stop
@@ -23,9 +22,10 @@ _WANTED = {
     **dict.fromkeys(("key", "slot", "reinterpret_cast"), "a LocalTensor"),
     **dict.fromkeys(("dtype", "bits"), "a tensor"),
     **dict.fromkeys(("strides", "dst_blk_stride"), "repeat parameters"),
-    "block_len": "DataCopyParams or DataCopyExtParams",
+    "block_count": "DataCopyParams or DataCopyExtParams",
     "left_padding": "DataCopyPadParams or DataCopyPadExtParams",
 }
+_OUR_FOLDERS = (Path(__file__).parent, Path(__file__).parent.with_name("calls"))
 
 
 class Port(Protocol):
@@ -37,8 +37,8 @@ class Port(Protocol):
     def spend(self, steps: int, site: int = -1) -> None:
         """Put simple scalar instructions ahead of the next row."""
 
-    def reads_dependently(self, site: int) -> None:
-        """Say that the addresses which this site reads come from earlier reads."""
+    def next_read_depends(self) -> None:
+        """Say that the address of the next read comes from the read before it."""
 
     def issue_row(self, instruction: Instruction, address: int, site: int, value: Any) -> Any:
         """Add a row to the stream. For a row on S, return what its effect returns."""
@@ -110,14 +110,9 @@ class Core:
         self.tags: dict[Hashable, int] = {}  # the user's, by queue buffer or address
         self.clear_of_reserve = -1  # how many buffers there were when none was last found in the reserved top
         self.arrays_start = launch.chip.ub_size - launch.chip.ub_reserved  # C++ arrays go down from here
+        self.mid_line = False  # the last text that it printed did not end its line
         self.last_fill = (0, b"")  # where filling global memory last put its pattern, and the pattern
         self.workspace: Any = None  # the GlobalAddress of the system's
-
-    ctrl = property(lambda self: self.registers.ctrl)  # TRANSITIONAL
-    mask = property(lambda s: s.registers.mask, lambda s, v: setattr(s.registers, "mask", v))  # TRANSITIONAL
-    counter_mode = property(  # TRANSITIONAL
-        lambda s: s.registers.counter_mode, lambda s, v: setattr(s.registers, "counter_mode", v)
-    )
 
     def site(self) -> int:
         return self.pinned_site if self.pinned_site >= 0 else self.launch.callers.site()
@@ -137,6 +132,12 @@ class Core:
 
     def peek(self) -> Memory | None:
         return self.port.peek()
+
+    def visible_memory(self) -> Memory | None:
+        """The memory that the next instruction will find, for a call that depends on data. None with values off."""
+        if self.values and self.peek() is None:  # an earlier row waits for a set, which another core may yet issue
+            self.port.catch_up()
+        return self.peek()
 
     def note(self, text: str) -> None:
         if text not in self.launch.notes:
@@ -177,7 +178,15 @@ class Core:
 
     def require_arch(self, arch: str, call: str) -> None:
         if self.arch != arch:
-            self.fail("unsupported", f"{call} exists only on arch {arch}, and {self.chip.name} is arch {self.arch}")
+            self.fail("unsupported", self._lacks(arch, call))
+
+    def expect_arch(self, arch: str, call: str) -> None:
+        """As `require_arch`, for a call that we can carry out all the same."""
+        if self.arch != arch:
+            self.report("unsupported", "error", self._lacks(arch, call), fix="keep it out of this chip's code")
+
+    def _lacks(self, arch: str, call: str) -> str:
+        return f"{call} exists only on arch {arch}, and {self.chip.name} is arch {self.arch}"
 
     def run(self, kernel: Callable[[], None]) -> None:
         """Run the kernel to its end. Each core calls this in a greenlet, which has its own context."""
@@ -186,7 +195,7 @@ class Core:
             kernel()
         except AttributeError as error:
             folder = Path(traceback.extract_tb(error.__traceback__)[-1].filename).parent
-            if error.name not in _WANTED or folder != Path(__file__).parent:
+            if error.name not in _WANTED or folder not in _OUR_FOLDERS:
                 raise
             given = "NumPy array" if error.name == "bits" else type(error.obj).__name__
             message = f"this call takes {_WANTED[error.name]} where it is given a {given}"

@@ -1,26 +1,16 @@
-"""pyasc's ``insert_sync``: the compiler drops the kernel's flags and barriers, derives its own, and places buffers."""
+"""pyasc's ``insert_sync``: the compiler drops the kernel's flags and barriers, and derives its own."""
 
 from __future__ import annotations
 
-import math
-import sys
-from collections.abc import Iterable, Iterator
-from operator import index as whole_number
-from types import FrameType
 from typing import Any
 
 import numpy as np
 
-from aicore_sim.isa.dtypes import as_dtype
-from aicore_sim.isa.enums import TPosition
 from aicore_sim.isa.instruction import BARRIER, BARRIER_ALL, CHANNELS, SET, UB, Access, Instruction, S, V
 from aicore_sim.isa.memory import ALLOCATION_SHIFT
 from aicore_sim.isa.work import BLOCK, Sync
 from aicore_sim.lowering import flags
-from aicore_sim.lowering.core import Core, current
-from aicore_sim.lowering.pipes import TPipe
-from aicore_sim.lowering.queues import TBuf
-from aicore_sim.lowering.tensors import LocalTensor, local_tensor
+from aicore_sim.lowering.core import Core
 
 _PIPES = range(4)
 _NOTE = (
@@ -117,39 +107,3 @@ def choose_sync(core: Core, derived: bool) -> None:
     if derived:
         core.inserter = DerivedSync(core)
         core.note(_NOTE)
-
-
-def static_range(*bounds: int) -> Iterator[int]:
-    """A loop that pyasc unrolls: the counter is a compile-time number, and each pass is code of its own."""
-    passes = current().compilation.passes
-    passes.append(0)
-    try:
-        for passes[-1] in range(*bounds):
-            yield passes[-1]
-    finally:
-        passes.pop()
-
-
-class LocalTensorAuto:
-    """A tensor that the compiler places. Each declaration owns one buffer, which a loop uses again and again."""
-
-    def __new__(cls, dtype: Any, shape: int | Iterable[int]) -> LocalTensor:  # type: ignore[misc]
-        core, dtype = current(), as_dtype(dtype)
-        if not core.compilation.sync_chosen:
-            flags.barrier(core, None, flags.AUTO, core.site())  # what came before was not tracked
-            choose_sync(core, True)
-        length = math.prod(map(whole_number, shape if isinstance(shape, Iterable) else (shape,))) * dtype.bits // 8
-        pipe = core.pipe or TPipe()
-        placed, key = core.compilation.placed, (pipe, length, _call_path(sys._getframe(1)), *core.compilation.passes)
-        if key not in placed:
-            pipe.init_buffer(buffer := TBuf(), length)
-            placed[key] = buffer.address
-        return local_tensor(dtype, placed[key], length, TPosition.VECCALC)
-
-
-def _call_path(frame: FrameType | None) -> tuple[tuple[int, int], ...]:
-    path = []
-    while frame is not None:
-        path.append((id(frame.f_code), frame.f_lasti))
-        frame = frame.f_back
-    return tuple(path)

@@ -46,18 +46,25 @@ def raise_flag(core: Core, event: HardEvent, event_id: int, origin: str, site: i
     if core.inserter is not None and origin is not AUTO and not core.inserter.admits(instruction, token):
         return
     if sets > core.waits.get(channel, 0):
-        core.report(
-            "flag",
-            "error",
-            f"{event.name} id {event_id} is set twice with no wait between; a flag is one bit, so one set may be lost",
-            remark="sets it again",
-            also=[(core.last_set[channel][1], "set it first")],
-            fix="wait for the first set before the second, or give the second another event id",
-            site=site,
-        )
+        _report_second_set(core, event, event_id, core.last_set[channel][1], site)
     core.sets[channel] = sets + 1
     core.last_set[channel] = instruction, site
     core.port.issue_row(instruction, token, site, None)
+
+
+def _report_second_set(core: Core, event: HardEvent, event_id: int, first: int, second: int) -> None:
+    # The manual calls two sets of a fetched id undefined too, but the vendor's own operators ship with them.
+    fetched = (event, event_id) in core.sync.fetched
+    other_id = "use alloc_event_id, as two fetches give the same id" if fetched else "give the second another id"
+    core.report(
+        "flag",
+        "warning" if fetched else "error",
+        f"{event.name} id {event_id} is set twice with no wait between; a flag is one bit, so one set may be lost",
+        remark="sets it again",
+        also=[(first, "set it first")],
+        fix=f"wait for the first set before the second, or {other_id}",
+        site=second,
+    )
 
 
 def await_flag(core: Core, event: HardEvent, event_id: int, origin: str, site: int, stale: range | None = None) -> None:

@@ -28,11 +28,7 @@ def interned(core: Core, key: Hashable, build: Callable[..., Any], *arguments: A
     return core.templates[key]
 
 
-def visible_memory(core: Core) -> Memory | None:
-    """The memory that the next instruction will find, for a call whose addresses are data. None with values off."""
-    if core.values and core.peek() is None:  # an earlier row waits for a set, which another core may yet issue
-        core.port.catch_up()
-    return core.peek()
+visible_memory = Core.visible_memory  # TRANSITIONAL
 
 
 def usable_bytes(core: Core, tensor: LocalTensor) -> int:

@@ -1,17 +1,17 @@
-"""printf, dump_tensor and saving a tensor to a file."""
+"""The text that a kernel prints, and the tensors that it saves."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from aicore_sim.isa.dtypes import Array
-from aicore_sim.lowering import moves, scalars
-from aicore_sim.lowering.core import current
-from aicore_sim.lowering.system import get_system_cycle
-from aicore_sim.lowering.tensors import GlobalTensor, LocalTensor
+from aicore_sim.isa.dtypes import Array, DataType
+from aicore_sim.isa.memory import ALLOCATION_SHIFT
+from aicore_sim.lowering import scalars
+from aicore_sim.lowering.core import Core
 from aicore_sim.lowering.unknown import Unknown
 from aicore_sim.record.files import atomic_write
 
@@ -42,54 +42,43 @@ def format_as_c(template: str, values: tuple[Any, ...]) -> str:
     return _FIELD.sub(field, template)
 
 
-def printf(desc: str, *params: Any) -> None:
-    scalars.occupy(current(), "printf", "print")
-    # pyasc pastes the text into C++, so its kernels may write a newline as two characters.
-    print(format_as_c(desc.replace("\\n", "\n"), tuple(getattr(each, "address", each) for each in params)), end="")
-
-
-def print_time_stamp(desc_id: int) -> None:
-    scalars.occupy(current(), "printf", "print")
-    print(f"desc_id is {desc_id}, timeStamp is {get_system_cycle()}")
-
-
-def dump_tensor(tensor: LocalTensor | GlobalTensor, desc: int, dump_size: int, shape_info: Any = None) -> None:
-    """Print ``dump_size`` elements, as they are once all earlier instructions have taken effect."""
-    core, dtype, local = current(), tensor.dtype, isinstance(tensor, LocalTensor)
-    size = int(dump_size) * dtype.size
-    if isinstance(tensor, GlobalTensor):
-        tensor.check(core, "dump_tensor", size, write=False)
-    elif not 0 <= tensor.address <= tensor.address + size <= core.chip.ub_size:
-        core.fail("bounds", f"dump_tensor of {dump_size} elements goes outside the unified buffer")
+def show(core: Core, text: str) -> None:
     scalars.occupy(core, "printf", "print")
-    address, space = (tensor.address, "UB") if local else (core.gm.locate(tensor.address)[1], "GM")
-    print(f"DumpTensor: desc={desc}, addr={address:x}, data_type={dtype}, position={space}, dump_size={dump_size}")
-    memory = moves.visible_memory(core)
+    if core.launch.label_prints and text:
+        label = f"[core {core.index} {core.sites.label(core.site())}] "
+        lines = text.splitlines(keepends=True)
+        text = label * (not core.mid_line) + label.join(lines)
+        core.mid_line = not text.endswith("\n")
+    print(text, end="")
+
+
+def dump(core: Core, address: int, dtype: DataType, label: int, count: int, shape: Sequence[int] | None = None) -> None:
+    """Print elements of the unified buffer, or of global memory that the caller has checked."""
+    size, local = count * dtype.size, address >> ALLOCATION_SHIFT <= 0
+    if local and not 0 <= address <= address + size <= core.chip.ub_size:
+        core.fail("bounds", f"dump_tensor of {count} elements goes outside the unified buffer")
+    offset, space = (address, "UB") if local else (core.gm.locate(address)[1], "GM")
+    head = f"DumpTensor: desc={label}, addr={offset:x}, data_type={dtype}, position={space}, dump_size={count}"
+    memory = core.visible_memory()
     if memory is None:
-        print("<no values>")
+        show(core, f"{head}\n<no values>\n")
         return
-    data = memory.ub[tensor.address : tensor.address + size] if local else memory.gm.view(tensor.address, size)
+    data = memory.ub[address : address + size] if local else memory.gm.view(address, size)
     words = [f"{float(value):f}" if dtype.is_float() else str(value) for value in data.view(dtype.dtype)]
-    shape = (len(words),) if shape_info is None else shape_info.dims
+    shape = shape or (len(words),)
     missing = ["-"] * int(np.prod(shape))
-    print(_nested(np.array((words + missing)[: len(missing)]).reshape(shape)))
+    show(core, f"{head}\n{_nested(np.array((words + missing)[: len(missing)]).reshape(shape))}\n")
 
 
-def save_tensor(tensor: LocalTensor, path: str) -> None:
-    """Write the tensor's raw bytes, as they are once all earlier instructions have taken effect."""
-    core, stop = current(), tensor.address + tensor.get_length()
-    if not 0 <= tensor.address <= stop <= core.chip.ub_size:
+def save(core: Core, address: int, size: int, path: str) -> None:
+    if not 0 <= address <= address + size <= core.chip.ub_size:
         core.fail("bounds", "to_file is given a tensor that goes outside the unified buffer")
-    memory = moves.visible_memory(core)
+    memory = core.visible_memory()
     if memory is None:
         core.note(f"{path} was not written: the tensor's values were not known.")
         return
     with atomic_write(path) as file:
-        file.write(memory.ub[tensor.address : stop].tobytes())
-
-
-def dump_acc_chk_point(tensor: LocalTensor | GlobalTensor, index: int, count_off: int, dump_size: int) -> None:
-    dump_tensor(tensor[count_off], index, dump_size)
+        file.write(memory.ub[address : address + size].tobytes())
 
 
 def _nested(words: Array) -> str:

@@ -84,3 +84,8 @@ def read_register(core: Core, op: str, offset: int, dtype: DataType, after: int)
     flags.order(core, after, S, flags.AUTO, core.site())
     result = core.emit(core.templates[key])
     return result if core.values else Unknown(core.site())
+
+
+def hint(core: Core, op: str) -> None:
+    core.note(f"{op} is issued, but the time that it saves or waits is not modelled.")
+    touch_register(core, op)

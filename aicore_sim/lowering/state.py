@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Protocol
 
 from aicore_sim.isa.dtypes import DataType, float32
 from aicore_sim.isa.enums import HardEvent
-from aicore_sim.lowering.params import LoopModeParams
 
 ALL_LANES = (1 << 256) - 1
 
@@ -27,6 +26,18 @@ class Atomic(NamedTuple):
     dtype: DataType
 
 
+class Loop(NamedTuple):
+    passes: int
+    src_stride: int  # from start to start, in bytes
+    dst_stride: int
+
+
+class LoopMode(NamedTuple):
+    inner: Loop
+    outer: Loop
+    site: int
+
+
 @dataclass(slots=True)
 class ControlRegisters:
     """The modes that calls set for later calls. The next kernel on the core inherits them."""
@@ -36,7 +47,7 @@ class ControlRegisters:
     atomic_type: DataType = float32
     atomic_site: int = -1
     pad_value: Any = None  # a number, once set_pad_value has given one
-    loops: dict[bool, tuple[LoopModeParams, int]] = field(default_factory=dict)  # for loads (True) or stores, and site
+    loops: dict[bool, LoopMode] = field(default_factory=dict)  # for loads (True), and for stores
     deq_scale: Any = 1.0  # the factor that int32 to half applies
     quantiser: Any = None  # for int16 to 8 bits: one packed word, or a tensor of 16
 
@@ -61,6 +72,8 @@ class SyncState:
     """The ids that are in use, and how far each exchange with other cores has come."""
 
     event_ids: dict[HardEvent, int] = field(default_factory=lambda: dict.fromkeys(HardEvent, 0))  # a bit for each
+    allocated: set[tuple[HardEvent, int]] = field(default_factory=set)  # those that the kernel itself took
+    fetched: set[tuple[HardEvent, int]] = field(default_factory=set)
     mutex_ids: set[int] = field(default_factory=set)
     locks: dict[int, Lock] = field(default_factory=dict)  # by mutex id, while it is held
     cross_flags: dict[int, CrossFlag] = field(default_factory=dict)

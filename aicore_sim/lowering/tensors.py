@@ -6,11 +6,11 @@ from operator import index as whole_number
 from typing import Any, NoReturn, Self
 
 from aicore_sim.isa.dtypes import DataType, as_dtype, uint8
-from aicore_sim.isa.enums import CacheMode, CacheRwMode, Hardware, TPosition
+from aicore_sim.isa.enums import CacheMode, CacheRwMode, TPosition
 from aicore_sim.isa.instruction import GM, UB
 from aicore_sim.isa.memory import ALLOCATION_SHIFT
 from aicore_sim.isa.work import BLOCK
-from aicore_sim.lowering import buffers, scalars
+from aicore_sim.lowering import buffers, printing, scalars
 from aicore_sim.lowering.core import Core, current
 
 UNBOUNDED = 1 << 62
@@ -36,14 +36,19 @@ class _Tensor:
         raise TypeError("a tensor is not iterable: t[k] is a view from element k, and t.get_value(k) is an element")
 
     def set_shape_info(self, shape_info: Any) -> None:
+        """Attach a shape, for library routines to read."""
         self.shape_info = shape_info
 
     def get_shape_info(self) -> Any:
+        """The shape that was attached, or None."""
         return self.shape_info
 
 
 class LocalTensor(_Tensor):
-    """``addr`` counts bytes, and ``tile_size`` elements. With no size, only the end of the unified buffer bounds it."""
+    """A typed view of the unified buffer. ``t[k]`` is the view from element k.
+
+    ``addr`` counts bytes, and ``tile_size`` elements. With no size, only the end of the unified buffer bounds it.
+    """
 
     __slots__ = ("base", "key", "length", "position", "site", "slot")
 
@@ -81,53 +86,63 @@ class LocalTensor(_Tensor):
         return f"LocalTensor({self.dtype}, {self.position.name}, {self.address:#x}, {self.get_size()})"
 
     def reinterpret_cast(self, dtype: Any) -> LocalTensor:
+        """The same bytes as another type."""
         return self.view(0, as_dtype(dtype))
 
     def get_size(self) -> int:
+        """Its length in elements."""
         return max(self.length, 0) * 8 // self.dtype.bits
 
     def set_size(self, size: int = 0) -> None:
+        """Change its length in elements."""
         self.length = whole_number(size) * self.dtype.bits // 8
 
     def get_length(self) -> int:
+        """Its length in bytes."""
         return max(self.length, 0)
 
     def set_buffer_len(self, data_len: int) -> None:
+        """Change its length in bytes."""
         self.length = whole_number(data_len)
 
     def get_phy_addr(self, offset: int = 0) -> int:
+        """The address of element ``offset``."""
         return self.address + offset * self.dtype.bits // 8
 
     def get_position(self) -> TPosition:
+        """Its logical position, such as VECIN."""
         return self.position
 
     def set_addr_with_offset(self, src: LocalTensor, offset: int) -> None:
+        """Point it at element ``offset`` of another tensor."""
         view = src[offset]
         self.point(self.dtype, view.address, view.length, view.limit, view.position, view.slot, view.base)
 
     def set_user_tag(self, tag: int = 0) -> None:
+        """Attach a number to its buffer, which travels through the queue with it."""
         current().tags[self.slot or self.address] = tag
 
     def get_user_tag(self) -> int:
+        """The number that was attached, or -1."""
         return int(current().tags.get(self.slot or self.address, -1))
 
     def get_value(self, index: int) -> Any:
+        """Read one element, on the scalar unit."""
         core = current()
         return scalars.load(core, UB, self._element(core, index, "get_value reads"), self.dtype)
 
     def set_value(self, index: int, value: Any) -> None:
+        """Write one element, on the scalar unit."""
         core = current()
         scalars.store(core, UB, self._element(core, index, "set_value writes"), self.dtype, value)
 
     def print(self, data_len: int | None = None) -> None:
-        from aicore_sim.lowering.printing import dump_tensor  # it builds on this module
-
-        dump_tensor(self, 0, self.get_size() if data_len is None else data_len)
+        """Print its first elements, or all of them."""
+        printing.dump(current(), self.address, self.dtype, 0, self.get_size() if data_len is None else data_len)
 
     def to_file(self, file_name: str) -> None:
-        from aicore_sim.lowering.printing import save_tensor
-
-        save_tensor(self, file_name)
+        """Write its raw bytes to a file, as they are once all earlier instructions have taken effect."""
+        printing.save(current(), self.address, self.get_length(), file_name)
 
     def _element(self, core: Core, index: int, verb: str) -> int:
         size = self.dtype.size
@@ -148,26 +163,6 @@ _new = object.__new__
 def local_tensor(dtype: DataType, address: int, length: int, position: TPosition) -> LocalTensor:
     """A view of memory that is already claimed."""
     return _new(LocalTensor).point(dtype, address, length, buffers.round_to_block(address + length), position, None)
-
-
-class LocalMemAllocator:
-    """Hands out the unified buffer from its start, with no synchronisation."""
-
-    def __init__(self, hard: Hardware = Hardware.UB) -> None:
-        if hard != Hardware.UB:
-            current().fail("unsupported", f"Hardware.{Hardware(hard).name} is a cube memory, which is not modelled")
-        self._next = 0
-
-    def get_cur_addr(self) -> int:
-        return self._next
-
-    def alloc(self, pos: TPosition, data_type: Any, tile_size: int) -> LocalTensor:
-        core, dtype = current(), as_dtype(data_type)
-        buffers.require_ub(core, pos)
-        start, length = self._next, whole_number(tile_size) * dtype.bits // 8
-        buffers.allocate(core, start, buffers.round_to_block(length), 1, "LocalTensor", pos)
-        self._next += buffers.round_to_block(length)
-        return local_tensor(dtype, start, length, pos)
 
 
 class GlobalAddress:
@@ -191,6 +186,8 @@ class GlobalAddress:
 
 
 class GlobalTensor(_Tensor):
+    """A typed view of global memory. ``t[k]`` is the view from element k."""
+
     __slots__ = ("bypass_reads", "bypass_writes", "typed")
 
     def __init__(self, dtype: Any = None) -> None:
@@ -201,6 +198,7 @@ class GlobalTensor(_Tensor):
         self.bypass_reads = self.bypass_writes = False
 
     def set_global_buffer(self, buffer: GlobalAddress, buffer_size: int | None = None) -> None:
+        """Point it at an argument of the kernel. An access beyond ``buffer_size`` elements is a warning."""
         if not isinstance(buffer, GlobalAddress):
             raise TypeError(f"set_global_buffer takes an array argument of the kernel, not {type(buffer).__name__}")
         self.address, self.dtype = buffer.address, self.dtype if self.typed else buffer.dtype
@@ -222,17 +220,21 @@ class GlobalTensor(_Tensor):
         return f"GlobalTensor({self.dtype}, {self.address:#x})"
 
     def reinterpret_cast(self, dtype: Any) -> GlobalTensor:
+        """The same bytes as another type."""
         return self.view(0, as_dtype(dtype))
 
     def get_size(self) -> int:
+        """The elements up to the size that was given, or 0 without one."""
         return 0 if self.limit == UNBOUNDED else max(self.limit - self.address, 0) * 8 // self.dtype.bits
 
     def get_phy_addr(self, offset: int = 0) -> GlobalAddress:
+        """The address of element ``offset``."""
         return GlobalAddress(self.address, self.dtype) + offset
 
     def set_l2_cache_hint(
         self, mode: CacheMode = CacheMode.CACHE_MODE_NORMAL, rw_mode: CacheRwMode = CacheRwMode.RW
     ) -> None:
+        """Make its reads, its writes or both go past the L2 cache, or through it again."""
         bypass = mode == CacheMode.CACHE_MODE_DISABLE
         if rw_mode != CacheRwMode.WRITE:
             self.bypass_reads = bypass
@@ -240,11 +242,13 @@ class GlobalTensor(_Tensor):
             self.bypass_writes = bypass
 
     def get_value(self, offset: int) -> Any:
+        """Read one element, through the scalar unit's data cache."""
         core, element = current(), self[offset]
         element.check(core, "get_value", self.dtype.size, write=False, padded=True)
         return scalars.load(core, GM, element.address, self.dtype)
 
     def set_value(self, offset: int, value: Any) -> None:
+        """Write one element. It stays in the scalar unit's data cache until that is cleaned."""
         core, element = current(), self[offset]
         element.check(core, "set_value", self.dtype.size, write=True)
         scalars.store(core, GM, element.address, self.dtype, value)

@@ -42,3 +42,6 @@ using aicore::aicore_printf;
 namespace AscendC {
 using aicore::aicore_printf;
 }
+
+// The vendor's build needed this to set printing up.
+#define ENABLE_PRINTF()

@@ -102,9 +102,9 @@ class TQueBind : public aicore::Placeable<TQueBind<source, target, depth, mask>>
 
 public:
     template <class T>
-    AICORE_API LocalTensor<T> AllocTensor() { return take<T>("alloc_tensor"); }
+    AICORE_API LocalTensor<T> AllocTensor() { return take<T, false>("alloc_tensor"); }
     template <class T>
-    void AllocTensor(LocalTensor<T>& tensor) { tensor = take<T>("alloc_tensor"); }
+    void AllocTensor(LocalTensor<T>& tensor) { tensor = take<T, true>("alloc_tensor"); }
     template <class T>
     AICORE_API bool EnQue(const LocalTensor<T>& tensor) {
         aicore::send("enque", self(), tensor);
@@ -116,17 +116,17 @@ public:
         return true;
     }
     template <class T>
-    AICORE_API LocalTensor<T> DeQue() { return take<T>("deque"); }
-    AICORE_API void DeQue() { take<uint8_t>("deque"); }  // for a caller that still holds the tensor
+    AICORE_API LocalTensor<T> DeQue() { return take<T, false>("deque"); }
+    AICORE_API void DeQue() { take<uint8_t, depth == 0>("deque"); }  // for a caller that still holds the tensor
     template <class T>
     void DeQue(LocalTensor<T>& tensor) {
         if (depth == 0)
             aicore::send("deque", self(), tensor);
         else
-            tensor = take<T>("deque");
+            tensor = take<T, true>("deque");
     }
     template <TPosition from, TPosition to, class T>
-    LocalTensor<T> DeQue() { return take<T>("deque", from, to); }
+    LocalTensor<T> DeQue() { return take<T, false>("deque", from, to); }
     template <class T>
     AICORE_API void FreeTensor(const LocalTensor<T>& tensor) {
         aicore::send("free_tensor", self(), tensor);
@@ -143,8 +143,9 @@ public:
     }
 
 private:
-    template <class T, class... Route>
+    template <class T, bool in_place, class... Route>
     AICORE_API LocalTensor<T> take(const char* how, Route... route) {
+        if constexpr (in_place != (depth == 0)) aicore::send("refuse_form", self(), how);
         return LocalTensor<T>({aicore::make(how, self(), aicore::Type<T>{}, route...).id, POSITION, 0, this->length_});
     }
 };

@@ -1,4 +1,4 @@
-"""Copies between global memory and the unified buffer that change the layout: slices, NZ, ND-DMA, and filling."""
+"""Copies between global memory and the unified buffer that change the layout: slices, NZ and ND-DMA."""
 
 from __future__ import annotations
 
@@ -6,56 +6,68 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from aicore_sim.calls.declare import call, struct
+from aicore_sim.calls.parameters import (
+    Cpp,
+    ScalarT,
+    Uint8,
+    Uint16,
+    Uint32,
+    Uint64,
+)
 from aicore_sim.isa import dtypes as dt
 from aicore_sim.isa.copies import with_padding
-from aicore_sim.isa.instruction import GM, MTE2, MTE3, TRANSFER, UB, Instruction, V, pieces
+from aicore_sim.isa.instruction import GM, MTE2, TRANSFER, UB, Instruction, pieces
 from aicore_sim.isa.memory import Memory
-from aicore_sim.isa.work import BLOCK, REPEAT, Transfer
-from aicore_sim.lowering import flags, moves
-from aicore_sim.lowering.copies import data_copy_pad
+from aicore_sim.isa.work import BLOCK, Transfer
+from aicore_sim.lowering import copies, moves
 from aicore_sim.lowering.core import Core, current
-from aicore_sim.lowering.elementwise import duplicate
-from aicore_sim.lowering.forms import MAX_REPEATS
-from aicore_sim.lowering.params import DataCopyExtParams, DataCopyPadExtParams
-from aicore_sim.lowering.pipes import pop_stack_buffer
+from aicore_sim.lowering.legality import Takes
 from aicore_sim.lowering.templates import Builder, Template, issue
 from aicore_sim.lowering.tensors import GlobalTensor, LocalTensor
-from aicore_sim.lowering.unknown import Unknown
 
-_MAX_ROWS = 4095
+__all__ = ["Nd2NzParams", "NdDmaConfig", "NdDmaLoopInfo", "NdDmaParams", "Nz2NdParamsFull", "SliceInfo"]
+
 _FRACTAL = 16  # elements across one column of an NZ matrix
 _UNSET_PAD = 0xFFFF
+_UP_TO_WORDS = frozenset(dtype for dtype in dt.EVERY_TYPE if dtype.size <= 4)
+_SLICES = Takes(_UP_TO_WORDS & copies.TAKES.on_2201, dt.EVERY_TYPE)
+_TO_NZ = Takes(_SLICES.on_2201, _UP_TO_WORDS)
+_FROM_NZ = Takes(dt.WORDS, dt.EVERY_TYPE)
 
 
 def _rows(dst: Any, src: Any, rows: int, length: int, dst_pitch: int, src_pitch: int, zeros: int = 0) -> None:
     """Copy rows of ``length`` elements, followed in the unified buffer by ``zeros``. Pitches count elements."""
-    size, loading = dst.dtype.size, isinstance(src, GlobalTensor)
+    core, size, loading = current(), dst.dtype.size, isinstance(src, GlobalTensor)
     if loading == isinstance(dst, GlobalTensor):
         current().fail("unsupported", "this copy is modelled only between global memory and the unified buffer")
     ub_pitch, gm_pitch = (dst_pitch, src_pitch) if loading else (src_pitch, dst_pitch)
     if rows > 1 and ub_pitch * size % BLOCK:
         current().fail("alignment", f"data_copy: rows in the unified buffer are {ub_pitch * size} bytes apart")
-    gaps = ((gm_pitch - length) * size, (ub_pitch - length - zeros) * size // BLOCK) if rows > 1 else (0, 0)
-    for first in range(0, rows, _MAX_ROWS):
-        params = DataCopyExtParams(min(rows - first, _MAX_ROWS), length * size, *(gaps if loading else gaps[::-1]))
-        padding = DataCopyPadExtParams(dst.dtype, True, 0, zeros, 0) if loading else None
-        data_copy_pad(dst[first * dst_pitch], src[first * src_pitch], params, padding)
+    ub_gap = (ub_pitch - length - zeros) * size // BLOCK * BLOCK
+    gaps = ((gm_pitch - length) * size, ub_gap)[:: 1 if loading else -1] if rows > 1 else (0, 0)
+    filler = 0 if loading and (zeros or core.arch == "3510") else None
+    for first in range(0, rows, copies.MAX_ROWS):
+        count = min(rows - first, copies.MAX_ROWS)
+        shape = copies.Shape("data_copy_pad", count, length * size, gaps[0], gaps[1], 0, zeros * size, filler == 0)
+        copies.copy_in_loops(core, dst[first * dst_pitch], src[first * src_pitch], shape, filler)
 
 
+@struct()
 @dataclass(slots=True)
 class SliceInfo:
     """One dimension, the innermost first: bursts from ``start_index`` to ``end_index``, with ``stride`` elements
     between them. The innermost ``burst_len`` counts 32-byte blocks; the others are 1."""
 
-    start_index: int = 0
-    end_index: int = BLOCK - 1
-    stride: int = 0
-    burst_len: int = 1
-    shape_value: int = 0
+    start_index: Uint32 = 0
+    end_index: Uint32 = BLOCK - 1
+    stride: Uint32 = 0
+    burst_len: Annotated[Uint32, Cpp(default="32")] = 1
+    shape_value: Uint32 = 0
 
 
 def _slice_starts(tensor: Any, slices: Sequence[SliceInfo], burst: int) -> tuple[list[int], range]:
@@ -78,6 +90,7 @@ def copy_slices(
     dst: Any, src: Any, dst_slices: Sequence[SliceInfo], src_slices: Sequence[SliceInfo], dims: int = 1
 ) -> None:
     """The library issues one copy for each innermost line."""
+    _SLICES.check(current(), "DataCopy with slices", src.dtype, goes_on=True)
     burst = src_slices[0].burst_len * BLOCK // src.dtype.size
     Builder(current(), "data_copy").require_range("burst_len", src_slices[0].burst_len, 0xFFFF, 1)
     dst_lines, to = _slice_starts(dst, dst_slices[:dims], burst)
@@ -89,20 +102,22 @@ def copy_slices(
         _rows(dst[dst_line + to.start], src[src_line + origin.start], len(to), burst, to.step, origin.step)
 
 
+@struct(required=8)
 @dataclass(slots=True)
 class Nd2NzParams:
     """Load row-major matrices as columns one block wide. The two ``dst_nz`` strides within a matrix count blocks."""
 
-    nd_num: int = 0
-    n_value: int = 0
-    d_value: int = 0
-    src_nd_matrix_stride: int = 0
-    src_d_value: int = 0
-    dst_nz_c0_stride: int = 0
-    dst_nz_n_stride: int = 0
-    dst_nz_matrix_stride: int = 0
+    nd_num: Uint16 = 0
+    n_value: Uint16 = 0
+    d_value: Uint32 = 0
+    src_nd_matrix_stride: Uint64 = 0
+    src_d_value: Uint64 = 0
+    dst_nz_c0_stride: Uint16 = 0
+    dst_nz_n_stride: Uint16 = 0
+    dst_nz_matrix_stride: Uint32 = 0
 
     def copy(self, dst: LocalTensor, src: GlobalTensor) -> None:
+        _TO_NZ.check(current(), "DataCopy with Nd2NzParams", src.dtype, goes_on=True)
         per_block = BLOCK // dst.dtype.size
         # 2201's library cuts float matrices 16 elements wide, as the cube unit wants them.
         width = _FRACTAL if dst.dtype is dt.float32 and current().arch == "2201" else per_block
@@ -113,19 +128,21 @@ class Nd2NzParams:
             _rows(to, origin, self.n_value, length, *pitches, zeros=-length % per_block)
 
 
+@struct(required=7)
 @dataclass(slots=True)
 class Nz2NdParamsFull:
     """Store columns 16 elements wide as row-major matrices. The source strides count 256 and 16 elements."""
 
-    nd_num: int = 1
-    n_value: int = 0
-    d_value: int = 0
-    src_nd_matrix_stride: int = 1
-    src_n_stride: int = 0
-    dst_d_stride: int = 0
-    dst_nd_matrix_stride: int = 1
+    nd_num: Uint16 = 1
+    n_value: Uint16 = 0
+    d_value: Uint16 = 0
+    src_nd_matrix_stride: Uint16 = 1
+    src_n_stride: Uint16 = 0
+    dst_d_stride: Uint16 = 0
+    dst_nd_matrix_stride: Uint16 = 1
 
     def copy(self, dst: GlobalTensor, src: LocalTensor) -> None:
+        _FROM_NZ.check(current(), "DataCopy with Nz2NdParamsFull", src.dtype, goes_on=True)
         for matrix, first in itertools.product(range(self.nd_num), range(0, self.d_value, _FRACTAL)):
             origin = src[matrix * self.src_nd_matrix_stride * _FRACTAL**2 + first * self.src_n_stride]
             to, length = dst[matrix * self.dst_nd_matrix_stride + first], min(_FRACTAL, self.d_value - first)
@@ -143,13 +160,14 @@ class NdDmaLoopInfo:
     loop_rp_size: Sequence[int] = (0,) * 5
 
 
+@struct(required=None, members=f"bool ascOptimize = false; static constexpr uint16_t unsetPad = {_UNSET_PAD};")
 @dataclass(slots=True)
 class NdDmaConfig:
     """Padding repeats the nearest element, or is a constant. A padding size set here holds for every dimension."""
 
     is_nearest_value_mode: bool = False
-    loop_lp_size: int = _UNSET_PAD
-    loop_rp_size: int = _UNSET_PAD
+    loop_lp_size: Uint16 = _UNSET_PAD
+    loop_rp_size: Uint16 = _UNSET_PAD
 
 
 class _Axis(NamedTuple):
@@ -180,6 +198,27 @@ class NdDmaParams:
         if extent:
             src.check(core, "data_copy", extent, write=False, padded=True)
         issue(core, template, src.address, self.constant_value)
+
+
+def _per_dimension(kind: str) -> Cpp:
+    return Cpp(kind, length="dims")
+
+
+@call("NdDmaCopy", namespace="aicore")
+def _nd_dma_copy(
+    dst: Annotated[LocalTensor, Cpp("const AscendC::LocalTensor<T>&")],
+    src: Annotated[GlobalTensor, Cpp("const AscendC::GlobalTensor<T>&")],
+    dims: Uint8,
+    src_strides: Annotated[list[int], _per_dimension("uint64_t")],
+    dst_strides: Annotated[list[int], _per_dimension("uint32_t")],
+    sizes: Annotated[list[int], _per_dimension("uint32_t")],
+    lefts: Annotated[list[int], _per_dimension("uint8_t")],
+    rights: Annotated[list[int], _per_dimension("uint8_t")],
+    constant: ScalarT,
+    config: NdDmaConfig,
+) -> None:
+    """What DataCopy with NdDmaParams reaches."""
+    NdDmaParams(NdDmaLoopInfo(src_strides, dst_strides, sizes, lefts, rights), constant, config).copy(dst, src)
 
 
 def _build_nd_dma(
@@ -216,40 +255,3 @@ def _build_nd_dma(
     work = Transfer(False, bursts, read.size // bursts, pitch, bypass)
     instruction = Instruction("data_copy", MTE2, TRANSFER, work, (*builder.accesses, read), effect, dtype.name, True)
     return Template(instruction, tuple(builder.faults), queue_buffers=builder.queue_buffers), read.stop
-
-
-def _holds_already(core: Core, scratch: LocalTensor, count: int, value: Any) -> bool:
-    if isinstance(value, Unknown):
-        return False
-    wanted = scratch.dtype.scalar(value).tobytes() * count
-    repeated, core.last_fill = core.last_fill == (scratch.address, wanted), (scratch.address, wanted)
-    memory = moves.visible_memory(core)
-    if memory is None:
-        return repeated and not core.values
-    return repeated and memory.ub[scratch.address : scratch.address + len(wanted)].tobytes() == wanted
-
-
-def _fill(dst: GlobalTensor, size: int, value: Any, chunk_bytes: int) -> None:
-    core, scratch = current(), pop_stack_buffer(dst.dtype)
-    chunk = min(scratch.get_size(), chunk_bytes // dst.dtype.size)
-    if size <= 0:
-        return
-    if not chunk:
-        core.fail("capacity", "filling global memory needs free unified buffer", fix="do it before init_buffer")
-    # As in the vendor's routine, nothing waits for an earlier fill's stores: harmless if the bytes are the same.
-    if not _holds_already(core, scratch, chunk, value):
-        duplicate(scratch, value, chunk)
-    flags.order(core, V, MTE3, moves.LIBRARY, core.site())
-    for first in range(0, size, chunk):
-        data_copy_pad(dst[first], scratch, DataCopyExtParams(1, min(chunk, size - first) * dst.dtype.size))
-
-
-def init_output(dst: GlobalTensor, size: int, value: Any = 0) -> None:
-    """Set ``size`` elements of global memory, through the part of the unified buffer that no buffer holds."""
-    _fill(dst, int(size), value, MAX_REPEATS * BLOCK)
-
-
-def fill(dst: GlobalTensor, size: int, value: Any) -> None:
-    """As ``init_output``, in larger pieces, and later stores wait for it."""
-    _fill(dst, int(size), value, MAX_REPEATS * REPEAT)
-    flags.barrier(current(), MTE3, moves.LIBRARY, current().site())

@@ -5,13 +5,16 @@ from __future__ import annotations
 from operator import index as whole_number
 from typing import Any
 
+from aicore_sim.calls.declare import call
+from aicore_sim.calls.queues import EventIds, Slot, TBuf, TQueBind
 from aicore_sim.isa.dtypes import as_dtype
 from aicore_sim.isa.enums import HardEvent, TPosition
 from aicore_sim.lowering import buffers, flags, registers, scalars
 from aicore_sim.lowering.core import Core, current
-from aicore_sim.lowering.queues import EventIds, Slot, TBuf, TQueBind
 from aicore_sim.lowering.tensors import LocalTensor, local_tensor
 from aicore_sim.record.finding import Severity
+
+__all__ = ["TBufPool", "TPipe", "get_tpipe_ptr", "pop_stack_buffer"]
 
 _MAX_BUFFERS = 64
 _MESSAGE_BYTES = 64  # the end of the unified buffer on arch 2201, where messages for the cube core are put together
@@ -25,6 +28,7 @@ class _Arena:
         self._pools: list[TBufPool] = []
         self._buffer_count = 0
 
+    @call("InitBuffer", forms=[])
     def init_buffer(self, que: Any = None, num: int = 0, len: int | None = None, *, buf: Any = None) -> bool:
         """For a queue, ``num`` buffers of ``len`` bytes each. For a TBuf, just its bytes."""
         core, target = current(), buf if que is None else que
@@ -48,6 +52,7 @@ class _Arena:
             self._slots += target.slots
         return True
 
+    @call("InitBufPool", forms=[])
     def init_buf_pool(self, buf_pool: TBufPool, len: int = 0, share_buf: TBufPool | None = None) -> bool:
         """Give a pool ``len`` bytes: new ones, or those of ``share_buf``."""
         core, size = current(), buffers.round_to_block(len)
@@ -80,10 +85,13 @@ class _Arena:
 
 
 class TBufPool(_Arena):
+    """Part of the unified buffer, which hands out buffers as a TPipe does, and which another pool may share."""
+
     def __init__(self, pos: TPosition = TPosition.VECCALC, buf_id_size: int = 4) -> None:
         super().__init__()
         self.position, self.size = TPosition(pos), 0
 
+    @call("Reset", forms=[])
     def reset(self) -> None:
         """Wait for its freed buffers, and start handing out its memory again."""
         self._release(current())
@@ -96,14 +104,16 @@ def _start_afresh(core: Core) -> None:
 
 
 class TPipe(_Arena):
-    """The kernel's end destroys it, if the kernel has not."""
+    """Hands out the unified buffer and the event ids. Only one may be live; the kernel's end destroys it."""
 
     def __init__(self) -> None:
         super().__init__()
         self._live = False
         self.init()
 
+    @call("Init", forms=[])
     def init(self) -> None:
+        """Make it live again after `destroy`."""
         core = current()
         if not self._live:
             if core.pipe is not None:
@@ -117,13 +127,17 @@ class TPipe(_Arena):
             registers.reset_state(core)
             core.at_exit.append(self._destroy_at_exit)
 
+    @call("Reset", forms=[])
     def reset(self) -> None:
+        """Wait for the freed buffers, and start handing out memory and event ids again."""
         core = current()
         self._release(core)
         _start_afresh(core)
         registers.reset_state(core)
 
+    @call("Destroy", "DestroyWithoutPipeAll", forms=[])
     def destroy(self, barrier: bool = True) -> None:
+        """Let go of everything, and with ``barrier`` wait for every pipe."""
         if self._live:
             core, self._live = current(), False
             self._release(core)
@@ -139,21 +153,42 @@ class TPipe(_Arena):
         self.destroy()
         core.pinned_site = before
 
+    @call("AllocEventID", forms=[])
     def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
-        return EventIds(current()).take(event)
+        """Reserve the lowest free id of an event."""
+        core = current()
+        event_id = EventIds(core).take(event)
+        core.sync.allocated.add((event, event_id))
+        return event_id
 
+    @call("FetchEventID", forms=[])
     def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """The lowest free id. It is not reserved, so two fetches give the same one."""
-        return EventIds(current()).lowest_free(event)
+        core = current()
+        event_id = EventIds(core).lowest_free(event)
+        core.sync.fetched.add((event, event_id))
+        return event_id
 
+    @call("ReleaseEventID", forms=[])
     def release_event_id(self, id: int, event: HardEvent = HardEvent.V_S) -> None:
-        EventIds(current()).release(event, id)
+        """Give back an id from `alloc_event_id`."""
+        core = current()
+        if (event, id) not in core.sync.allocated:
+            headline = f"release_event_id is given id {id}, which alloc_event_id did not hand out"
+            severity: Severity = "warning" if core.sync.event_ids[event] >> int(id) & 1 else "note"  # a queue's
+            core.report("flag", severity, headline, fix="release only allocated ids: a fetched one needs no release")
+        core.sync.allocated.discard((event, id))
+        EventIds(core).release(event, id)
 
+    @call()
     def get_base_addr(self, logic_pos: TPosition | None = None) -> int:
+        """0: where the unified buffer starts."""
         return 0
 
 
+@call("GetTPipePtr", forms=[])
 def get_tpipe_ptr() -> TPipe:
+    """The live TPipe."""
     core = current()
     if core.pipe is None:
         core.fail("queue", "get_tpipe_ptr is called while no TPipe exists", fix="create a TPipe first")
@@ -161,6 +196,7 @@ def get_tpipe_ptr() -> TPipe:
     return pipe
 
 
+@call("PopStackBuffer", forms=[])
 def pop_stack_buffer(dtype: Any, position: TPosition = TPosition.VECCALC) -> LocalTensor:
     """The part of the unified buffer that no buffer holds. On arch 2201 it takes in most of the reserved top."""
     core = current()

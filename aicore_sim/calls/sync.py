@@ -1,9 +1,16 @@
-"""The synchronisation calls of the kernel API."""
+"""Synchronisation within one core: flags, barriers and mutexes. And between one launch and the next."""
 
 from __future__ import annotations
 
-from typing import Any
+import enum
 
+from aicore_sim.calls.declare import adapter, call, enumeration, spell
+from aicore_sim.calls.parameters import (
+    Int32,
+    Template,
+    Uint8,
+    Unused,
+)
 from aicore_sim.isa.enums import HardEvent, PipeID
 from aicore_sim.isa.instruction import (
     CHANNELS,
@@ -17,17 +24,21 @@ from aicore_sim.isa.instruction import (
     S,
     V,
 )
-from aicore_sim.isa.work import BLOCK, Sync
-from aicore_sim.lowering import cross_core, flags
+from aicore_sim.isa.work import Sync
+from aicore_sim.lowering import flags, scalars
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.state import Lock
 
+__all__ = [
+    "MemDsbT", "alloc_mutex_id", "data_sync_barrier", "mutex_lock", "mutex_unlock", "pipe_barrier",
+    "release_mutex_id", "set_flag", "set_next_task_start", "wait_flag", "wait_pre_task_end",
+]  # fmt: skip
+
 _PIPES = {PipeID.PIPE_S: S, PipeID.PIPE_V: V, PipeID.PIPE_MTE2: MTE2, PipeID.PIPE_MTE3: MTE3}
 _USER_MUTEXES = 28  # of 32; the rest are reserved
-_SYNC_ALL_PIPES = {PipeID.PIPE_MTE2, PipeID.PIPE_MTE3, PipeID.PIPE_ALL}
 
 
-def _pipe(core: Core, pipe: PipeID) -> int:
+def pipe_number(core: Core, pipe: PipeID) -> int:
     if pipe not in _PIPES:
         core.fail("flag", f"a vector core has no {PipeID(pipe).name}", fix="use PIPE_V, PIPE_MTE2 or PIPE_MTE3")
     return _PIPES[pipe]
@@ -47,7 +58,9 @@ def _is_flag(core: Core, event: HardEvent, event_id: int) -> bool:
     return True
 
 
-def set_flag(event: HardEvent, event_id: int = 0) -> None:
+@call("SetFlag")
+def set_flag(event: Template[HardEvent], event_id: Int32 = 0) -> None:
+    """Raise a flag, once all earlier work on the event's first pipe is complete."""
     core = current()
     if (SET, event, event_id, "user") in core.templates or _is_flag(core, event, event_id):
         flags.raise_flag(core, HardEvent(event) if type(event) is int else event, int(event_id), "user", core.site())
@@ -55,66 +68,79 @@ def set_flag(event: HardEvent, event_id: int = 0) -> None:
         flags.barrier(core, V, "user", core.site())
 
 
-def wait_flag(event: HardEvent, event_id: int = 0) -> None:
+@call("WaitFlag")
+def wait_flag(event: Template[HardEvent], event_id: Int32 = 0) -> None:
+    """Hold the event's second pipe until the flag is raised, and lower it."""
     core = current()
     if (WAIT, event, event_id, "user") in core.templates or _is_flag(core, event, event_id):
         flags.await_flag(core, HardEvent(event) if type(event) is int else event, int(event_id), "user", core.site())
 
 
-def pipe_barrier(pipe: PipeID) -> None:
+@call("PipeBarrier")
+def pipe_barrier(pipe: Template[PipeID]) -> None:
+    """Hold one pipe until its earlier work is complete; or, with PIPE_ALL, the whole core until every pipe's is."""
     core = current()
     if pipe == PipeID.PIPE_S:
         core.fail("flag", "a barrier on PIPE_S is illegal", fix="delete it: the scalar unit runs in order")
-    flags.barrier(core, None if pipe == PipeID.PIPE_ALL else _pipe(core, pipe), "user", core.site())
+    flags.barrier(core, None if pipe == PipeID.PIPE_ALL else pipe_number(core, pipe), "user", core.site())
 
 
-def sync_all(
-    gm_workspace: Any = None,
-    ub_workspace: Any = None,
-    used_cores: int = 0,
-    is_aiv_only: bool = True,
-    *,
-    trigger_pipe: PipeID = PipeID.PIPE_ALL,
-    wait_pipe: PipeID = PipeID.PIPE_ALL,
-) -> None:
-    """A barrier across cores. The software form is timed as the hardware one, and leaves its workspaces alone."""
-    core = current()
-    cores = used_cores or core.count
-    if not 0 < cores <= core.count:
-        core.fail("deadlock", f"sync_all waits for {used_cores} cores, but the launch has {core.count}")
-    if ub_workspace is not None and (ub_workspace.limit - ub_workspace.address) < BLOCK * cores:
-        core.report("bounds", "error", f"sync_all needs {BLOCK * cores} bytes of UB workspace: 32 for each core")
-    if not is_aiv_only and gm_workspace is None:
-        headline = "sync_all is told to wait for cube cores too, and a vector kernel has none, so it hangs"
-        core.report("flag", "error", headline, fix="leave is_aiv_only true")
-    for pipe in {trigger_pipe, wait_pipe} - _SYNC_ALL_PIPES:
-        headline = f"sync_all cannot trigger or wait on {PipeID(pipe).name}"
-        core.report("flag", "error", headline, fix="use PIPE_MTE2, PIPE_MTE3 or PIPE_ALL")
-    if trigger_pipe == PipeID.PIPE_ALL:
-        flags.barrier(core, None, "library", core.site())
-    if gm_workspace is None:
-        cross_core.note_hardware_barrier(core)
-    elif not core.gm.holds(gm_workspace.address, BLOCK * cores):
-        core.report("bounds", "error", f"sync_all needs {BLOCK * cores} bytes of global workspace: 32 for each core")
-    else:
-        cross_core.require_zeros(core, "sync_all", gm_workspace, BLOCK * cores)
-    channel = f"sync_all of {cores}"
-    cross_core.arrive(core, "sync_all", channel, MTE3 if trigger_pipe == PipeID.PIPE_ALL else _pipe(core, trigger_pipe))
-    held = S if wait_pipe == PipeID.PIPE_ALL else _pipe(core, wait_pipe)
-    cross_core.await_cores(core, "sync_all", channel, tuple(range(cores)), held)
+def _event(source: PipeID, target: PipeID) -> HardEvent:
+    name = "_".join(pipe.name.removeprefix("PIPE_") for pipe in (source, target))
+    if name not in HardEvent.__members__:
+        current().fail("flag", f"there is no flag from {source.name} to {target.name}")
+    return HardEvent[name]
 
 
-def cross_core_set_flag(flag_id: int, mode_id: int, pipe: PipeID) -> None:
-    """Mode 0 joins all the vector cores; mode 1 joins the two of one AI core."""
-    core = current()
-    cross_core.set_flag(core, flag_id, mode_id, _pipe(core, pipe))
+@adapter(set_flag, "set_flag", namespace="")
+def _set_between(source: PipeID, target: PipeID, event_id: Int32) -> None:
+    set_flag(_event(source, target), event_id)
 
 
-def cross_core_wait_flag(flag_id: int, mode_id: int = 0, pipe: PipeID = PipeID.PIPE_S) -> None:
-    core = current()
-    # 2201 ignores the pipe, and holds up the whole core.
-    held = S if core.arch == "2201" or pipe == PipeID.PIPE_ALL else _pipe(core, pipe)
-    cross_core.wait_flag(core, flag_id, mode_id, held)
+@adapter(wait_flag, "wait_flag", namespace="")
+def _wait_between(source: PipeID, target: PipeID, event_id: Int32) -> None:
+    wait_flag(_event(source, target), event_id)
+
+
+spell(pipe_barrier, "pipe_barrier", namespace="", retype={"pipe": PipeID})
+
+
+class MemDsbT(enum.IntEnum):
+    """The scalar accesses that `data_sync_barrier` waits for."""
+
+    ALL = 0
+    DDR = 1
+    UB = 2
+    SEQ = 3
+
+
+enumeration(MemDsbT)
+
+
+@call("DataSyncBarrier")
+def data_sync_barrier(arg0: Template[MemDsbT] = MemDsbT.ALL) -> None:
+    """Wait for earlier scalar accesses. They finish in order here, so there is nothing to wait for."""
+    scalars.touch_register(current(), "data_sync_barrier")
+
+
+def _next_task(
+    vector: Unused[Template[PipeID]] = PipeID.PIPE_MTE3,
+    cube: Unused[Template[PipeID]] = PipeID.PIPE_FIX,
+    force: Unused[Template[bool]] = False,
+) -> None: ...
+def _previous_task(force: Unused[Template[bool]] = False) -> None: ...
+
+
+@call("SetNextTaskStart", forms=[_next_task])
+def set_next_task_start() -> None:
+    """Let the next kernel start early. Launches run one after another here, so they do not overlap."""
+    scalars.hint(current(), "set_next_task_start")
+
+
+@call("WaitPreTaskEnd", forms=[_previous_task])
+def wait_pre_task_end() -> None:
+    """Wait for the previous kernel, which here has always ended."""
+    scalars.hint(current(), "wait_pre_task_end")
 
 
 def _held_mutexes(core: Core, mutex_id: int) -> dict[int, Lock]:
@@ -135,28 +161,36 @@ def _issue_mutex(core: Core, kind: int, mutex_id: int, pipe: int, turn: int) -> 
     core.port.issue_row(core.templates[key], turn * CHANNELS + FIRST_MUTEX_CHANNEL + mutex_id, core.site(), None)
 
 
-def mutex_lock(mutex_id: int, pipe: PipeID) -> None:
+@call("Mutex::Lock", forms=[])
+def mutex_lock(mutex_id: Uint8, pipe: PipeID) -> None:
+    """Hold a pipe until the mutex's last holder has unlocked it. Arch 3510 only."""
     core = current()
     held = _held_mutexes(core, mutex_id)
     if mutex_id in held:
         also = [(held[mutex_id].site, "holds it")]
         core.fail("deadlock", f"mutex {mutex_id} is locked again before its unlock", also=also, fix="unlock it first")
-    held[mutex_id] = Lock(_pipe(core, pipe), core.site())
+    held[mutex_id] = Lock(pipe_number(core, pipe), core.site())
     _issue_mutex(core, WAIT, mutex_id, held[mutex_id].pipe, core.sets.get(FIRST_MUTEX_CHANNEL + int(mutex_id), 0) - 1)
 
 
-def mutex_unlock(mutex_id: int, pipe: PipeID) -> None:
+@call("Mutex::Unlock", forms=[])
+def mutex_unlock(mutex_id: Uint8, pipe: PipeID) -> None:
+    """Let the next holder in, once all earlier work on the pipe is complete. Arch 3510 only."""
     core = current()
     holder, site = _held_mutexes(core, mutex_id).pop(mutex_id, (None, -1))
     if holder is None:
         core.fail("flag", f"mutex {mutex_id} is unlocked, but nothing holds it", fix="lock it first, on the same pipe")
-    if holder != _pipe(core, pipe):
+    if holder != pipe_number(core, pipe):
         headline = f"mutex {mutex_id} was locked on {PIPE_NAMES[holder]} and is unlocked on another pipe"
         core.fail("flag", headline, also=[(site, "locks it")], fix=f"unlock it on PIPE_{PIPE_NAMES[holder]}")
     channel = FIRST_MUTEX_CHANNEL + int(mutex_id)
     turn = core.sets.get(channel, 0)
     core.sets[channel] = turn + 1
     _issue_mutex(core, SET, mutex_id, holder, turn)
+
+
+spell(mutex_lock, "MutexLock", namespace="aicore")
+spell(mutex_unlock, "MutexUnlock", namespace="aicore")
 
 
 def _report_locks_left(core: Core) -> None:
@@ -166,7 +200,9 @@ def _report_locks_left(core: Core) -> None:
         )
 
 
-def alloc_mutex_id() -> int:
+@call("AllocMutexID")
+def alloc_mutex_id() -> Uint8:
+    """Reserve the lowest free mutex id. Arch 3510 only."""
     core = current()
     core.require_arch("3510", "AllocMutexID")
     taken = core.sync.mutex_ids
@@ -177,5 +213,7 @@ def alloc_mutex_id() -> int:
     return min(free)
 
 
-def release_mutex_id(mutex_id: int) -> None:
+@call("ReleaseMutexID")
+def release_mutex_id(mutex_id: Uint8) -> None:
+    """Give back an id from `alloc_mutex_id`."""
     current().sync.mutex_ids.discard(mutex_id)

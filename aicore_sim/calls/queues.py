@@ -7,12 +7,16 @@ from numbers import Integral
 from operator import index as whole_number
 from typing import Any
 
+from aicore_sim.calls.declare import call
 from aicore_sim.isa.dtypes import as_dtype
 from aicore_sim.isa.enums import HardEvent, TPosition
 from aicore_sim.isa.work import BLOCK
 from aicore_sim.lowering import buffers, flags
 from aicore_sim.lowering.core import Core, current
+from aicore_sim.lowering.legality import illegal, report
 from aicore_sim.lowering.tensors import LocalTensor, local_tensor
+
+__all__ = ["TBuf", "TQue", "TQueBind"]
 
 _FREE, _HELD, _QUEUED = "free", "held", "queued"
 _MODELLED_IDS = flags.HIDDEN_ID - 1  # the check for needless synchronisation keeps one more for itself
@@ -100,7 +104,10 @@ def _events(core: Core, src: TPosition, dst: TPosition) -> tuple[HardEvent, Hard
 
 
 class TQueBind:
-    """``depth`` is how many tensors may wait in it. Double buffering comes from ``init_buffer``'s count."""
+    """A queue from one position to another. ``depth`` is how many tensors may wait in it.
+
+    Double buffering comes from ``init_buffer``'s count.
+    """
 
     def __init__(
         self, src: TPosition = TPosition.VECIN, dst: TPosition = TPosition.VECIN, depth: int = 0, mask: int = 0
@@ -117,9 +124,15 @@ class TQueBind:
         self._waiting.clear()
         self._cursor = 0
 
+    @call("AllocTensor", forms=[])
     def alloc_tensor(self, dtype: Any = None, *, tensor: LocalTensor | None = None) -> LocalTensor:
-        """Give a type for a new tensor, or a tensor to point at the buffer."""
+        """Take a free buffer, once its last user is done. Its bytes are undefined.
+
+        Give a type for a new tensor; or, on a queue of depth 0, a tensor to point at the buffer.
+        """
         core, slots = current(), self.slots
+        if self.depth and type(tensor or dtype) is LocalTensor:
+            self.refuse_form("alloc_tensor")
         for _ in slots:
             slot = slots[self._cursor]
             self._cursor = (self._cursor + 1) % len(slots)
@@ -137,8 +150,9 @@ class TQueBind:
             fix="call free_tensor first, or give the queue more buffers",
         )
 
+    @call("EnQue", forms=[])
     def enque(self, tensor: Any, *rest: Any, src_user_pos: Any = None, dst_user_pos: Any = None) -> bool:
-        """Positions, before or after the tensor, choose the flag for this one hand-over."""
+        """Hand a filled buffer on to the next pipe. Positions, before or after the tensor, choose the flag."""
         core = current()
         if rest:
             given = (tensor, *rest)
@@ -158,6 +172,7 @@ class TQueBind:
         )
         return True
 
+    @call("DeQue", forms=[])
     def deque(
         self,
         dtype: Any = None,
@@ -166,7 +181,10 @@ class TQueBind:
         *,
         tensor: LocalTensor | None = None,
     ) -> LocalTensor:
+        """Take the oldest buffer that was handed on, once it is filled. It takes a type or a tensor."""
         core, wanted = current(), tensor or dtype
+        if self.depth and type(wanted) is LocalTensor:
+            self.refuse_form("deque")
         if not self._waiting:
             core.fail("queue", "deque on an empty queue", fix="call enque first, on this same queue")
         in_place = not self.depth and isinstance(wanted, LocalTensor) and wanted.slot in self._waiting
@@ -176,7 +194,9 @@ class TQueBind:
         slot.settle(core, "deque", slot.site)
         return self._tensor(slot, wanted)
 
+    @call("FreeTensor", forms=[])
     def free_tensor(self, tensor: LocalTensor) -> None:
+        """Give a buffer back. Its next user waits for the work that is issued so far."""
         core = current()
         slot = self._slot(core, tensor, "free_tensor")
         slot.state, slot.site = _FREE, core.site()
@@ -184,23 +204,39 @@ class TQueBind:
             core.freed[slot.address] = slot.site
         slot.signal(core, self._freed, "free")
 
+    @call("FreeAllEvent", forms=[])
     def free_all_event(self) -> None:
+        """Wait for the flags of the freed buffers, so that other queues can have their event ids."""
         core = current()
         for slot in self.slots:
             if slot.state is _FREE:
                 slot.settle(core, "destroy", core.site())
 
+    @call("GetTensorCountInQue", forms=[])
     def get_tensor_count_in_que(self) -> int:
+        """How many tensors are enqueued and not yet dequeued."""
         return len(self._waiting)
 
+    @call("HasTensorInQue", forms=[])
     def has_tensor_in_que(self) -> bool:
+        """Whether `deque` has a tensor to give."""
         return bool(self._waiting)
 
+    @call("VacantInQue", forms=[])
     def vacant_in_que(self) -> bool:
+        """Whether `enque` has room."""
         return len(self._waiting) < self.depth
 
+    @call("HasIdleBuffer", forms=[])
     def has_idle_buffer(self) -> bool:
+        """Whether `alloc_tensor` has a buffer to give."""
         return any(slot.state is _FREE for slot in self.slots)
+
+    def refuse_form(self, name: str) -> None:
+        """The forms that work in place are for a depth of 0, and the others for any other."""
+        used, wanted = ("in place", "returns a tensor") if self.depth else ("returning a tensor", "works in place")
+        headline = f"{name} {used} does not compile for a queue of depth {self.depth}"
+        report(current(), illegal(headline, f"use the form that {wanted}, or a depth of {int(not self.depth)}"))
 
     def _tensor(self, slot: Slot, wanted: Any) -> LocalTensor:
         if wanted is None:
@@ -211,23 +247,25 @@ class TQueBind:
             tensor, dtype = object.__new__(LocalTensor), as_dtype(wanted)
         return tensor.point(dtype, slot.address, slot.size, slot.address + slot.size, self.position, slot)
 
-    def _slot(self, core: Core, tensor: LocalTensor, call: str) -> Slot:
+    def _slot(self, core: Core, tensor: LocalTensor, name: str) -> Slot:
         slot: Slot | None = tensor.slot
         if slot is None or slot.queue is not self:
             also = [(slot.site, "took it from another queue")] if slot else []
             fix = "pass the tensor to the queue whose alloc_tensor gave it"
-            headline = f"{call} is given a tensor that is not this queue's"
-            if slot is None or call != "free_tensor":
+            headline = f"{name} is given a tensor that is not this queue's"
+            if slot is None or name != "free_tensor":
                 core.fail("queue", headline, also=also, fix=fix)
             core.report("queue", "error", headline, also=also, fix=fix)  # the library frees it all the same
         if slot.state is not _HELD:
             fix = "call deque first" if slot.state is _QUEUED else "free a tensor once, and take it again to reuse it"
-            headline = f"{call} is given a tensor that is already {slot.state}"
+            headline = f"{name} is given a tensor that is already {slot.state}"
             core.fail("queue", headline, also=[(slot.site, f"left it {slot.state}")], fix=fix)
         return slot
 
 
 class TQue(TQueBind):
+    """A queue for loads (VECIN) or for stores (VECOUT). ``depth`` is how many tensors may wait in it."""
+
     def __init__(self, pos: TPosition = TPosition.VECIN, depth: int = 1, mask: int = 0) -> None:
         # The vendor's library gives a VECCALC queue the flags of a VECIN one.
         src, dst = (pos, TPosition.GM) if pos == TPosition.VECOUT else (TPosition.GM, pos)
@@ -245,15 +283,18 @@ class TBuf:
         buffers.require_ub(core, self.position)
         self.address, self.size = start, size
 
+    @call("Get", forms=[])
     def get(self, dtype: Any, len: int | None = None, shape: Any = None) -> LocalTensor:
+        """The whole buffer as a tensor, or its first ``len`` elements."""
         tensor = self._part(as_dtype(dtype), 0, self.size)
         if isinstance(len, Integral):
             self._check_fits(int(len) * tensor.dtype.bits // 8)
             tensor.set_size(int(len))
         return tensor
 
+    @call("GetWithOffset", forms=[])
     def get_with_offset(self, size: int, buf_offset: int, dtype: Any) -> LocalTensor:
-        """``size`` counts elements, and ``buf_offset`` bytes."""
+        """A tensor of ``size`` elements, from byte ``buf_offset``."""
         dtype, size, buf_offset = as_dtype(dtype), whole_number(size), whole_number(buf_offset)
         if buf_offset % BLOCK:
             current().fail("alignment", f"the offset {buf_offset} is no multiple of 32 bytes", fix="round it up")
