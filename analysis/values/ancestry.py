@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aicore_sim.analysis.rows import source_text
 from aicore_sim.analysis.values.dependence import inputs_of, is_steered, type_of
 from aicore_sim.analysis.values.elements import Spans, spans_of
 from aicore_sim.analysis.values.replay import Replay, history_of
@@ -43,6 +42,7 @@ class Operand(NamedTuple):
     spans: Spans
     values: Array | None
     direct: Any  # the value of its most telling element
+    whole: Array | None  # all of its elements, on the path or not
     undefined: Spans | None = None  # bytes that nothing had written
     skipped: Spans | None = None  # the rest of a load that is mostly on the path
 
@@ -59,6 +59,7 @@ class Link:
     steps: list[Contribution] = field(default_factory=list)  # inside a register function
     tag: int = 0  # if it is a reduction, the tag of what went into it
     inferred: bool = False  # it is on the path through the kernel's own scalar code
+    takes_scalar: bool = False
 
 
 class _Demand(NamedTuple):
@@ -79,7 +80,7 @@ class Ancestry:
             places = first + np.array([row.row for row in rows], np.int64)
             turns[places], self._numbers[places] = [row.turn for row in rows], np.arange(len(rows))
         self._stores = Stores(run, turns)
-        self._scalars = ScalarSources(self._history, lambda site: source_text(run, *run.sites[site]))
+        self._scalars = ScalarSources(run)
         self._demands: dict[int, dict[int, list[_Demand]]] = defaultdict(lambda: defaultdict(list))
         self._known: dict[Hashable, list[Array]] = {}
         self._traced: Counter[int] = Counter()
@@ -140,7 +141,8 @@ class Ancestry:
         for place, need in zip(reads, needs, strict=True):
             if need.any():
                 link.reads.append(self._follow(replay, key, place, need))
-        if row.value is not None:
+        link.takes_scalar = _takes_scalar(replay, row, writes, results)
+        if link.takes_scalar:
             for read in self._scalars.reads_behind(core, number):
                 self._demands[core][read].append(_Demand(tags, key, inferred=True))
         if _reads_registers(replay, row, reads, writes):
@@ -224,18 +226,25 @@ class Ancestry:
         whole = len(data) // dtype.size * dtype.size
         by_element = np.bitwise_or.reduce(tags[:whole].reshape(-1, dtype.size), axis=1)
         values = data[:whole].view(dtype.dtype)
-        direct, values = values[by_element & DIRECT != 0], values[by_element != 0]
-        self._room -= len(values)
+        direct, every, values = values[by_element & DIRECT != 0], values, values[by_element != 0]
+        self._room -= len(every)
         spans = spans_of(place.start + place.offsets[tags != 0])
         kept = values if self._room > 0 or len(values) == 1 else None
-        return Operand(
-            place.access.role, place.access.space, spans, kept, most_telling(direct if len(direct) else values)
-        )
+        telling = most_telling(direct if len(direct) else values)
+        return Operand(place.access.role, place.access.space, spans, kept, telling, every if self._room > 0 else None)
 
 
 def most_telling(values: Array) -> Any:
     """A NaN if there is one, or else the largest in magnitude."""
     return values[np.argmax(np.abs(values.astype(np.float64)))] if len(values) else np.nan
+
+
+def _takes_scalar(replay: Replay, row: Applied, writes: list[Place], results: list[Array]) -> bool:
+    """Some calls are given a scalar that only a few of their forms use."""
+    if not isinstance(row.value, int | float | np.generic) or "compare" in row.instruction.op:
+        return row.value is not None
+    others = (replay.outcome(row._replace(value=type(row.value)(value)), writes) for value in (0, 100))
+    return any((old != new).any() for other in others for old, new in zip(results, other, strict=True))
 
 
 def _reads_registers(replay: Replay, row: Applied, reads: list[Place], writes: list[Place]) -> bool:

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from aicore_sim.analysis.rows import label, source_text
 from aicore_sim.analysis.values import patterns
-from aicore_sim.analysis.values.elements import addresses_of, name_elements, output_tensor, reshaped, spans_of
+from aicore_sim.analysis.values.elements import (
+    addresses_of,
+    name_elements,
+    output_tensor,
+    reshaped,
+    site_columns,
+    spans_of,
+)
 from aicore_sim.analysis.values.stores import NOBODY, Stores
 from aicore_sim.isa.dtypes import Array, as_dtype
 from aicore_sim.launcher.arrays import as_array
@@ -19,7 +26,7 @@ from aicore_sim.record.run import Run, Tensor
 
 _COLUMNS = ("output", "count", "core", "file", "line", "pattern", "where", "index", "value", "expected", "worst_error")
 _RELATIVE = {"float16": 2.0**-9, "bfloat16": 2.0**-6, "float32": 2.0**-13, "float64": 2.0**-40}
-_SLICE = 1 << 18  # elements compared at a time, to keep the temporaries small
+_SLICE = 1 << 17  # elements compared at a time, to keep the temporaries small
 _MOST_GROUPS = 6  # in the text
 
 
@@ -38,7 +45,8 @@ def mismatches(
         raise ValueError(f"{run.name} was launched with values=False, so it has no numbers to compare")
     if not all(0 <= each < math.inf for each in (rtol or 0, atol or 0)):
         raise ValueError(f"rtol and atol must be finite, and zero or more, not {rtol} and {atol}")
-    stores, rows = Stores(run, run.events.end), []
+    stores = Stores(run, run.events.end)
+    rows: list[dict[str, Any]] = []
     for name, reference in expected.items():
         rows += _groups(run, stores, name, to_array(reference, name), rtol, atol)
     table = pd.DataFrame(rows, columns=[*_COLUMNS, "source", "stack"])
@@ -61,58 +69,57 @@ def tolerances(dtype: np.dtype[Any], expected: Array, rtol: float | None, atol: 
     return rtol, atol
 
 
+def _aligned(run: Run, name: str, expected: Array) -> tuple[Tensor, Array]:
+    """The output, and its elements in the reference's order."""
+    tensor, actual = output_tensor(run, name), run.outputs.get(name)
+    if tensor.dtype == "uint8" and tensor.shape == (expected.nbytes,):  # a program's allocations have no type
+        tensor = reshaped(tensor, expected.dtype, expected.shape)
+        actual = None if actual is None else actual.view(expected.dtype)
+    own, given = ([size for size in shape if size != 1] for shape in (tensor.shape, expected.shape))
+    if own != given and (math.prod(own) != expected.size or min(len(own), len(given)) > 1):
+        raise ValueError(f"{name} has shape {tensor.shape}, and its reference has shape {expected.shape}")
+    return tensor, np.full(expected.size, np.nan, np.float32) if actual is None else actual.reshape(-1)
+
+
 def _groups(
     run: Run, stores: Stores, name: str, expected: Array, rtol: float | None, atol: float | None
-) -> list[dict[str, Any]]:
-    tensor, actual = output_tensor(run, name), run.outputs.get(name)
-    if tensor.dtype == "uint8" and len(tensor.shape) == 1 and tensor.shape[0] == expected.nbytes:  # a program's bytes
-        tensor = reshaped(tensor, expected.dtype, expected.shape)
-        actual = None if actual is None else actual.view(expected.dtype).reshape(expected.shape)
-    if [size for size in expected.shape if size != 1] != [size for size in tensor.shape if size != 1] and (
-        expected.size != math.prod(tensor.shape) or min(expected.ndim, len(tensor.shape)) > 1
-    ):
-        raise ValueError(f"{name} has shape {tensor.shape}, and its reference has shape {expected.shape}")
-    wanted = expected.reshape(-1)
-    got = np.full(wanted.shape, np.nan, np.float32) if actual is None else actual.reshape(-1)
+) -> Iterator[dict[str, Any]]:
+    (tensor, got), wanted = _aligned(run, name, expected), expected.reshape(-1)
     limits = tolerances(as_dtype(tensor.dtype).dtype, wanted, rtol, atol)
-    parts = (slice(start, start + _SLICE) for start in range(0, wanted.size, _SLICE))
-    wrong = np.concatenate([np.zeros(0, bool), *(~_close(got[part], wanted[part], *limits) for part in parts)])
-    places = np.flatnonzero(wrong)
-    writers = np.concatenate(
-        [
-            np.zeros(0, np.int32),
-            *(_writers(stores, tensor, places[start : start + _SLICE]) for start in range(0, len(places), _SLICE)),
-        ]
-    )
-    # The last entry stands for NOBODY.
-    group_of = np.append(run.events.site.astype(np.int64) * run.cores + run.events.core, NOBODY)
-    numbers, order = group_of[writers], np.argsort(group_of[writers], kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1) if len(places) else []
-    own = (stores.start < tensor.address + wanted.size * got.itemsize) & (stores.stop > tensor.address)
-    storing, faulty = (
-        np.unique(run.events.core[rows]) for rows in (stores.rows[own], np.unique(writers[writers >= 0]))
-    )
-    layout = patterns.layout(tensor, wrong, places)
-    rows = []
-    for members in groups:
-        flat, nobody = places[members], writers[members[0]] == NOBODY
-        site, core = divmod(int(numbers[members[0]]), run.cores)
-        file, line = ("", 0) if nobody else run.sites[site]
-        with np.errstate(all="ignore"):
-            errors = np.nan_to_num(
-                np.abs(got[flat].astype(np.float64) - wanted[flat].astype(np.float64)), nan=np.inf, posinf=np.inf
-            )
-        kinds = ["never written"] if nobody else patterns.of_values(got[flat], wanted[flat], errors)
-        kinds += ["one core"] * (not nobody and len(faulty) == 1 < len(storing))
-        kinds += layout or ([] if nobody else patterns.within_stores(stores, tensor, flat, writers[members], group_of))
-        rows.append(
-            {"output": name, "count": len(flat), "core": -1 if nobody else core, "file": file, "line": line}
-            | {"pattern": ", ".join(kinds) or "scattered", "where": name_elements(tensor, spans_of(flat))}
-            | {"index": tuple(map(int, np.unravel_index(flat[0], tensor.shape))), "worst_error": float(errors.max())}
-            | {"value": float(got[flat[0]]), "expected": float(wanted[flat[0]]), "source": source_text(run, file, line)}
-            | {"stack": "" if nobody else " < ".join(label(*frame) for frame in run.stack(site))}
-        )
-    return rows
+    wrong, by_core = np.zeros(len(wanted), bool), run.events.site.astype(np.int64) * run.cores + run.events.core
+    group_of = np.append(by_core, NOBODY)  # by row. The last entry stands for NOBODY
+    groups: dict[int, list[tuple[Array, Array]]] = defaultdict(list)  # pieces of: the elements, and who wrote each
+    for start in range(0, len(wanted), _SLICE):
+        part = slice(start, start + _SLICE)
+        wrong[part] = ~_close(got[part], wanted[part], *limits)
+        flat = (start + np.flatnonzero(wrong[part])).astype(np.min_scalar_type(-len(wanted) - 1))
+        writers = _writers(stores, tensor, flat)
+        for number in np.unique(numbers := group_of[writers]).tolist():
+            groups[number].append((flat[numbers == number], writers[numbers == number]))
+    own = (stores.start < tensor.address + len(wanted) * got.itemsize) & (stores.stop > tensor.address)
+    faulty = {number % run.cores for number in groups if number != NOBODY}
+    one_core = len(faulty) == 1 < len(np.unique(run.events.core[stores.rows[own]]))
+    layout = patterns.layout(tensor, wrong)
+    for number in sorted(groups):
+        flat, writers = map(np.concatenate, zip(*groups.pop(number), strict=True))
+        slices = [flat[start : start + _SLICE] for start in range(0, len(flat), _SLICE)]
+        if number == NOBODY:
+            place, kinds = {"core": -1, "file": "", "line": 0, "source": "", "stack": ""}, ["never written", *layout]
+        else:
+            site, core = divmod(number, run.cores)
+            place = {"core": core, **site_columns(run, site)}
+            kinds = patterns.of_values(got[slices[0]], wanted[slices[0]]) + ["one core"] * one_core
+            kinds += layout or patterns.within_stores(stores, tensor, flat, writers, group_of)
+        yield place | {
+            "output": name,
+            "count": len(flat),
+            "pattern": ", ".join(kinds) or "scattered",
+            "where": name_elements(tensor, spans_of(flat)),
+            "index": tuple(map(int, np.unravel_index(flat[0], tensor.shape))),
+            "value": float(got[flat[0]]),
+            "expected": float(wanted[flat[0]]),
+            "worst_error": max(float(patterns.errors_of(got[each], wanted[each]).max()) for each in slices),
+        }
 
 
 def _writers(stores: Stores, tensor: Tensor, flat: Array) -> Array:
@@ -142,15 +149,15 @@ def _text(table: pd.DataFrame) -> str:
         groups = sorted((rows for _, rows in output.groupby("stack")), key=lambda rows: -rows["count"].sum())
         for rows in groups[:_MOST_GROUPS]:
             first, more = (
-                rows.iloc[0],
+                rows.to_dict("records")[0],
                 f", and more on {len(rows) - 1} other core{'s' * (len(rows) > 2)}" * (len(rows) > 1),
             )
-            source = "".join(filter(str.isprintable, first["source"]))
-            stored = "that no store wrote" if first["core"] < 0 else f"stored at {first['stack']}  {source}"
+            core, source = first["core"], "".join(filter(str.isprintable, first["source"]))
+            stored = "that no store wrote" if core < 0 else f"stored at {first['stack']}  {source}"
             lines += [
                 f"  {rows['count'].sum():,} {stored}",
                 f"    pattern  {'; '.join(dict.fromkeys(rows['pattern']))}",
-                f"    where    {first['where']}{f' on core {first.core}' * (first['core'] >= 0)}{more}",
+                f"    where    {first['where']}{f' on core {core}' * (core >= 0)}{more}",
                 f"    first    {name}{list(first['index'])} is {first['value']:.7g}, not {first['expected']:.7g}",
             ]
         lines += [f"  and more from {len(groups) - _MOST_GROUPS} other lines"] * (len(groups) > _MOST_GROUPS)

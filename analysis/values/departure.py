@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aicore_sim.analysis.rows import label
+from aicore_sim.analysis.names import label
 from aicore_sim.analysis.values.comparison import mismatches, to_array, tolerances
 from aicore_sim.analysis.values.elements import checked_index, output_tensor
-from aicore_sim.analysis.values.explanation import explain
+from aicore_sim.analysis.values.explanation import story
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.record.run import Run
 from aicore_sim.record.sites import Location
 
 _Row = dict[Any, Any]
+_FEW, _NEIGHBOURS = 16, 4
 
 
 class Departure(NamedTuple):
@@ -60,14 +61,17 @@ def first_departure(
             return None
         index = wrong["index"].iloc[int(np.argmax(wrong["core"] >= 0))]
     tensor = output_tensor(run, output)
-    place, table = checked_index(tensor, index), explain(run, output, index)
+    place, table = checked_index(tensor, index), story(run, output, index)
     rows: list[_Row] = table.to_dict("records")
     if not rows:
         raise ValueError(table.attrs["text"])
     confirmed, missing = set(), []
     for name, array in arrays.items():
-        wanted = _part(name, array, tensor.shape, place)
+        places = _part(name, array, tensor.shape, place)
+        wanted = array.reshape(-1)[places].astype(np.float64)
         producing = _producing(rows[:1] if name == output else rows, wanted, rtol)
+        if name != output and len(wanted) == 1:
+            producing |= {n for n, row in enumerate(rows) if _holds_beside(row, array, int(places[0]), rtol)}
         confirmed |= producing
         missing += [(name, wanted)] * (not producing)
     if not missing:
@@ -84,17 +88,22 @@ def first_departure(
     blamed = rows[_first(after_confirmed, suspects, rows)]
     name, wanted = missing[0]
     lines = tuple(dict.fromkeys((rows[n]["file"], rows[n]["line"]) for n in suspects))
-    facts = (blamed[column] for column in ("file", "line", "core", "op", "value"))
-    return Departure(name, *facts, float(wanted[0]), table.attrs["element"], lines)  # type: ignore[call-arg]
+    file, line, core, op, value = (blamed[column] for column in ("file", "line", "core", "op", "value"))
+    return Departure(name, file, line, core, op, value, float(wanted[0]), table.attrs["element"], lines)
 
 
 def _part(name: str, array: Array, shape: tuple[int, ...], place: tuple[int, ...]) -> Array:
-    """What an intermediate result holds for one element of the output: its axes are the first ones, or the last."""
+    """The places in an intermediate result that belong to one element of the output: its axes are the first ones, or the last."""
     for axes in (range(len(shape)), range(len(shape) - array.ndim, len(shape))):
         pairs = [(size, axis) for size, axis in zip(array.shape, axes, strict=False) if axis >= 0]
         if all(1 in (size, shape[axis]) or size == shape[axis] for size, axis in pairs):
             index = tuple(slice(None) if shape[axis] == 1 else place[axis] % size for size, axis in pairs)
-            return np.ravel(array[index]).astype(np.float64)
+            grids = np.ogrid[tuple(slice(0, size) for size in array.shape)]
+            chosen = [
+                grid if axis >= len(index) or isinstance(index[axis], slice) else index[axis]
+                for axis, grid in enumerate(grids)
+            ]
+            return np.ravel(np.ravel_multi_index(chosen, array.shape) if chosen else 0)
     raise ValueError(f"{name} has shape {array.shape}, which does not line up with the output's {shape}")
 
 
@@ -117,6 +126,20 @@ def _producing(rows: list[_Row], wanted: Array, rtol: float | None) -> set[int]:
         near = (np.isclose(values[(at + step).clip(0, len(values) - 1)], wanted, relative, 0, True) for step in (-1, 0))
         found |= set(numbers) if np.logical_or(*near).all() and len(values) >= len(wanted) else set()
     return found
+
+
+def _holds_beside(row: _Row, array: Array, place: int, rtol: float | None) -> bool:
+    """Whether a reduction, or a row that leads to one, produces that value off the element's own path."""
+    if row["whole"] is None or (row["elements"] == 1 and "reduce" not in row["op"]):
+        return False
+    relative, _ = tolerances(row["whole"].dtype, array, rtol, 0)
+    # Among many values one may agree by accident, so its neighbours must agree too.
+    count = min(_NEIGHBOURS if len(row["whole"]) > _FEW and "reduce" not in row["op"] else 1, array.size)
+    start = place - place % count if place - place % count + count <= array.size else array.size - count
+    with np.errstate(all="ignore"):
+        windows = np.lib.stride_tricks.sliding_window_view(row["whole"].astype(np.float64), count)
+        wanted = array.reshape(-1)[start : start + count].astype(np.float64)
+        return bool(np.isclose(windows, wanted, relative, 0).all(axis=1).any())
 
 
 def _only_moves(number: int, rows: list[_Row]) -> bool:

@@ -20,7 +20,8 @@ from aicore_sim.record.history import Applied
 
 # In these, the data decides which inputs matter, so they are tried on the real data.
 _STEERED = re.compile(r"gather|scatter|sort|select|bilinear")
-_PLAIN = 0x3C  # an ordinary number in every type. Real data may hide an input: behind a NaN, or a factor of zero
+# Bytes of ordinary numbers, in every type. Real data may hide an input: behind a NaN, or a factor of zero.
+_PLAIN = (0x38, 0x40)
 _DISTURBANCES = (0xFF, 0x7B, 0x00)  # NaN or -1, a large number, and zero
 _MOST_SINGLE_TRIALS = 256
 
@@ -45,13 +46,17 @@ def inputs_of(replay: Replay, row: Applied, reads: list[Place], writes: list[Pla
     real = [place.read() for place in reads]
     found = [np.zeros(len(data), bool) for data in real]
     try:
-        for plain in (False,) if is_steered(row.instruction) else (True, False):
-            for place, data in zip(reads, real, strict=True):
-                place.write(_PLAIN if plain else data)
-            changed = _trial(replay, row, writes, wanted)
-            found = [_search(row.instruction, place, changed, _overlaps(place, reads)) for place in reads]
-            if any(flags.any() for flags in found):
+        # Twice, since a disturbance may by chance leave a result as it was, such as the index of a maximum.
+        for seed in (None,) if is_steered(row.instruction) else (0, 1, None):
+            if seed is None and any(flags.any() for flags in found):
                 break
+            for place, data in zip(reads, real, strict=True):
+                place.write(
+                    data if seed is None else np.random.default_rng(seed).integers(*_PLAIN, len(data), np.uint8)
+                )
+            changed = _trial(replay, row, writes, wanted)
+            for flags, place in zip(found, reads, strict=True):
+                flags |= _search(row.instruction, place, changed, _overlaps(place, reads))
     finally:
         for place, data in zip(reads, real, strict=True):
             place.write(data)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from aicore_sim.analysis.names import label, source_text
 from aicore_sim.isa.dtypes import Array, as_dtype
 from aicore_sim.isa.instruction import GM
 from aicore_sim.isa.memory import ALLOCATION_SHIFT, OFFSET_MASK
@@ -66,7 +67,7 @@ def addresses_of(tensor: Tensor, flat: Array) -> Array:
     """Of the elements at these places in row-major order."""
     addresses, rest = np.full(len(flat), tensor.address, np.int64), flat
     for size, stride in zip(reversed(tensor.shape), reversed(tensor.strides), strict=True):
-        rest, place = np.divmod(rest, size)
+        rest, place = np.divmod(rest, np.int64(size))
         addresses += place * stride
     return addresses
 
@@ -85,6 +86,12 @@ def merged(parts: Sequence[Spans]) -> Spans:
     ends = np.maximum.accumulate(spans[:, 1])
     first = np.append(True, spans[1:, 0] > ends[:-1])[: len(spans)]
     return np.stack([spans[first, 0], ends[np.roll(first, -1)]], axis=1)
+
+
+def site_columns(run: Run, site: int) -> dict[str, Any]:
+    file, line = run.sites[site]
+    stack = " < ".join(label(*frame) for frame in run.stack(site))
+    return {"file": file, "line": line, "source": source_text(run, file, line), "stack": stack}
 
 
 def name_local(spans: Spans) -> str:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from aicore_sim.analysis.rows import label, source_text
 from aicore_sim.analysis.values.ancestry import ON_PATH, Ancestry, Key, Link, Operand, most_telling
 from aicore_sim.analysis.values.elements import (
     addresses_of,
@@ -18,16 +18,18 @@ from aicore_sim.analysis.values.elements import (
     name_global,
     name_local,
     output_tensor,
+    site_columns,
     spans_of,
 )
 from aicore_sim.analysis.values.replay import history_of
 from aicore_sim.isa.dtypes import Array, as_dtype
 from aicore_sim.isa.instruction import UB
 from aicore_sim.isa.reg.history import Contribution
+from aicore_sim.record.history import Applied
 from aicore_sim.record.run import Run
 
 COLUMNS = ("core", "op", "file", "line", "value", "elements", "writes", "reads", "covers", "note", "iteration")
-_MORE_COLUMNS = ("values", "feeds", "source", "stack")
+_MORE_COLUMNS = ("values", "feeds", "source", "stack", "whole")
 _MOST_ALIKE = 3  # rows of one line that the text shows
 
 
@@ -37,6 +39,11 @@ def explain(run: Run, output: str, index: int | Sequence[int]) -> pd.DataFrame:
     ``value`` is what the instruction produced on that path. Where it produced several ``elements`` there, ``values``
     has them all. ``attrs["text"]`` tells the story in words.
     """
+    return story(run, output, index).drop(columns="whole")
+
+
+def story(run: Run, output: str, index: int | Sequence[int]) -> pd.DataFrame:
+    """The table of `explain`, with a column ``whole`` for all that each instruction wrote."""
     history = history_of(run)
     tensor = output_tensor(run, output)
     place = checked_index(tensor, index)
@@ -45,21 +52,20 @@ def explain(run: Run, output: str, index: int | Sequence[int]) -> pd.DataFrame:
     keys = sorted(ancestry.links, key=lambda key: -ancestry.links[key].row.turn)
     rows: list[dict[str, Any]] = []
     oldest: dict[Key | None, int] = {None: -1}  # the place in the table at which each link takes its input
+    iterations: dict[int, list[int]] = {}
     for key in keys:
         link = ancestry.links[key]
-        earlier = history.cores[link.core][: key[1]] if len(keys) < 1000 else None
-        iteration = (
-            -1
-            if earlier is None
-            else sum(row.site == link.row.site and row.instruction.op == link.row.instruction.op for row in earlier)
-        )
-        feeds = oldest.get(link.feeds, -1)
-        for row in _step_rows(run, link) or [_row(run, link) | {"iteration": iteration}]:
-            rows.append({"core": link.core, "covers": "", "feeds": feeds} | row)
-            feeds = oldest[key] = len(rows) - 1
+        if link.core not in iterations:
+            iterations[link.core] = _iterations(history.cores[link.core])
+        iteration = iterations[link.core][key[1]]
+        start, after = len(rows), oldest.get(link.feeds, -1)
+        own = _step_rows(run, link) or [_row(run, link) | {"iteration": iteration, "feeds": None}]
+        for row in own:
+            feeds = after if row["feeds"] is None else start + row["feeds"]
+            rows.append({"core": link.core, "covers": ""} | row | {"feeds": feeds})
+        oldest[key] = start + max((n for n, row in enumerate(own) if row["reads"]), default=0)
         if link.tag:
-            own = rows[-max(len({step.site for step in link.steps}), 1) :]
-            reduction = next((row for row in own if "reduce" in row["op"]), own[0])
+            reduction = next((row for row in rows[start:] if "reduce" in row["op"]), rows[start])
             reduction["covers"] = name_global(run, merged(ancestry.inputs[link.tag]))
     table = pd.DataFrame(rows, columns=[*COLUMNS, *_MORE_COLUMNS])
     table.attrs["element"] = f"{output}{list(place)}"
@@ -68,10 +74,10 @@ def explain(run: Run, output: str, index: int | Sequence[int]) -> pd.DataFrame:
     return table
 
 
-def _place(run: Run, site: int) -> dict[str, Any]:
-    file, line = run.sites[site]
-    stack = " < ".join(label(*frame) for frame in run.stack(site))
-    return {"file": file, "line": line, "source": source_text(run, file, line), "stack": stack}
+def _iterations(rows: list[Applied]) -> list[int]:
+    """For each row, how often its line had issued that instruction before."""
+    counts: dict[tuple[int, str], Iterator[int]] = defaultdict(itertools.count)
+    return [next(counts[row.site, row.instruction.op]) for row in rows]
 
 
 def _row(run: Run, link: Link) -> dict[str, Any]:
@@ -80,11 +86,12 @@ def _row(run: Run, link: Link) -> dict[str, Any]:
     made = link.writes or link.reads
     values = made[0].values if made else np.array([row.result])
     reads = [_describe(run, operand) for operand in link.reads]
-    reads += [f"scalar = {_number(row.value)}"] if isinstance(row.value, int | float | np.generic) else []
-    return _place(run, row.site) | {
+    reads += [f"scalar = {_number(row.value)}"] if link.takes_scalar and np.isscalar(row.value) else []
+    return site_columns(run, row.site) | {
         "op": row.instruction.op,
         "value": _plain(row.result if row.result is not None or not made else made[0].direct),
         "values": values,
+        "whole": made[0].whole if made else None,
         "elements": _count(made[0], row.instruction.dtype) if made else 1,
         "writes": ", ".join(_name(run, operand) for operand in link.writes),
         "reads": "; ".join(reads),
@@ -97,7 +104,7 @@ def _step_rows(run: Run, link: Link) -> list[dict[str, Any]]:
     groups: dict[tuple[int, str], list[Contribution]] = {}
     for step in link.steps:
         groups.setdefault((step.site, step.op), []).append(step)
-    rows = []
+    rows, feeds = [], _step_feeds(link, list(groups.values()))
     for (site, op), steps in groups.items():
         values = np.concatenate([step.values for step in reversed(steps)])
         spans = spans_of(np.unique(np.concatenate([step.addresses for step in steps])))
@@ -108,8 +115,14 @@ def _step_rows(run: Run, link: Link) -> list[dict[str, Any]]:
         undefined = (operand.undefined for operand in link.reads if operand.undefined is not None and not stores)
         unwritten = [each for each in undefined if ((each[:, :1] < spans[:, 1]) & (spans[:, 0] < each[:, 1:])).any()]
         rows.append(
-            _place(run, site)
-            | {"op": op, "value": _plain(most_telling(values)), "values": values, "elements": len(values)}
+            site_columns(run, site)
+            | {
+                "op": op,
+                "value": _plain(most_telling(values)),
+                "values": values,
+                "elements": len(values),
+                "whole": values,
+            }
             | {"writes": where if stores else lanes + passes, "reads": "" if stores else where}
             | {
                 "iteration": steps[0].iteration,

@@ -13,10 +13,18 @@ from aicore_sim.record.run import Tensor
 
 _DENSE = 0.75  # of a region's elements must be wrong for it to count as wrong: some come out right by luck
 _LONGEST_PERIOD = 64  # blocks
+_MOST_BLOCKS = 1 << 14  # that are searched for a period
 
 
-def of_values(got: Array, expected: Array, errors: Array) -> list[str]:
-    values = got.astype(np.float64)
+def errors_of(got: Array, expected: Array) -> Array:
+    """Infinite where either is not a finite number."""
+    with np.errstate(all="ignore"):
+        errors: Array = np.abs(got.astype(np.float64) - expected.astype(np.float64))
+    return np.where(np.isnan(errors), np.inf, errors)
+
+
+def of_values(got: Array, expected: Array) -> list[str]:
+    values, errors = got.astype(np.float64), errors_of(got, expected)
     if not np.isfinite(values).any():
         return ["NaN or infinity"]
     if got.dtype.kind in "iub":
@@ -31,26 +39,29 @@ def of_values(got: Array, expected: Array, errors: Array) -> list[str]:
     return ["zeros"] * (not values.any())
 
 
-def layout(tensor: Tensor, wrong: Array, places: Array) -> list[str]:
-    """A pattern that holds over the whole output. ``wrong`` flags its elements, and ``places`` lists those."""
-    if not len(places):
+def layout(tensor: Tensor, wrong: Array) -> list[str]:
+    """A pattern that holds over the whole output. ``wrong`` flags its elements."""
+    count, first = np.count_nonzero(wrong), int(wrong.argmax()) if len(wrong) else 0
+    if not count:
         return []
     width = tensor.shape[-1] if tensor.shape else 1
-    if periodic := _periodic(wrong, max(BLOCK // as_dtype(tensor.dtype).size, 1), places):
-        return [periodic]
-    if (length := len(wrong) - places[0]) <= len(wrong) // 2 and len(places) >= _DENSE * length:
+    # The fault may lie in a step of another type, whose blocks hold another number of elements.
+    for per_block in dict.fromkeys((max(BLOCK // as_dtype(tensor.dtype).size, 1), 8, 16)):
+        if periodic := _periodic(wrong, per_block):
+            return [f"{periodic} of {per_block} elements"]
+    if (length := len(wrong) - first) <= len(wrong) // 2 and count >= _DENSE * length:
         return [f"tail: the last {length:,} elements"]
     rows = wrong.reshape(-1, width)
     rows = rows[rows.any(axis=1)]
     length = width - int(rows.any(axis=0).argmax())
     if length <= width // 2 and rows[:, -length:].mean() >= _DENSE:
         return [f"tail: the last {length:,} elements of a row"]
-    return ["nearly all"] * bool(len(places) >= _DENSE * len(wrong))
+    return ["nearly all"] * bool(count >= _DENSE * len(wrong))
 
 
-def _periodic(wrong: Array, per_block: int, places: Array) -> str:
+def _periodic(wrong: Array, per_block: int) -> str:
     blocks = wrong[: len(wrong) // per_block * per_block].reshape(-1, per_block).any(axis=1)
-    blocks = blocks[places[0] // per_block : places[-1] // per_block + 1]
+    blocks = np.trim_zeros(blocks)[:_MOST_BLOCKS]
     for period in range(2, min(_LONGEST_PERIOD, len(blocks) // 2) + 1):
         shares = np.append(blocks, np.zeros(-len(blocks) % period, bool)).reshape(-1, period)[:-1].mean(axis=0)
         count = int((shares >= _DENSE).sum())

@@ -8,12 +8,15 @@ from __future__ import annotations
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from aicore_sim.record.history import Applied, History
+from aicore_sim.analysis.names import source_text
+from aicore_sim.analysis.values.replay import history_of
+from aicore_sim.isa.memory import ALLOCATION_SHIFT
+from aicore_sim.record.history import Applied
+from aicore_sim.record.run import Run
 
 _ENOUGH = 5  # distinct values, for a monotonic relation among them to be no accident
 _MOST_SAMPLES = 256
@@ -26,8 +29,8 @@ class _Use(NamedTuple):
 
 
 class ScalarSources:
-    def __init__(self, history: History, source_of: Callable[[int], str]) -> None:
-        self._cores, self._source_of = history.cores, source_of
+    def __init__(self, run: Run) -> None:
+        self._run, self._cores = run, history_of(run).cores
         self._relevant: dict[int, set[int]] = {}
 
     def reads_behind(self, core: int, number: int) -> list[int]:
@@ -46,6 +49,8 @@ class ScalarSources:
     @functools.cached_property
     def _uses(self) -> dict[int, dict[tuple[int, int], _Use]]:
         uses: dict[int, dict[tuple[int, int], _Use]] = defaultdict(dict)
+        # The kernel reads its tiling as bytes, long before it uses a field.
+        tilings = {number for number, name in enumerate(self._run.gm_names) if "tiling" in name.lower()}
         for core, rows in enumerate(self._cores):
             reads: list[int] = []
             last: dict[int, tuple[int, list[int]]] = {}  # by site: how many reads there had been, and its own
@@ -54,7 +59,7 @@ class ScalarSources:
                     count, earlier = last.get(row.site, (0, []))
                     last[row.site] = len(reads), reads[count:] or earlier
                     uses[row.site][core, number] = _Use(row, last[row.site][1])
-                if row.result is not None:
+                if row.result is not None and row.address >> ALLOCATION_SHIFT not in tilings:
                     reads.append(number)
         return uses
 
@@ -64,7 +69,7 @@ class ScalarSources:
         latest = [{rows[read].site: _number(rows[read].result) for read in use.reads} for rows, use in uses]
         common = set(latest[0]).intersection(*latest)
         if len({repr(use.row.value) for use in self._uses[site].values()}) == 1:
-            literals = [float(text) for text in _LITERAL.findall(self._source_of(site))]
+            literals = [float(text) for text in _LITERAL.findall(source_text(self._run, *self._run.sites[site]))]
             if np.isclose(literals, abs(_number(uses[0][1].row.value)), 1e-3, 0).any():
                 return set()
             return {each for each in common if len({repr(reads[each]) for reads in latest}) == 1}

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from aicore_sim.analysis.rows import label
+from aicore_sim.analysis.names import label
 from aicore_sim.analysis.values.dependence import type_of
 from aicore_sim.analysis.values.elements import name_global, name_local, spans_of
 from aicore_sim.analysis.values.replay import Replay, history_of
