@@ -5,8 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from aicore_sim.isa.dtypes import Array
-from aicore_sim.isa.instruction import UB, Access
+from aicore_sim.isa.instruction import UB, Access, Instruction
 from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.work import Transfer
+
+
+def accesses_of(instruction: Instruction, write: bool) -> list[Access]:
+    """What it writes, or what it reads. An atomic store reads what it adds to."""
+    found = [access for access in instruction.accesses if access.write == write]
+    if not write and isinstance(instruction.work, Transfer) and instruction.work.atomic:
+        found += [access._replace(write=False) for access in instruction.accesses if access.write]
+    return found
 
 
 class Place:

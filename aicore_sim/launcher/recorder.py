@@ -10,7 +10,7 @@ from aicore_sim.checks.checker import Checker
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import AICPU, GM, Access, Instruction
 from aicore_sim.isa.memory import ALLOCATION_SHIFT, Memory
-from aicore_sim.isa.places import Place
+from aicore_sim.isa.places import Place, accesses_of
 from aicore_sim.machine.sequencer import Sequencer
 from aicore_sim.record.history import Applied, History
 
@@ -30,7 +30,7 @@ class Recorder(Sequencer):
             return super().perform(core, row, instruction, address, site, value, ticket)
         self.history.effects[instruction] = instruction.effect
         memory, rows, turn = self.memories[core], self.history.cores[core], next(self._turns)
-        loaded = tuple(self._copy(memory, a, address) for a in instruction.accesses if a.space == GM and not a.write)
+        loaded = tuple(self._copy(memory, a, address) for a in accesses_of(instruction, False) if a.space == GM)
         result = super().perform(core, row, instruction, address, site, value, ticket)
         registers = memory.registers.tobytes()
         if rows and registers == rows[-1].registers:

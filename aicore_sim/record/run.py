@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import os
 from dataclasses import dataclass, field
 from typing import Any
@@ -103,6 +104,23 @@ class Run:
             f"<Run {self.name} on {self.chip.name}: {self.cores} cores, {self.cycles:,} cycles, "
             f"{self.instructions:,} instructions, {len(self.findings)} findings>"
         )
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "time": f"{self.cycles:,} cycles, {self.time_us:,.2f} µs ({self.task_us:,.2f} µs with the launch)",
+            "on": f"{self.cores} of {self.chip.cores} cores of {self.chip.name}, {self.instructions:,} instructions",
+            "assumes": str(self.caches),
+            "tensors": "; ".join(map(str, self.tensors)),
+            "tiling": ", ".join(f"{name}={value}" for name, value in self.tiling.items()),
+            "notes": " ".join(self.notes),
+        }
+        cell = '<td style="text-align: left">'
+        rows = "".join(f"<tr><th>{key}</th>{cell}{html.escape(text)}</td></tr>" for key, text in facts.items() if text)
+        state = "" if self.complete else " (stopped early)"
+        clean = "No findings." if self.options.get("checks", True) else "The checks were off."
+        findings = "".join(finding._repr_html_() for finding in self.findings) or clean
+        body = f"<b>{html.escape(self.name)}</b>{state}<table>{rows}</table>{findings}"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
     def save(self, path: str | os.PathLike[str]) -> None:
         from aicore_sim.record import storage

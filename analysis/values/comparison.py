@@ -100,8 +100,15 @@ def _groups(
     faulty = {number % run.cores for number in groups if number != NOBODY}
     one_core = len(faulty) == 1 < len(np.unique(run.events.core[stores.rows[own]]))
     layout = patterns.layout(tensor, wrong)
-    for number in sorted(groups):
-        flat, writers = map(np.concatenate, zip(*groups.pop(number), strict=True))
+    joined = {number: tuple(map(np.concatenate, zip(*groups.pop(number), strict=True))) for number in sorted(groups)}
+    local = {
+        number: patterns.within_stores(stores, tensor, flat, writers, group_of)
+        for number, (flat, writers) in joined.items()
+        if number != NOBODY and not layout
+    }
+    if sum(kinds[0].startswith("tail") for kinds in local.values() if kinds) < patterns.DENSE * len(local):
+        local = {number: kinds * (kinds == ["whole stores"]) for number, kinds in local.items()}  # tails by chance
+    for number, (flat, _) in joined.items():
         slices = [flat[start : start + _SLICE] for start in range(0, len(flat), _SLICE)]
         if number == NOBODY:
             place, kinds = {"core": -1, "file": "", "line": 0, "source": "", "stack": ""}, ["never written", *layout]
@@ -109,7 +116,7 @@ def _groups(
             site, core = divmod(number, run.cores)
             place = {"core": core, **site_columns(run, site)}
             kinds = patterns.of_values(got[slices[0]], wanted[slices[0]]) + ["one core"] * one_core
-            kinds += layout or patterns.within_stores(stores, tensor, flat, writers, group_of)
+            kinds += layout or local[number]
         yield place | {
             "output": name,
             "count": len(flat),

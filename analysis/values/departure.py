@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -67,13 +68,14 @@ def first_departure(
         raise ValueError(table.attrs["text"])
     confirmed, missing = set(), []
     for name, array in arrays.items():
+        array = array.reshape(tensor.shape) if array.shape == (math.prod(tensor.shape),) else array
         places = _part(name, array, tensor.shape, place)
         wanted = array.reshape(-1)[places].astype(np.float64)
-        producing = _producing(rows[:1] if name == output else rows, wanted, rtol)
+        producing = _producing(rows, wanted, rtol)
         if name != output and len(wanted) == 1:
             producing |= {n for n, row in enumerate(rows) if _holds_beside(row, array, int(places[0]), rtol)}
         confirmed |= producing
-        missing += [(name, wanted)] * (not producing)
+        missing += [(name, wanted)] * (0 not in producing if name == output else not producing)
     if not missing:
         return None
     # What goes into a confirmed result is taken to be right too.

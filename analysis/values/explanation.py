@@ -24,6 +24,7 @@ from aicore_sim.analysis.values.elements import (
 from aicore_sim.analysis.values.replay import history_of
 from aicore_sim.isa.dtypes import Array, as_dtype
 from aicore_sim.isa.instruction import UB
+from aicore_sim.isa.reg.function import RESULT_SLOTS
 from aicore_sim.isa.reg.history import Contribution
 from aicore_sim.record.history import Applied
 from aicore_sim.record.run import Run
@@ -104,7 +105,8 @@ def _step_rows(run: Run, link: Link) -> list[dict[str, Any]]:
     groups: dict[tuple[int, str], list[Contribution]] = {}
     for step in link.steps:
         groups.setdefault((step.site, step.op), []).append(step)
-    rows, feeds = [], _step_feeds(link, list(groups.values()))
+    rows: list[dict[str, Any]] = []
+    feeds = _step_feeds(link, list(groups.values()))
     for (site, op), steps in groups.items():
         values = np.concatenate([step.values for step in reversed(steps)])
         spans = spans_of(np.unique(np.concatenate([step.addresses for step in steps])))
@@ -114,22 +116,33 @@ def _step_rows(run: Run, link: Link) -> list[dict[str, Any]]:
         stores = "store" in op or "scatter" in op
         undefined = (operand.undefined for operand in link.reads if operand.undefined is not None and not stores)
         unwritten = [each for each in undefined if ((each[:, :1] < spans[:, 1]) & (spans[:, 0] < each[:, 1:])).any()]
-        rows.append(
-            site_columns(run, site)
-            | {
-                "op": op,
-                "value": _plain(most_telling(values)),
-                "values": values,
-                "elements": len(values),
-                "whole": values,
-            }
-            | {"writes": where if stores else lanes + passes, "reads": "" if stores else where}
-            | {
-                "iteration": steps[0].iteration,
-                "note": "; ".join(f"nothing had written {name_local(each)}" for each in unwritten),
-            }
-        )
+        row = {
+            "op": op,
+            "value": _plain(most_telling(values)),
+            "values": values,
+            "whole": values,
+            "elements": len(values),
+            "writes": where if stores else lanes + passes,
+            "reads": "" if stores else where,
+            "iteration": steps[0].iteration,
+            "feeds": feeds[len(rows)],
+            "note": "; ".join(f"nothing had written {name_local(each)}" for each in unwritten),
+        }
+        rows.append(site_columns(run, site) | row)
     return rows
+
+
+def _step_feeds(link: Link, groups: list[list[Contribution]]) -> list[int | None]:
+    """For each line, newest first, the oldest newer one that takes its register, or loads what it stored."""
+    work: Any = link.row.instruction.work
+    made = [{step.executed for step in steps} for steps in groups]
+    taken = [set((work.body.sources[sorted(each)] // RESULT_SLOTS).ravel().tolist()) for each in made]
+    moved = [{address for step in steps for address in step.addresses[:1].tolist()} for steps in groups]
+
+    def takes(user: int, own: int) -> bool:
+        return bool(made[own] & taken[user] or ("store" in groups[own][0].op and moved[own] & moved[user]))
+
+    return [max((user for user in range(own) if takes(user, own)), default=None) for own in range(len(groups))]
 
 
 def _count(operand: Operand, dtype: str) -> int:

@@ -11,7 +11,7 @@ from aicore_sim.isa.dtypes import Array, as_dtype
 from aicore_sim.isa.work import BLOCK
 from aicore_sim.record.run import Tensor
 
-_DENSE = 0.75  # of a region's elements must be wrong for it to count as wrong: some come out right by luck
+DENSE = 0.75  # of a region's elements must be wrong for it to count as wrong: some come out right by luck
 _LONGEST_PERIOD = 64  # blocks
 _MOST_BLOCKS = 1 << 14  # that are searched for a period
 
@@ -45,18 +45,18 @@ def layout(tensor: Tensor, wrong: Array) -> list[str]:
     if not count:
         return []
     width = tensor.shape[-1] if tensor.shape else 1
-    # The fault may lie in a step of another type, whose blocks hold another number of elements.
-    for per_block in dict.fromkeys((max(BLOCK // as_dtype(tensor.dtype).size, 1), 8, 16)):
-        if periodic := _periodic(wrong, per_block):
-            return [f"{periodic} of {per_block} elements"]
-    if (length := len(wrong) - first) <= len(wrong) // 2 and count >= _DENSE * length:
+    if (length := len(wrong) - first) <= len(wrong) // 2 and count >= DENSE * length:
         return [f"tail: the last {length:,} elements"]
     rows = wrong.reshape(-1, width)
     rows = rows[rows.any(axis=1)]
     length = width - int(rows.any(axis=0).argmax())
-    if length <= width // 2 and rows[:, -length:].mean() >= _DENSE:
+    if length <= width // 2 and rows[:, -length:].mean() >= DENSE:
         return [f"tail: the last {length:,} elements of a row"]
-    return ["nearly all"] * bool(count >= _DENSE * len(wrong))
+    # The fault may lie in a step of another type, whose blocks hold another number of elements.
+    for per_block in dict.fromkeys((max(BLOCK // as_dtype(tensor.dtype).size, 1), 8, 16)):
+        if periodic := _periodic(wrong, per_block):
+            return [f"{periodic} of {per_block} elements"]
+    return ["nearly all"] * bool(count >= DENSE * len(wrong))
 
 
 def _periodic(wrong: Array, per_block: int) -> str:
@@ -64,7 +64,7 @@ def _periodic(wrong: Array, per_block: int) -> str:
     blocks = np.trim_zeros(blocks)[:_MOST_BLOCKS]
     for period in range(2, min(_LONGEST_PERIOD, len(blocks) // 2) + 1):
         shares = np.append(blocks, np.zeros(-len(blocks) % period, bool)).reshape(-1, period)[:-1].mean(axis=0)
-        count = int((shares >= _DENSE).sum())
+        count = int((shares >= DENSE).sum())
         if count and (shares > 0).sum() == count < period:
             ordinal = f"{period}{'th' if period // 10 == 1 else {1: 'st', 2: 'nd', 3: 'rd'}.get(period % 10, 'th')}"
             if count == 1:
@@ -82,7 +82,7 @@ def within_stores(stores: Stores, tensor: Tensor, flat: Array, writers: Array, g
     own = own[np.argsort(stores.rows[own])]
     stops = stores.stop[own][np.searchsorted(stores.rows[own], writers)]
     length = int((stops - addresses_of(tensor, flat)).max()) // size
-    if len(flat) < _DENSE * length * len(rows):
+    if len(flat) < DENSE * length * len(rows):
         return []
     if rows.tolist() == [stores.rows[own[-1]]] and len(own) > 1:
         return [f"tail: the last {length:,} elements of the core's share"]

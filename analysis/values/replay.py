@@ -9,7 +9,7 @@ import numpy as np
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import GM, UB
 from aicore_sim.isa.memory import POISON, GlobalMemory, Memory
-from aicore_sim.isa.places import Place
+from aicore_sim.isa.places import Place, accesses_of
 from aicore_sim.record.history import Applied, History
 from aicore_sim.record.run import Run
 
@@ -58,7 +58,7 @@ class Replay:
         return self.memory
 
     def places(self, row: Applied, write: bool, space: int | None = None) -> list[Place]:
-        accesses = (a for a in row.instruction.accesses if a.write == write and space in (None, a.space))
+        accesses = (a for a in accesses_of(row.instruction, write) if space in (None, a.space))
         return [Place(access, row.address, self.memory) for access in accesses]
 
     def apply(self, row: Applied) -> Any:

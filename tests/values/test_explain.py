@@ -56,7 +56,7 @@ def test_the_path_crosses_cores_and_follows_gathers_selects_and_atomic_adds():
             settle()
             asc.gather(b, a, table, 0, 64)
             asc.compare_scalar(bits, b, 0.0, asc.CMPMODE.GT, 64)
-            asc.select(b, bits, b, a, asc.SELMODE.VSEL_TENSOR_TENSOR_MODE, 64)
+            asc.select(b, bits, b, a, asc.SelMode.VSEL_TENSOR_TENSOR_MODE, 64)
             settle()
             asc.data_copy(remote(y), b, 64)
 
@@ -166,9 +166,20 @@ def test_the_command_compares_with_files_and_explains_the_first_wrong_element(co
     _, x, y = launch()
     y.tofile(tmp_path / "y.bin")
     np.save(tmp_path / "largest.npy", np.abs(x).max(axis=1))
+    np.save(tmp_path / "size.npy", np.abs(x))
     done = command("run", "short.py", "--expect", "y=y.bin")
     assert done.returncode == 1 and "stored at faulty_kernels.py:" in done.stdout
-    done = command("explain", "short.py", "--expect", "y.bin", "--intermediate", "largest.npy", "--json")
+    done = command(
+        "explain",
+        "short.py",
+        "--expect",
+        "y.bin",
+        "--intermediate",
+        "size.npy",
+        "--intermediate",
+        "largest.npy",
+        "--json",
+    )
     answer = json.loads(done.stdout)
     assert done.returncode == 1 and answer["steps"][0]["op"] == "data_copy"
     assert mark(str(tmp_path / "faulty_kernels.py"), answer["departure"]["line"]) == "max"
