@@ -153,7 +153,7 @@ def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Option
         gm_names=setup.gm.names,
         tensors=setup.arrays.tensors(),
         tiling=setup.tiling,
-        history=recorder and recorder.history,
+        history=None if recorder is None else recorder.history,
         caches=caches,
     )
     return retime(run, caches=Caches("warm")) if complete and overflows(caches, engine.memory) else run

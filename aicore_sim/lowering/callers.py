@@ -50,7 +50,7 @@ class Callers:
         return self.site_of(frame)
 
     def site_of(self, frame: FrameType | None) -> int:
-        shown = []
+        shown: list[tuple[FrameType, dict[int, dict[int, int]]]] = []
         while frame is not None and (self._stacks or not shown):
             try:
                 by_caller = self._by_code[id(frame.f_code)]

@@ -89,7 +89,7 @@ def _parts(value: Any) -> Iterable[Any]:
     if isinstance(value, property):
         return [value.fget]
     if isinstance(value, JitFunction):  # without what it works out at its first call
-        return value.__reduce__()[1]
+        return list(value.__reduce__()[1])
     if hasattr(value, "bind") and hasattr(value, "digest"):  # an Ascend C kernel
         return [value.digest]
     return [part for pair in getattr(value, "__dict__", {}).items() for part in pair]

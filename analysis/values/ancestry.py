@@ -198,7 +198,7 @@ class Ancestry:
     ) -> None:
         def elements(places: list[Place], tags: list[Array]) -> int:
             sizes = (type_of(link.row.instruction, place).size for place in places)
-            return sum(-(-np.count_nonzero(each) // size) for each, size in zip(tags, sizes, strict=True))
+            return sum(-(-int(np.count_nonzero(each)) // size) for each, size in zip(tags, sizes, strict=True))
 
         if elements(reads, needs) < _WIDE * max(elements(writes, wanted), 1):
             return

@@ -95,17 +95,13 @@ def first_departure(
 
 
 def _part(name: str, array: Array, shape: tuple[int, ...], place: tuple[int, ...]) -> Array:
-    """The places in an intermediate result that belong to one element of the output: its axes are the first ones, or the last."""
-    for axes in (range(len(shape)), range(len(shape) - array.ndim, len(shape))):
-        pairs = [(size, axis) for size, axis in zip(array.shape, axes, strict=False) if axis >= 0]
-        if all(1 in (size, shape[axis]) or size == shape[axis] for size, axis in pairs):
-            index = tuple(slice(None) if shape[axis] == 1 else place[axis] % size for size, axis in pairs)
-            grids = np.ogrid[tuple(slice(0, size) for size in array.shape)]
-            chosen = [
-                grid if axis >= len(index) or isinstance(index[axis], slice) else index[axis]
-                for axis, grid in enumerate(grids)
-            ]
-            return np.ravel(np.ravel_multi_index(chosen, array.shape) if chosen else 0)
+    """The places in an intermediate result that belong to one element. Its axes are the output's first, or last."""
+    for axes in (range(len(shape)), range(max(len(shape) - array.ndim, 0), len(shape))):
+        pairs = [(size, axis) for size, axis in zip(array.shape, axes, strict=False)]
+        if all(size in (1, shape[axis]) or shape[axis] == 1 for size, axis in pairs):
+            chosen = [range(size) if shape[axis] == 1 else [place[axis] % size] for size, axis in pairs]
+            chosen += [range(size) for size in array.shape[len(pairs) :]]
+            return np.ravel(np.ravel_multi_index(np.ix_(*chosen), array.shape) if chosen else 0)
     raise ValueError(f"{name} has shape {array.shape}, which does not line up with the output's {shape}")
 
 

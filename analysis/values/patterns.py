@@ -61,7 +61,7 @@ def layout(tensor: Tensor, wrong: Array) -> list[str]:
 
 def _periodic(wrong: Array, per_block: int) -> str:
     blocks = wrong[: len(wrong) // per_block * per_block].reshape(-1, per_block).any(axis=1)
-    blocks = np.trim_zeros(blocks)[:_MOST_BLOCKS]
+    blocks = np.trim_zeros(np.asarray(blocks))[:_MOST_BLOCKS]
     for period in range(2, min(_LONGEST_PERIOD, len(blocks) // 2) + 1):
         shares = np.append(blocks, np.zeros(-len(blocks) % period, bool)).reshape(-1, period)[:-1].mean(axis=0)
         count = int((shares >= DENSE).sum())

@@ -65,8 +65,9 @@ def test_the_path_crosses_cores_and_follows_gathers_selects_and_atomic_adds():
     table = analysis.explain(run, "y", 3)
     assert table.value[0] == x[:, 60].sum()
     assert sorted(table.core[[each == "add" for each in marks(table)]]) == [0, 1, 2]
-    assert "offsets[3]" in table.attrs["inputs"] and "scratch[60]" in table.attrs["inputs"]
-    assert {f"src x[{core}, 60] = {x[core, 60]:g}" for core in range(3)} <= set(table.reads)
+    # One byte of the selection mask holds lanes 0 to 7.
+    assert table.attrs["inputs"] == "x[0:3, 56:64]; offsets[0:8]; scratch[56:64]"
+    assert table[table.reads.str.startswith("src x")].sort_values("core").value.tolist() == x[:, 60].tolist()
 
 
 @pytest.mark.parametrize("chip", ["910b1", "950pr"])
