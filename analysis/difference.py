@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
+import math
 import os
 from dataclasses import dataclass
-from pathlib import Path, PurePath
 
 import pandas as pd
 
 from aicore_sim.analysis import costs
+from aicore_sim.analysis.exports.folder import saved_run_at
 from aicore_sim.analysis.exports.vendor_columns import PIPE_WORDS
 from aicore_sim.analysis.exports.vendor_csv import pipe_counters
-from aicore_sim.analysis.measured import TIMES, TOTAL, read_pipe_times
-from aicore_sim.analysis.names import label
+from aicore_sim.analysis.measured import Times, read_times
+from aicore_sim.analysis.names import label, source_text, telling_frames
 from aicore_sim.analysis.path import path_shares
 from aicore_sim.analysis.pipes import stalls, telling_stalls
 from aicore_sim.analysis.rows import rows_of
 from aicore_sim.analysis.wording import count_of, listed, size_of
 from aicore_sim.isa.instruction import PIPE_NAMES
-from aicore_sim.record import storage
 from aicore_sim.record.run import Run
 
-Side = Run | str | os.PathLike[str] | pd.DataFrame  # the table is a measurement that `opened` has read
+Side = Run | str | os.PathLike[str] | Times  # the last is a measurement that `opened` has read
 _NOTABLE = 0.02  # of the longer run
 _SHOWN = 6  # rows of each table in the text
 
@@ -32,7 +32,7 @@ class Difference:
 
     headline: str
     reasons: tuple[str, ...]
-    pipes: pd.DataFrame  # microseconds: the slowest core's time, then mean times over cores
+    pipes: pd.DataFrame  # microseconds: the slowest core's time or the task's, then mean times over cores
     path: pd.DataFrame  # cycles of the critical path; the changes add up to the difference in cycles
     stalls: pd.DataFrame  # mean cycles per core, by pipe and cause
     lines: pd.DataFrame  # cycles of the critical path; lines are matched by their text, so they may have moved
@@ -58,42 +58,66 @@ def _text(table: pd.DataFrame) -> str:
     return "\n".join(rows)
 
 
-def diff(a: Side, b: Side) -> Difference:
-    """Compare two of: a Run, the path of a saved one, or the path of the vendor's ``PipeUtilization.csv``."""
-    first, second = opened(a), opened(b)
-    pipes = _paired(pipe_times(first), pipe_times(second), ["measure"], ranked=False)
+def diff(a: Side, b: Side, op: str = "") -> Difference:
+    """Compare two of: a Run, the path of a saved one, or the path of the vendor's ``PipeUtilization.csv`` or
+    ``op_summary.csv``. If that holds launches of several kinds, ``op`` is a part of one's name or input shapes."""
+    first, second = opened(a, b, op)
+    pipes = pipe_times(first, second)
     if isinstance(first, Run) and isinstance(second, Run):
         return _between_runs(first, second, pipes)
-    times = pipes.set_index("measure")
-    (time_a, time_b), busy = times.loc["slowest core"].to_numpy()[:2], times.iloc[2:].dropna()
-    reasons = []
-    if _core_count(first) != _core_count(second):
+    sides, reasons = {"a": _times(first), "b": _times(second)}, []
+    for (name, times), (other_name, other) in zip(sides.items(), (("b", second), ("a", first)), strict=True):
+        reasons += [f"{name} is {times.origin}."] * bool(times.origin)
+        if times.origin and isinstance(other, Run) and other.caches.state != "warm":
+            reasons.append(f"Repeated launches find the caches warm, but {other_name} assumes {other.caches}.")
+    if all(times.cores for times in sides.values()) and sides["a"].cores != sides["b"].cores:
         reasons.append(
-            f"a has {count_of(_core_count(first), 'core')} and b has {_core_count(second)}, so they are not alike."
+            f"a has {count_of(sides['a'].cores, 'core')} and b has {sides['b'].cores}, so they are not alike."
         )
-    for name, row in busy.sort_values("change", key=abs, ascending=False).head(2).iterrows():
+    measure, time_a, time_b = whole_times(pipes)
+    busy = pipes.set_index("measure").iloc[2:].dropna()
+    for pipe, row in busy.sort_values("change", key=abs, ascending=False).head(2).iterrows():
         if abs(row["change"]) >= _NOTABLE * max(time_a, time_b):
-            reasons.append(f"{name} for {row['b']:,.3f} us a core in b, against {row['a']:,.3f} in a.")
-    nothing = pd.DataFrame(columns=["a", "b", "change"])
-    headline = f"{compared(time_a, time_b)}: {time_b:,.3f} against {time_a:,.3f} us on the slowest core."
+            reasons.append(f"{pipe} for {row['b']:,.3f} us a core in b, against {row['a']:,.3f} in a.")
+    nothing, where = pd.DataFrame(columns=["a", "b", "change"]), "for the" if measure == "task" else "on the"
+    headline = f"{compared(time_a, time_b)}: {time_b:,.3f} against {time_a:,.3f} us {where} {measure}."
     return Difference(headline, tuple(reasons), pipes, nothing, nothing, nothing)
 
 
-def opened(side: Side) -> Run | pd.DataFrame:
-    if isinstance(side, Run | pd.DataFrame):
-        return side
-    saved = Path(side, f"profile{storage.SUFFIX}") if Path(side).is_dir() else Path(side)
-    return Run.load(saved) if saved.is_file() and storage.looks_saved(saved) else read_pipe_times(side)
+def opened(a: Side, b: Side, op: str = "") -> tuple[Run | Times, Run | Times]:
+    def loaded(side: Side) -> Side:
+        saved = None if isinstance(side, Run | Times) else saved_run_at(side)
+        return Run.load(saved) if saved else side
+
+    def read(side: Side, other: Side) -> Run | Times:
+        return (
+            side
+            if isinstance(side, Run | Times)
+            else read_times(side, op, other.name if isinstance(other, Run) else "")
+        )
+
+    a, b = loaded(a), loaded(b)
+    return read(a, b), read(b, a)
 
 
-def pipe_times(side: Run | pd.DataFrame) -> pd.DataFrame:
-    cores = pipe_counters(side) if isinstance(side, Run) else side
-    names = ["slowest core", "mean core", *(f"{PIPE_NAMES[pipe]} busy" for pipe in PIPE_WORDS)]
-    return pd.DataFrame({"measure": names, "value": [cores[TOTAL].max(), *cores[list(TIMES)].mean()]})
+def _times(side: Run | Times) -> Times:
+    return Times.of_cores(pipe_counters(side), side.task_us) if isinstance(side, Run) else side
 
 
-def _core_count(side: Run | pd.DataFrame) -> int:
-    return side.cores if isinstance(side, Run) else len(side)
+def pipe_times(a: Run | Times, b: Run | Times) -> pd.DataFrame:
+    """A summary of launches has no slowest core, so the whole task stands in its place."""
+    sides = _times(a), _times(b)
+    by_task = any(math.isnan(times.slowest_core) for times in sides)
+    names = ["task" if by_task else "slowest core", "mean core", *(f"{PIPE_NAMES[pipe]} busy" for pipe in PIPE_WORDS)]
+    first, second = (pd.Series([times.task if by_task else times.slowest_core, *times.means]) for times in sides)
+    return pd.DataFrame({"measure": names, "a": first, "b": second, "change": second - first})
+
+
+def whole_times(pipes: pd.DataFrame) -> tuple[str, float, float]:
+    """The widest measure that both sides have, and its times."""
+    for measure, a, b, _ in pipes.head(2).dropna().itertuples(index=False):
+        return measure, a, b
+    raise ValueError("one side has only task times, and the other only core times")
 
 
 def compared(a: float, b: float) -> str:
@@ -104,9 +128,7 @@ def compared(a: float, b: float) -> str:
     return f"b takes {abs(b / a - 1):.1%} {'less' if b < a else 'more'} time than a"
 
 
-def _paired(a: pd.DataFrame, b: pd.DataFrame, keys: list[str], ranked: bool = True) -> pd.DataFrame:
-    if not ranked:
-        return a[keys].assign(a=a["value"], b=b["value"], change=b["value"] - a["value"])
+def _paired(a: pd.DataFrame, b: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     sides = {name: side.groupby(keys)["value"].sum() for name, side in (("a", a), ("b", b))}
     table = pd.DataFrame(sides).fillna(0).round().astype("int64")
     table = table.assign(change=table["b"] - table["a"]).reset_index()
@@ -148,9 +170,11 @@ def _stall_cycles(run: Run) -> pd.DataFrame:
 
 
 def _line_cycles(run: Run) -> pd.DataFrame:
-    table = costs.lines(run)
-    place = [f"{PurePath(file).name}:{line}" for file, line in zip(table["file"], table["line"], strict=True)]
-    source = [text or where for text, where in zip(table["source"], place, strict=True)]
+    """A wrapper's time goes to each line that calls it."""
+    table = costs.lines(run, by="stack")
+    frames = [telling_frames(run, stack)[-1] for stack in table["stack"]]
+    place = [label(*frame) for frame in frames]
+    source = [source_text(run, *frame) or label(*frame) for frame in frames]
     return pd.DataFrame({"place": place, "source": source, "value": table["critical_cycles"]})
 
 
@@ -167,6 +191,10 @@ def _settings(a: Run, b: Run) -> list[str]:
         reasons.append(
             f"The chip differs: {listed([f'{name} {a.chip[name]:g} to {b.chip[name]:g}' for name in changed])}."
         )
+    if str(a.caches) != str(b.caches):
+        reasons.append(f"a assumes {a.caches}. b assumes {b.caches}.")
+    if changed := [name for name in a.tiling if name in b.tiling and a.tiling[name] != b.tiling[name]]:
+        reasons.append(f"The tiling differs: {listed([f'{n} {a.tiling[n]} to {b.tiling[n]}' for n in changed])}.")
     if a.cores != b.cores:
         reasons.append(f"a ran on {count_of(a.cores, 'core')} and b on {b.cores}.")
     if a.options.get("auto_sync") != b.options.get("auto_sync"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Iterable, Mapping
 
@@ -13,6 +14,7 @@ from aicore_sim.analysis.segments import AUTO_SYNC, BARRIER, CROSS_CORE, FLAG, Q
 from aicore_sim.chips import Chip, load_chip
 from aicore_sim.isa.instruction import AWAIT, BARRIER_ALL, WAIT
 from aicore_sim.launcher import retime
+from aicore_sim.record.caches import Caches
 from aicore_sim.record.cost import LOSS_CAUSES
 from aicore_sim.record.run import Run
 
@@ -26,9 +28,10 @@ def what_if(
     *,
     without: str | Iterable[str] = (),
     chip: str | os.PathLike[str] | Chip | None = None,
+    caches: str | None = None,
 ) -> Run:
-    """The same instructions, timed with chip ``parameters`` changed, on another ``chip`` of the same architecture, or
-    ``without`` some of the causes that ``stalls`` lists.
+    """The same instructions, timed with chip ``parameters`` changed, on another ``chip`` of the same architecture,
+    from another state of the ``caches``, or ``without`` some of the causes that ``stalls`` lists.
 
     Control flow and values stay as recorded. Removing synchronisation gives a bound, not a correct kernel.
     """
@@ -42,7 +45,8 @@ def what_if(
         changes["scalar.queue_depth"] = int(np.bincount(rows_of(run).lane, minlength=1).max()) + 1
     removed = [state for state in _SYNC_STATES if STATE_NAMES[state] in causes]
     stream = without_rows(run, np.isin(per_row(run, state_of), removed))
-    result = retime(stream, load_chip(chip or run.chip).replace(changes), ideal=set(causes) & set(LOSS_CAUSES))
+    ideal, state = set(causes) & set(LOSS_CAUSES), None if caches is None else Caches(caches)
+    result = retime(stream, load_chip(chip or run.chip).replace(changes), ideal=ideal, caches=state)
     if causes:
         result.notes = [*run.notes, f"Timed without {', '.join(causes)}, so this is a bound and not a prediction."]
     return result
@@ -55,7 +59,7 @@ def check_causes(causes: Iterable[str]) -> None:
 
 
 def overlapped(run: Run) -> Run:
-    """The run if no pipe ever waited for another pipe or core. Barriers inside one pipe stay."""
+    """The stream in which no pipe waits for another pipe or core. Barriers inside one pipe stay."""
     kind = rows_of(run).kind
     free = with_columns(run, address=np.where(kind == WAIT, PASS_AT_ONCE, run.events.address))
-    return retime(free, events=free.events.take((kind != BARRIER_ALL) & (kind != AWAIT)))
+    return dataclasses.replace(free, events=free.events.take((kind != BARRIER_ALL) & (kind != AWAIT)))

@@ -1,25 +1,28 @@
-"""The verdict: what bounds a kernel, how far it is from that bound, and which changes pay."""
+"""Reach a verdict: what bounds a kernel, how far it is from that bound, and which changes pay."""
 
 from __future__ import annotations
 
-import textwrap
+import dataclasses
+from collections.abc import Iterable
 
-import msgspec
 import numpy as np
 
-from aicore_sim.analysis.changes.proposal import WORTHWHILE, at, heaviest_sites
-from aicore_sim.analysis.changes.search import Change, Progress, best_changes
+from aicore_sim.analysis.changes import sync
+from aicore_sim.analysis.changes.miniature import Timer, Trial
+from aicore_sim.analysis.changes.proposal import WORTHWHILE, heaviest_sites
+from aicore_sim.analysis.changes.search import Change, Changes, Progress, best_changes
 from aicore_sim.analysis.experiments import overlapped
 from aicore_sim.analysis.losses import losses_of
 from aicore_sim.analysis.memory import gigabytes_per_second
-from aicore_sim.analysis.names import label
+from aicore_sim.analysis.names import place
 from aicore_sim.analysis.path import START_UP, path_of, path_shares
-from aicore_sim.analysis.pipes import stalls
-from aicore_sim.analysis.rows import rows_of
-from aicore_sim.analysis.segments import BUSY, slowest_core, state_cycles
+from aicore_sim.analysis.pipes import stalls_of
+from aicore_sim.analysis.rows import issue_cycles, rows_of
+from aicore_sim.analysis.segments import BUSY, busy_cycles, slowest_core, state_cycles
+from aicore_sim.analysis.verdicts import Verdict
 from aicore_sim.analysis.wording import count_of, listed, size_of
-from aicore_sim.isa.instruction import MTE2, MTE3, PIPE_NAMES
-from aicore_sim.launcher import retime
+from aicore_sim.isa.instruction import MTE2, MTE3, PIPE_NAMES, S
+from aicore_sim.record.caches import Caches
 from aicore_sim.record.cost import SHARED_BANDWIDTH
 from aicore_sim.record.run import Run
 
@@ -37,17 +40,25 @@ _BOTTLENECKS = {
     "few-buffers": "too few buffers",
     "barrier": "a barrier",
     "flag": "a needless flag",
+    "reduction": "a long reduction",
+    "library-wait": "a scalar wait inside the library call",
     "scalar-read": "the scalar unit's wait for data",
     "scalar-loop": "a scalar loop",
+    "scalar-work": "scalar code",
+    "printing": "printing",
+    "queue-overhead": "the scalar cost of the TPipe",
     "small-transfers": "small transfers",
     "misaligned-transfers": "misaligned transfers",
     "l2-cache": "an overflowing L2 cache, filled",
+    "l2-reuse": "data that has left L2, read again",
     "short-calls": "short vector calls",
     "bank-conflict": "a bank conflict",
     "memory-barrier": "a memory barrier",
     "loop-overhead": "a short register loop",
     "dependence": "a chain of dependent instructions",
     "uneven-cores": "work spread unevenly over the cores,",
+    "idle-cores": "idle cores",
+    "too-many-cores": "the start of too many cores",
 }
 _WAITING = {
     "flag": "waits on a flag",
@@ -55,126 +66,95 @@ _WAITING = {
     "auto-sync": "is held up by compiler auto-sync",
     "cross-core": "waits for other cores",
     "queue-full": "is held up by a full instruction queue",
-    "not-issued": "has nothing issued before its work",
+    "scalar": "has nothing to do while the scalar unit works",
 }
 _CONTENDED = 0.3  # when other traffic takes this share of the copies' time, memory is the bound and not the pipe
 _NOTABLE = 0.1  # of the run
+_CACHE_BOUND = 0.25  # of the run, saved by warm caches
 
 
-class Verdict(msgspec.Struct, frozen=True):
-    """``str(verdict)`` is the whole verdict in words."""
+def verdict(run: Run, progress: Progress = lambda _: None, *, prove_on: Iterable[Run] = ()) -> Verdict:
+    """Judge a run. Every gain is found by simulating the changed stream, and ``progress`` is told what is being tried.
 
-    bound: str  # a pipe, "memory" or "start-up"; empty for a run that stopped early or did nothing
-    cycles: int
-    bound_cycles: int  # of the same instructions, if no pipe waited for another
-    headline: str
-    evidence: tuple[str, ...] = ()
-    changes: tuple[Change, ...] = ()
-    combined_cycles: int | None = None  # with all the changes to the kernel, if there are several
-    caveats: tuple[str, ...] = ()
-
-    @property
-    def conclusion(self) -> str:
-        if self.combined_cycles is not None:
-            kernel = [change for change in self.changes if change.cause != "idle-cores"]
-            bounded = any(change.basis == "upper bound" for change in kernel)
-            return (
-                f"Changes 1 {'and' if len(kernel) == 2 else 'to'} {len(kernel)} together save "
-                f"{'at most' if bounded else 'about'} {1 - self.combined_cycles / self.cycles:.0%}: "
-                f"{self.cycles:,} to {self.combined_cycles:,} cycles."
-            )
-        if self.bound and self.bound != "AICPU" and not self.changes:
-            return f"No change that was tried saves {WORTHWHILE:.0%}. To go faster, {_last_resort(self)}."
-        return ""
-
-    def __str__(self) -> str:
-        lines = [*_wrap(self.headline), *(row for fact in self.evidence for row in _wrap(fact, "  - "))]
-        if self.changes:
-            lines += ["", "Changes, each simulated again:"]
-        for number, change in enumerate(self.changes, 1):
-            lines += [*_wrap(f"[{change.cause}] {change.advice}", f"  {number}. "), *_wrap(change.effect, "     ")]
-        lines += _wrap(self.conclusion)
-        return "\n".join([*lines, *(row for caveat in self.caveats for row in _wrap(caveat, "note: "))])
-
-
-def _wrap(text: str, lead: str = "") -> list[str]:
-    indents = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
-    return textwrap.TextWrapper(110, **indents, break_long_words=False, break_on_hyphens=False).wrap(text)  # type: ignore[arg-type]
-
-
-def _last_resort(verdict: Verdict) -> str:
-    if verdict.cycles > verdict.bound_cycles * (1 + 2 * _NOTABLE):
-        return "give the pipes independent work to overlap, such as more tiles for each core"
-    return {
-        "S": "issue fewer, larger instructions",
-        "V": "use fewer or cheaper vector instructions, or a narrower type",
-        "start-up": "give each launch more work, for instance by fusing it with its neighbours",
-    }.get(verdict.bound, "move fewer bytes: use a narrower type, or fuse the kernel with its neighbours")
-
-
-def verdict(run: Run, progress: Progress = lambda _: None) -> Verdict:
-    """Judge a run. Every gain is found by simulating the changed stream, so this takes a few times as long as timing
-    the run once. ``progress`` is told what is being tried."""
-    caveats = list(run.notes)
-    if not len(rows_of(run).pipe) or not run.complete:
-        headline = "The kernel issued no instructions."
-        if not run.complete:
-            codes = listed([finding.code for finding in run.errors]) or "see its findings"
-            headline = f"The kernel stopped at cycle {run.cycles:,} ({codes}). Fix that before tuning it."
+    ``prove_on`` are runs of the same source with other shapes. A barrier or flag that one of them needs is then never
+    advised away.
+    """
+    rows, others, caveats = rows_of(run), list(prove_on), list(run.notes)
+    for reason in filter(None, (sync.unfit_for_proof(run, other) for other in others)):
+        raise ValueError(f"nothing can be proved on it: {reason}")
+    codes = listed([finding.code for finding in run.errors])
+    if not run.complete:
+        headline = (
+            f"The kernel stopped at cycle {run.cycles:,} ({codes or 'see its findings'}). Fix that before tuning it."
+        )
         return Verdict("", run.cycles, run.cycles, headline, caveats=tuple(caveats))
+    if not len(rows.pipe):
+        return Verdict("", run.cycles, run.cycles, "The kernel issued no instructions.", caveats=tuple(caveats))
     if run.errors:
-        codes = listed([finding.code for finding in run.errors])
         caveats.insert(
             0, f"The run has {count_of(len(run.errors), 'error')} ({codes}). Fixing that may change its timing."
         )
 
-    # A run from another release, or from a what-if, was timed otherwise. Gains measured against it would be false.
     progress("re-simulating the run as it is")
-    recorded, run = run, retime(run)
-    if run.cycles != recorded.cycles:
-        caveats.append(f"The run was recorded at {recorded.cycles:,} cycles. The verdict is on it as it is timed now.")
-
+    recorded, timer = run, Timer(run)
+    run = timer.run
     progress("re-simulating with all pipes overlapped")
-    best = overlapped(run)
-    bound, sites = _bound(best)
+    best = timer.time(overlapped)
+    bound, sites = _bound(run, best)
     floor = min(best.cycles, run.cycles)
     pipes_wait = floor < run.cycles * (1 - WORTHWHILE)
-    changes, together = ([], None) if bound == "AICPU" else best_changes(run, pipes_wait, progress)
+
+    progress("looking for changes")
+    weaker, kept = sync.propose(run, others) if pipes_wait or not run.options.get("auto_sync") else ([], [])
+    changes = Changes([], (), None) if bound == "AICPU" else best_changes(timer, weaker, pipes_wait, progress)
+    where = "".join(f", most at {place(run, site)}" for site in sites)
     headline = (
-        f"{_bottleneck(changes)}The bound is {_BOUNDS[bound]}{f', mostly at {at(run, sites)}' if sites else ''}: "
-    )
-    headline += (
+        f"{_bottleneck(changes.ranked)}The bound is {_BOUNDS[bound]}{where}: "
         f"{floor:,} cycles for these instructions, if no pipe waited for another. The run takes {run.cycles:,}, "
     )
     headline += f"{run.cycles / floor:.2f} times that." if pipes_wait else "so it is at that bound."
-    evidence = [_path_in_words(run), *_stalls_in_words(run, bound, pipes_wait), *_traffic_in_words(run)]
-    return Verdict(bound, run.cycles, floor, headline, tuple(evidence), tuple(changes), together, tuple(caveats))
+    evidence = [_path_in_words(run), *_stalls_in_words(run, bound, pipes_wait), *_scalar_in_words(run)]
+    evidence += [*_traffic_in_words(run), *_caches_in_words(timer)]
+    caveats = [*kept, *caveats, f"The timing assumes {run.caches}."]
+    if timer.timed_rows < run.instructions:
+        caveats.append(f"The bound and the gains are scaled up from {timer.timed_rows:,} of the run's instructions.")
+    if run.cycles != recorded.cycles:
+        caveats.append(f"The run was recorded at {recorded.cycles:,} cycles. The verdict is on it as it is timed now.")
+    return Verdict(
+        bound, run.cycles, floor, headline, tuple(evidence), tuple(changes.ranked), changes.combined_cycles,
+        tuple(caveats), changes.combined
+    )  # fmt: skip
 
 
 def _bottleneck(changes: list[Change]) -> str:
-    """The cause behind the best change, if that matters much."""
-    if not changes or not changes[0].locations or changes[0].gain < _NOTABLE:
-        return ""
-    return f"The main bottleneck is {_BOTTLENECKS[changes[0].cause]} at {label(*changes[0].locations[0])}. "
+    """The cause behind the best change, if that matters much. If it lies in the launch, the kernel's own follows."""
+    named = {
+        change.cause: _BOTTLENECKS[change.cause] + f" at {change.place}" * bool(change.place) for change in changes
+    }
+    words = []
+    for change in (change for change in changes if change.gain >= _NOTABLE):
+        words.append(", behind ".join(named[cause] for cause in (change.cause, *change.needs[:1])))
+        if change.place:
+            break
+    return f"The main bottleneck is {', and then '.join(words)}. " if words else ""
 
 
-def _bound(best: Run) -> tuple[str, list[int]]:
-    """With nothing waiting, the critical path runs along whatever is slowest."""
-    bound = next((name for name in path_shares(best) if name != "sync"), "S")
+def _bound(run: Run, best: Trial) -> tuple[str, list[int]]:
+    """With nothing waiting, the critical path runs along whatever is slowest. Also gives its heaviest site."""
+    bound = next((name for name in path_shares(best.run, best.weights) if name != "sync"), "S")
     if bound == "start-up":
         return bound, []
-    path, pipe = path_of(best), PIPE_NAMES.index(bound)
-    sites = heaviest_sites(
-        best.events.site[path.row], path.cycles * ((path.pipe == pipe) & (path.activity != START_UP))
-    )
-    losses = losses_of(best)
+    path, pipe = path_of(best.run), PIPE_NAMES.index(bound)
+    on_pipe = (path.pipe == pipe) & (path.activity != START_UP)
+    sites = heaviest_sites(best.run.events.site[path.row], path.cycles * best.weights * on_pipe)
+    losses = losses_of(best.run)
     shared = losses["cycles"][losses["cause"] == SHARED_BANDWIDTH].sum()
-    contended = shared >= _CONTENDED * state_cycles(best)[:, [MTE2, MTE3], BUSY].sum()
+    contended = shared >= _CONTENDED * state_cycles(best.run)[:, [MTE2, MTE3], BUSY].sum()
     # Other traffic also stretches the latency of small copies, long before the bandwidth runs out.
-    rate = gigabytes_per_second(best, int(rows_of(best).bytes.sum()), best.cycles)
-    if pipe in (MTE2, MTE3) and contended and rate >= best.chip["hbm.bandwidth"] / 2:
+    rate = gigabytes_per_second(run, int(rows_of(run).bytes.sum()), best.cycles)
+    if pipe in (MTE2, MTE3) and contended and rate >= run.chip["hbm.bandwidth"] / 2:
         bound = "memory"
-    return bound, sites[:3]
+    return bound, sites[:1]
 
 
 def _path_in_words(run: Run) -> str:
@@ -184,25 +164,36 @@ def _path_in_words(run: Run) -> str:
     return f"The critical path is {listed(shares, 7)}."
 
 
+def _of_core(run: Run) -> str:
+    return f" of core {slowest_core(run)}" * (run.cores > 1)
+
+
 def _stalls_in_words(run: Run, bound: str, pipes_wait: bool) -> list[str]:
-    """What keeps the bounding pipe of the slowest core from working, and what it loses while it does."""
-    core, table = slowest_core(run), stalls(run)
-    pipe = "MTE2" if bound == "memory" else bound
-    table = table[(table["core"] == core) & (table["pipe"] == pipe) & (table["cause"] != "finished")]
-    table = table[table["busy"] | pipes_wait].sort_values("cycles", ascending=False, kind="stable")
-    where, facts = f" of core {core}" * (run.cores > 1), []
-    for (cause, busy), group in table.groupby(["cause", "busy"], sort=False):
-        share, worst = group["cycles"].sum() / run.cycles, group.iloc[0]
-        if share < _NOTABLE:
+    """What keeps the bounding pipe of the slowest core from working, and what it loses while it does. Each sentence
+    is one row of ``stalls``."""
+    pipe, table, facts = "MTE2" if bound == "memory" else bound, stalls_of(run, slowest_core(run)), []
+    table = table[(table["pipe"] == pipe) & (table["busy"] | (table["cause"].isin(_WAITING) & pipes_wait))]
+    for row in table[table["cycles"] >= _NOTABLE * run.cycles].nlargest(2, "cycles").to_dict("records"):
+        share, where = f"{row['cycles'] / run.cycles:.0%}", place(run, row["stack"])
+        if row["busy"]:
+            facts.append(f"While busy, {pipe}{_of_core(run)} loses {share} of the run to {row['cause']} at {where}.")
             continue
-        place = label(worst["file"], worst["line"])
-        if busy:
-            facts.append(f"While busy, {pipe}{where} loses {share:.0%} of the run to {cause}, most of all at {place}.")
-            continue
-        awaited = label(worst["waits_for_file"], worst["waits_for_line"])
-        until = f", until {worst['waits_for']} has done {awaited}" if awaited and awaited != place else ""
-        facts.append(f"For {share:.0%} of the run, {pipe}{where} {_WAITING[str(cause)]} at {place}{until}.")
-    return facts[:3]
+        awaited = place(run, row["waits_for_stack"])
+        until = f", until {row['waits_for']} has done {awaited}" if awaited and awaited != where else ""
+        facts.append(f"For {share} of the run, {pipe}{_of_core(run)} {_WAITING[row['cause']]} at {where}{until}.")
+    return facts
+
+
+def _scalar_in_words(run: Run) -> list[str]:
+    if path_shares(run).get("S", 0) < _NOTABLE * run.cycles:
+        return []
+    own = run.events.core == slowest_core(run)
+    cycles = (issue_cycles(run) + busy_cycles(run) * (rows_of(run).pipe == S))[own]
+    by_site = np.bincount(run.events.site[own], cycles) / run.cycles
+    return [
+        f"The scalar unit{_of_core(run)} works for {by_site.sum():.0%} of the run. Its costliest line is "
+        f"{place(run, int(by_site.argmax()))}, with {by_site.max():.0%}."
+    ]
 
 
 def _traffic_in_words(run: Run) -> list[str]:
@@ -216,3 +207,13 @@ def _traffic_in_words(run: Run) -> list[str]:
         f"It moves {size_of(total)} in copies of {size_of(mean)} on average, at {rate:,.{digits}f} GB/s. "
         f"HBM gives all cores together {hbm:,.0f} GB/s{'; the rest stays in L2' * (rate > hbm)}."
     ]
+
+
+def _caches_in_words(timer: Timer) -> list[str]:
+    run = timer.run
+    if run.caches.state == "warm" or path_shares(run).get("V", 0) > (1 - _CACHE_BOUND) * run.cycles:
+        return []
+    cycles = timer.time(lambda stream: dataclasses.replace(stream, caches=Caches("warm"))).cycles
+    if cycles > (1 - _CACHE_BOUND) * run.cycles:
+        return []
+    return [f"Cache misses cost it {1 - cycles / run.cycles:.0%}: with warm caches it would take {cycles:,} cycles."]

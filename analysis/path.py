@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from aicore_sim.analysis.names import locations, stacks_of
-from aicore_sim.analysis.rows import issue_cycles, once_per_run, per_row, pipe_names, rows_of
+from aicore_sim.analysis.rows import PIPES, issue_cycles, once_per_run, per_row, pipe_names, rows_of
 from aicore_sim.analysis.segments import BUSY, STATE_NAMES, state_of
 from aicore_sim.isa.dtypes import Array
-from aicore_sim.isa.instruction import ARRIVE, SET, S
+from aicore_sim.isa.instruction import ARRIVE, PIPE_NAMES, SET, S
 from aicore_sim.record.run import Run
 
 ISSUE: Final = len(STATE_NAMES)
@@ -45,28 +45,30 @@ def critical_path(run: Run) -> pd.DataFrame:
     synchronisation whose own delay this is.
     """
     path = path_of(run)
+    if run.cycles and not run.instructions:  # start-up, with no row to end it
+        path = Path(*np.array([[-1], [S], [START_UP], [0], [run.cycles]]))
+    site = np.append(run.events.site, -1)[path.row]
     return pd.DataFrame(
         {
-            "core": run.events.core[path.row].astype(np.int64),
+            "core": np.append(run.events.core, 0)[path.row].astype(np.int64),
             "pipe": pipe_names(path.pipe),
-            "op": per_row(run, lambda template: template.op, object)[path.row],
+            "op": np.append(per_row(run, lambda template: template.op, object), "")[path.row],
             "activity": np.array(ACTIVITIES, object)[path.activity],
             "start": path.start,
             "end": path.end,
             "cycles": path.cycles,
-            **locations(run, run.events.site[path.row]),
-            "stack": stacks_of(run)[run.events.site[path.row]],
+            **locations(run, site),
+            "stack": stacks_of(run)[site],
         }
     )
 
 
-def path_shares(run: Run) -> dict[str, int]:
+def path_shares(run: Run, weights: Array | int = 1) -> dict[str, int]:
     """Cycles of the critical path by pipe, ``sync`` and ``start-up``, the largest first."""
     path = path_of(run)
-    working = (path.activity == BUSY) | (path.activity == ISSUE)
-    names = np.where(working, pipe_names(path.pipe), np.where(path.activity == START_UP, "start-up", "sync"))
-    shares = pd.Series(path.cycles).groupby(names).sum().sort_values(ascending=False, kind="stable")
-    return {str(name): int(cycles) for name, cycles in shares.items()}
+    working, names = (path.activity == BUSY) | (path.activity == ISSUE), (*PIPE_NAMES, "sync", "start-up")
+    shares = np.bincount(np.where(working, path.pipe, PIPES + (path.activity == START_UP)), path.cycles * weights)
+    return {names[part]: round(shares[part]) for part in np.argsort(-shares, kind="stable") if shares[part]}
 
 
 @once_per_run

@@ -50,7 +50,14 @@ def stalls(run: Run) -> pd.DataFrame:
     For each core and pipe, the rows with ``busy`` false and the busy cycles add up to ``run.cycles``. Rows with
     ``busy`` true are the part of the busy cycles that was lost.
     """
-    segments = segments_of(run)
+    return stalls_of(run)
+
+
+def stalls_of(run: Run, core: int | None = None) -> pd.DataFrame:
+    """Of all cores, or of one."""
+    segments, lost = segments_of(run), losses_of(run)
+    if core is not None:
+        segments, lost = segments.where(segments.core == core), lost[lost["core"] == core]
     idle = segments.where(segments.state != BUSY)
     site, pipe = np.append(run.events.site, -1), np.append(rows_of(run).pipe, -1)
     target = awaited(run, idle)
@@ -58,7 +65,7 @@ def stalls(run: Run) -> pd.DataFrame:
     keys |= {"for_pipe": pipe[target], "for_site": site[target]}
     waits = pd.DataFrame({**keys, "cycles": idle.cycles}).groupby(list(keys), as_index=False).sum()
     waits = waits.assign(cause=np.array(STATE_NAMES, object)[waits["state"].to_numpy()], busy=False)
-    lost = losses_of(run).groupby(["core", "pipe", "cause", "site"], as_index=False)[["cycles"]].sum()
+    lost = lost.groupby(["core", "pipe", "cause", "site"], as_index=False)[["cycles"]].sum()
     table = pd.concat([waits, lost.assign(busy=True, for_pipe=-1, for_site=-1)])
     table = table.sort_values(["core", "pipe", "busy", "cycles"], ascending=[True, True, True, False], kind="stable")
     return pd.DataFrame(

@@ -193,7 +193,11 @@ def awaited_rows(run: Run) -> Array:
     target = np.where(blocker >= 0, blocker, rows.setter)
     # A set may itself have waited for a row on its pipe; otherwise the work just before it is what it announces.
     work = np.where(rows.is_work[blocker] & (blocker >= 0), blocker, rows.previous(rows.is_work))
-    work = np.where(rows.is_work | (work < 0), np.arange(len(work)), work)
+    # On a pipe that has had no work, it waited for the scalar unit to get that far.
+    row, core = np.arange(len(work)), run.events.core
+    latest = np.maximum.accumulate(np.where(rows.is_work & (rows.pipe == S), row, 0))
+    latest = np.where((core[latest] == core) & rows.is_work[latest], latest, row)
+    work = np.where(rows.is_work, row, np.where(work < 0, latest, work))
     return np.where(target >= 0, work[target], -1)
 
 

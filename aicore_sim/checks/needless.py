@@ -1,18 +1,21 @@
 """Barriers and flags that can go, or be weakened.
 
 Each is taken out of the recorded stream in turn, and the stream is checked for races again. Every change is tried on
-top of those before it, so the advice is safe in full or in any part. It holds for the shapes that were run.
+top of those before it, so the advice is safe in full or in any part. It holds for the shapes that were run, and
+says which those are.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
 
 from aicore_sim.checks.replay import first_race, sites_of
+from aicore_sim.checks.shapes import distinct_cores, launch_in_words
 from aicore_sim.checks.wording import barrier_call
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import (
@@ -24,14 +27,21 @@ from aicore_sim.isa.instruction import (
     SET,
     WAIT,
     Instruction,
+    S,
     V,
 )
 from aicore_sim.isa.work import ScalarWork, Sync, VectorWork
 from aicore_sim.record.finding import Finding, FindingLog
 from aicore_sim.record.run import Run
+from aicore_sim.record.sites import stack_of
 
-Call = tuple[int, int, int, str]  # site, kind, pipe and event: one hand-written call, however often it runs
+Line = tuple[str, int]  # a file's name and a line, which mean the same in every run of one source
+Stack = tuple[Line, ...]
+Call = tuple[
+    Line, int, int, str
+]  # with kind, pipe and event: one hand-written call, whoever reaches it and however often
 
+_TRIAL_ROWS = 4000  # of each core. Most calls show within these that they are needed
 _SPARE_ID = IDS_PER_EVENT - 2
 
 
@@ -47,6 +57,9 @@ class Link(NamedTuple):
         return f"{PIPE_NAMES[self.source]}_{PIPE_NAMES[self.target]}"
 
 
+_Found = tuple[tuple[Call, ...], tuple[Link, ...]]
+
+
 @dataclass(frozen=True)
 class Weakening:
     calls: tuple[Call, ...]
@@ -54,28 +67,68 @@ class Weakening:
     restored: bool = False  # compiler auto-sync would put the same back
     headline: str = ""
     fix: str = ""
-
-    @property
-    def sites(self) -> tuple[int, ...]:
-        return tuple(dict.fromkeys(call[0] for call in self.calls))
+    sites: tuple[int, ...] = ()  # of the calls, in the run that was judged
+    proved_for: tuple[str, ...] = ()  # the launches that make these calls, and have no race without them
+    needed_by: str = ""  # a launch that does need them, so they must stay
 
     def edit(self, run: Run) -> Run:
         """The run's stream with this change, ready to be timed again."""
         return run if self.restored else _edited(run, self.calls, self.links)
 
 
-def weakenings(run: Run) -> list[Weakening]:
-    """Nothing, if the run stopped early or already has a race."""
-    candidates = list(_candidates(run)) if run.complete else []
-    if not candidates or first_race(run) is not None:
+def proof_in_words(launches: Iterable[str]) -> str:
+    return f"proved only for {'; '.join(dict.fromkeys(launches))}. Other shapes may need it"
+
+
+def weakenings(run: Run, others: Sequence[Run] = (), least_share: float = 0) -> list[Weakening]:
+    """Nothing, if the run stopped early or already has a race. ``others`` are runs of the same source with other
+    shapes. Calls that hold their pipes for less than ``least_share`` of the run are not tried."""
+    if not run.complete or any(finding.code == "race" for finding in run.errors):
         return []
-    found, stream = [], run
+    whole, waited = distinct_cores(run), run.events.end - run.events.start
+    candidates = [
+        calls
+        for calls in _candidates(whole, _deletable_lines([run, *others]))
+        if not least_share or waited[_rows(run, calls)].sum() >= least_share * run.cycles
+    ]
+    if not candidates:
+        return []
+    opening = _opening(whole)
+    found = [] if first_race(opening) else _search(opening, candidates)
+    if opening is not whole and (found or first_race(opening)) and first_race(_all_edited(whole, found)):
+        found = [] if first_race(whole) else _search(whole, candidates)
+
+    streams, described = [distinct_cores(other) for other in others], []
+    for calls, links in found:
+        trials = [_edited(stream, calls, links) for stream in streams]
+        making = [number for number, stream in enumerate(streams) if len(_rows(stream, calls))]
+        needed_by = next((launch_in_words(others[number]) for number in making if first_race(trials[number])), "")
+        streams = streams if needed_by else trials
+        launches = tuple(launch_in_words(each) for each in (run, *(others[number] for number in making)))
+        described.append(replace(_described(run, calls, links), proved_for=launches, needed_by=needed_by))
+    return described
+
+
+def _search(run: Run, candidates: list[tuple[Call, ...]]) -> list[_Found]:
+    found = []
     for calls in candidates:
-        links = _replacement(stream, calls)
+        links = _replacement(run, calls)
         if links is not None:
-            stream = _edited(stream, calls, links)
-            found.append(_described(run, calls, links))
+            run = _edited(run, calls, links)
+            found.append((calls, links))
     return found
+
+
+def _all_edited(run: Run, found: list[_Found]) -> Run:
+    for calls, links in found:
+        run = _edited(run, calls, links)
+    return run
+
+
+def _opening(run: Run) -> Run:
+    core = run.events.core
+    early = np.arange(len(core)) - np.searchsorted(core, core) < _TRIAL_ROWS
+    return run if early.all() else replace(run, events=run.events.take(early))
 
 
 def find(run: Run, retime: Callable[[Run], Run]) -> list[Finding]:
@@ -106,7 +159,7 @@ def find(run: Run, retime: Callable[[Run], Run]) -> list[Finding]:
                 lines,
                 core=int(core),
                 fix=change.fix,
-                detail=detail,
+                detail=f"{detail}\n{proof_in_words(change.proved_for)}",
                 key=change,
                 count=int(count),
             )
@@ -120,22 +173,53 @@ def _call_of(template: Instruction) -> tuple[int, int, str] | None:
 
 def _rows(run: Run, calls: list[Call] | tuple[Call, ...]) -> Array:
     events, wanted = run.events, np.zeros(len(run.events), bool)
+    stacks = _stacks(run)
     for call in calls:
-        matches = np.array([_call_of(template) == call[1:] for template in run.templates])
-        wanted |= matches[events.instruction] & (events.site == call[0])
+        matches = np.array([_call_of(template) == call[1:] for template in run.templates], bool)
+        wanted |= matches[events.instruction] & np.array([call[0] in stack for stack in stacks], bool)[events.site]
     return np.flatnonzero(wanted)
 
 
-def _candidates(run: Run) -> Iterator[tuple[Call, ...]]:
+def _stacks(run: Run) -> list[Stack]:
+    lines = [(PurePath(file).name, line) for file, line in run.sites]
+    return [tuple(lines[frame] for frame in stack_of(site, run.callers)) for site in range(len(lines))]
+
+
+def _deletable_lines(runs: Sequence[Run]) -> dict[Stack, Line]:
+    """For each stack, the line to delete. That is the call's own, and it goes for all of its callers. But of a shared
+    wrapper that does nothing else, each call can go by itself."""
+    under: dict[Line, set[str | None]] = {}  # the events of the calls that a line leads to; None for anything else
+    ways: dict[Line, set[Stack]] = {}
+    for run in runs:
+        stacks, calls = _stacks(run), [_call_of(template) for template in run.templates]
+        for pair in np.unique(run.events.site.astype(np.int64) * len(calls) + run.events.instruction).tolist():
+            site, number = divmod(pair, len(calls))
+            stack, call, template = stacks[site], calls[number], run.templates[number]
+            for depth, line in enumerate(stack):
+                ways.setdefault(line, set()).add(stack[depth:])
+                if call or template.pipe != S or template.accesses:  # scalar bookkeeping does not count
+                    under.setdefault(line, set()).add(call and (call[2] or PIPE_NAMES[call[1]]))
+
+    def deletable(stack: Stack) -> Line:
+        events = under.get(stack[1], {None}) if len(stack) > 1 else {None}
+        return deletable(stack[1:]) if len(ways[stack[0]]) > 1 and len(events) == 1 and None not in events else stack[0]
+
+    return {stack: deletable(stack) for stacks in ways.values() for stack in stacks}
+
+
+def _candidates(run: Run, lines: dict[Stack, Line]) -> Iterator[tuple[Call, ...]]:
     """Barriers on all pipes come first, since they cost most. Flag calls that pair up go together."""
     events, described = run.events, [_call_of(template) for template in run.templates]
+    if not any(described):
+        return
+    stacks = _stacks(run)
     syncs = np.flatnonzero(np.array([isinstance(t.work, Sync) for t in run.templates], bool)[events.instruction])
     groups: dict[Call | None, set[Call | None]] = {}  # None stands for the calls of queues and of the compiler
     unpaired: dict[tuple[int, int], Call | None] = {}
     columns = (column[syncs].tolist() for column in (events.core, events.instruction, events.site, events.address))
     for core, template, site, token in zip(*columns, strict=True):
         known = described[template]
-        call = None if known is None else (site, *known)
+        call = None if known is None else (lines[stacks[site]], *known)
         group = groups.setdefault(call, {call})
         if run.templates[template].kind in (SET, WAIT) and (core, token) not in unpaired:
             unpaired[core, token] = call
@@ -168,7 +252,7 @@ def _replacement(run: Run, calls: tuple[Call, ...]) -> tuple[Link, ...] | None:
         if calls[0][1] != BARRIER_ALL or not race.pipes or Link(race.pipes[0], race.pipes[1]) in links:
             return None
         links.append(Link(race.pipes[0], race.pipes[1]))
-    repeats = np.bincount(run.events.core[_rows(run, calls)]).max() > 2
+    repeats = np.bincount(run.events.core[_rows(run, calls)]).max(initial=0) > 2
     for link in list(links):
         others = [other for other in links if other != link]
         lagged = [[*others, link._replace(lagged=True)]] if repeats and link.source != link.target else []
@@ -178,6 +262,8 @@ def _replacement(run: Run, calls: tuple[Call, ...]) -> tuple[Link, ...] | None:
 
 def _edited(run: Run, calls: tuple[Call, ...], links: tuple[Link, ...]) -> Run:
     rows, core = _rows(run, calls), run.events.core
+    if not len(rows):
+        return run
     tokens = np.array([template.kind == SET for template in run.templates])[run.events.instruction]
     turn = int(run.events.address[tokens].max(initial=0)) // CHANNELS + 1 + np.arange(len(rows))
     same_core = core[rows[1:]] == core[rows[:-1]]
@@ -212,19 +298,20 @@ def _edited(run: Run, calls: tuple[Call, ...], links: tuple[Link, ...]) -> Run:
 
 
 def _described(run: Run, calls: tuple[Call, ...], links: tuple[Link, ...]) -> Weakening:
-    site, kind, pipe, event = calls[0]
+    (_, kind, pipe, event), lines = calls[0], [stack[0] for stack in _stacks(run)]
+    sites = tuple(sorted({lines.index(call[0]) for call in calls}))
     if kind not in (BARRIER, BARRIER_ALL):
         return Weakening(
-            calls, headline=f"the {event} flag can go: no race needs it", fix="delete the set and the wait"
+            calls, (), False, f"the {event} flag can go: no race needs it", "delete the set and the wait", sites
         )
     if not links:
         name = "PIPE_ALL" if kind == BARRIER_ALL else f"PIPE_{PIPE_NAMES[pipe]}"
         restored = pipe == V and bool(run.options.get("auto_sync"))
-        return Weakening(calls, (), restored, f"the {name} barrier can go: no race needs it", "delete it")
+        return Weakening(calls, (), restored, f"the {name} barrier can go: no race needs it", "delete it", sites)
     steps = []
     for link in links:
         if link.source == link.target:
-            steps.append(f"put {barrier_call(sites_of(run), site, PIPE_NAMES[link.source])}")
+            steps.append(f"put {barrier_call(sites_of(run), sites[0], PIPE_NAMES[link.source])}")
         elif link.lagged:
             steps.append(f"wait for the previous pass's HardEvent.{link.event} and set it again")
         else:
@@ -232,10 +319,10 @@ def _described(run: Run, calls: tuple[Call, ...], links: tuple[Link, ...]) -> We
     if any(link.lagged for link in links):
         steps[-1] += " (set such a flag once before the loop, and wait for it once after)"
     headline = "the PIPE_ALL barrier stops every pipe, and something weaker is enough"
-    return Weakening(calls, links, False, headline, f"in its place, {'; '.join(steps)}")
+    return Weakening(calls, links, False, headline, f"in its place, {'; '.join(steps)}", sites)
 
 
 def _remark(run: Run, change: Weakening, site: int) -> str:
-    rows = _rows(run, [call for call in change.calls if call[0] == site and call[1] != SET])
+    rows = _rows(run, [call for call in change.calls if call[0] == _stacks(run)[site][0] and call[1] != SET])
     held = int((run.events.end[rows] - run.events.start[rows]).sum())
     return f"waits {held:,} cycles, summed over cores" if len(rows) else ""

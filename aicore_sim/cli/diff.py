@@ -13,13 +13,14 @@ from aicore_sim.cli.target import Target
 if TYPE_CHECKING:
     from aicore_sim.record.run import Run
 
-_SIDE = "A saved run, a folder from `profile --out`, a PipeUtilization.csv, or a program that launches one kernel."
+_SIDE = "A saved run, a folder from `profile --out`, the vendor's CSV file, or a program that launches one kernel."
 
 
 def diff(
     a: Annotated[Path, typer.Argument(help=_SIDE)],
     b: Annotated[Path, typer.Argument(help="The same, to compare with A.")],
     out: Annotated[Path | None, typer.Option(help="Draw the two side by side here (.png, .svg or .pdf).")] = None,
+    op: Annotated[str, typer.Option(help="Of an op_summary.csv, the launches with this in their name or shapes.")] = "",
     json: Json = False,
 ) -> None:
     """Explain why two runs differ, or compare a run with a profile from hardware."""
@@ -30,7 +31,7 @@ def diff(
         from aicore_sim.analysis.charts.style import format_of
 
         format_of(out)
-    sides = opened(_run_if_program(a, json)), opened(_run_if_program(b, json))
+    sides = opened(_run_if_program(a, json), _run_if_program(b, json), op)
     difference = analysis.diff(*sides)
     if out is not None:
         analysis.plot_comparison(*sides, out)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import shlex
 import sys
 import time
 from collections.abc import Callable
@@ -14,7 +16,7 @@ from aicore_sim.cli.common import Json, print_json
 from aicore_sim.cli.target import Target, takes_target
 
 if TYPE_CHECKING:
-    from aicore_sim.analysis.judgement import Verdict
+    from aicore_sim.analysis.verdicts import Verdict
     from aicore_sim.record.run import Run
 
 _QUIET_SECONDS = 3.0
@@ -29,20 +31,41 @@ def profile(
         list[str] | None,
         typer.Option(metavar="CAUSE", help="Also time the run without a cause, such as bank-conflict."),
     ] = None,
+    prove_on: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="RUN|SHAPE|'ARGS'",
+            help="Advise removing a flag or barrier only if this needs it no more: a saved run, an operator's shape, "
+            "or other arguments for the program or folder. May be repeated.",
+        ),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Say what limits a kernel, at which line, and what a change would gain."""
     from aicore_sim import analysis
+    from aicore_sim.analysis.changes.sync import unfit_for_proof
     from aicore_sim.analysis.experiments import check_causes
     from aicore_sim.cli.execute import execute
 
     check_causes(without or ())
     if out is not None and out.exists() and not out.is_dir():
         raise ValueError(f"--out takes a folder, and {out} is a file")
-    outcome = execute(target, json)
+    progress, outcome = _progress(), execute(target, json)
+    given = [run for words in prove_on or () for run in _other_runs(target, words, json)]
+    for other in given:
+        if outcome.runs and all(reasons := [unfit_for_proof(run, other) for run in outcome.runs]):
+            raise ValueError(f"--prove-on proves nothing: {reasons[0]}")
+    if out is not None:
+        from aicore_sim.analysis.exports import folder
+
+        folders = folder.launch_folders(out, len(outcome.runs))
+        outcome.refuse_overwriting(folder.files_at_stake(out, folders))
+        folder.clear_others(out, folders)
     profiles, texts, files = [], [], []
-    for number, run in enumerate(outcome.runs, 1):
-        verdict = analysis.verdict(run, _progress())
+    for number, run in enumerate(outcome.runs):
+        # A program's other launches of the same source are further shapes too.
+        others = [other for other in (*outcome.runs, *given) if other is not run and not unfit_for_proof(run, other)]
+        verdict = analysis.verdict(run, progress, prove_on=others)
         profiles.append(_summary(run, verdict, top))
         texts.append(_describe(run, verdict, profiles[-1]["lines"]))
         if without and run.complete:
@@ -50,10 +73,7 @@ def profile(
             profiles[-1]["without"] = {"causes": without, "cycles": cycles}
             texts.append(f"Without {', '.join(without)}: {cycles:,} cycles, against {run.cycles:,}.")
         if out is not None:
-            from aicore_sim.analysis.exports.folder import write_folder
-
-            folder = out / f"launch-{number}" if len(outcome.runs) > 1 else out
-            written, omitted = write_folder(run, verdict, folder)
+            written, omitted = folder.write_folder(run, verdict, folders[number], progress)
             files += written
             texts.append(f"wrote {written[0]}, and beside it the trace, the saved run and CSV files. {omitted}".strip())
 
@@ -64,6 +84,34 @@ def profile(
         texts += [f"WRONG RESULT: {wrong}"] * bool(wrong) + [f"error: {outcome.failure}"] * bool(outcome.failure)
         print("\n\n".join(texts) or "No kernel was launched.")
     raise typer.Exit(outcome.status)
+
+
+def _other_runs(target: Target, words: str, json: bool) -> list[Run]:
+    from aicore_sim.analysis.exports.folder import saved_run_at
+    from aicore_sim.cli.execute import execute
+    from aicore_sim.frontends.programs import SOURCE_SUFFIXES
+    from aicore_sim.programs.registry import OPERATORS
+    from aicore_sim.record.run import Run
+
+    if saved := saved_run_at(words):
+        return [Run.load(saved)]
+    if target.words[0].lower().replace("-", "_") in OPERATORS:
+        other = dataclasses.replace(target, shape=words, input=None)
+    else:
+        arguments = shlex.split(words)
+        named = {word.partition("=")[0] for word in arguments}
+        # An operator folder keeps the inputs and attributes that are not named again, and a program its source files.
+        kept = [
+            word
+            for word in target.words[1:]
+            if Path(word).suffix in SOURCE_SUFFIXES
+            or (Path(target.words[0]).is_dir() and word.partition("=")[0] not in named)
+        ]
+        other = dataclasses.replace(target, words=[target.words[0], *kept, *arguments])
+    outcome = execute(other, json)
+    if outcome.failure or not outcome.runs:
+        raise ValueError(f"--prove-on {words}: {outcome.failure or 'no kernel was launched'}")
+    return outcome.runs
 
 
 def _progress() -> Callable[[str], None]:
@@ -88,7 +136,7 @@ def _summary(run: Run, verdict: Verdict, top: int) -> dict[str, Any]:
         **{name: getattr(run, name) for name in ("cores", "cycles", "time_us", "task_us", "instructions", "complete")},
         "verdict": msgspec.to_builtins(verdict) | {"text": str(verdict)},
         "utilisation": analysis.utilisation(run).groupby("pipe", sort=False)["ratio"].mean().to_dict(),
-        "lines": analysis.lines(run).head(top).to_dict("records"),
+        "lines": analysis.lines(run, by="stack").query("calls > 0 or lost_cycles > 0").head(top).to_dict("records"),
         "stalls": stalls.sort_values("cycles", ascending=False, kind="stable").to_dict("records"),
         "findings": msgspec.to_builtins(run.findings),
     }
@@ -96,7 +144,7 @@ def _summary(run: Run, verdict: Verdict, top: int) -> dict[str, Any]:
 
 def _describe(run: Run, verdict: Verdict, lines: list[dict[str, Any]]) -> str:
     from aicore_sim import analysis
-    from aicore_sim.analysis.names import label
+    from aicore_sim.analysis.names import place
     from aicore_sim.analysis.wording import count_of
 
     busy = analysis.utilisation(run).groupby("pipe", sort=False)["ratio"].mean()
@@ -107,14 +155,16 @@ def _describe(run: Run, verdict: Verdict, lines: list[dict[str, Any]]) -> str:
         str(verdict),
     ]
     if lines:
-        width = max(len(label(line["file"], line["line"])) for line in lines)
-        rows += ["", "Top lines, by share of the critical path; busy, lost and stalled are cycles per core:"]
-        rows.append(f"  {'path':>4} {'busy':>10} {'lost':>10} {'stalled':>10}  {'pipe':5} line")
+        width = max(len(place(run, line["stack"])) for line in lines)
+        rows += ["", "Top lines, by share of the critical path; the rest are cycles per core:"]
+        rows.append(f"  {'path':>4} {'busy':>10} {'lost':>10} {'scalar':>10} {'stalled':>10}  {'pipe':5} line")
         for line in lines:
-            means = " ".join(f"{line[f'{name}_cycles'] / run.cores:10,.0f}" for name in ("busy", "lost", "stall"))
+            means = " ".join(
+                f"{line[f'{name}_cycles'] / run.cores:10,.0f}" for name in ("busy", "lost", "scalar", "stall")
+            )
             source = "".join(letter for letter in line["source"][:60] if letter.isprintable())
-            place = f"{label(line['file'], line['line']):{width}}"
+            where = f"{place(run, line['stack']):{width}}"
             rows.append(
-                f"  {line['critical_cycles'] / max(run.cycles, 1):4.0%} {means}  {line['pipe']:5} {place}  {source}"
+                f"  {line['critical_cycles'] / max(run.cycles, 1):4.0%} {means}  {line['pipe']:5} {where}  {source}"
             )
     return "\n".join([*rows, *[""] * bool(run.findings), *map(str, run.findings)])

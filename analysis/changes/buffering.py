@@ -9,8 +9,9 @@ import pandas as pd
 
 from aicore_sim.analysis.changes.proposal import PASS_AT_ONCE, Basis, Proposal, at, with_columns
 from aicore_sim.analysis.memory import free_bytes
+from aicore_sim.analysis.names import buffer_names
 from aicore_sim.analysis.rows import origin_of, per_row, rows_of
-from aicore_sim.analysis.wording import size_of
+from aicore_sim.analysis.wording import listed, size_of
 from aicore_sim.isa.instruction import MTE2, MTE3, TRANSFER, UB, Instruction, V
 from aicore_sim.record.run import Buffer, Run
 
@@ -26,10 +27,10 @@ def _propose_second(run: Run) -> Proposal | None:
     single = _reused_buffers(run, waits, 1)
     sites, wait_sites = [buffer.site for buffer in single], waits["site"].drop_duplicates().tolist()
     if waits["queued"].all():
-        remedy = f"Give each queue at {at(run, sites)} two buffers instead of one"
+        remedy = f"Give {_named(run, single)} two buffers instead of one"
     else:
         remedy = "Keep two of each buffer that is loaded or stored, and alternate them, each with its own event id"
-    advice = f"A single buffer makes each tile wait at {at(run, wait_sites)} for the one before. {remedy}"
+    advice = f"A single buffer makes each tile wait at {at(run, wait_sites[:1])} for the one before. {remedy}"
     extra, free = sum(buffer.size for buffer in single), free_bytes(run)
     if extra > free:
         advice += f"; that takes {size_of(extra)} more and only {size_of(free)} is free, so shrink the tiles first."
@@ -49,10 +50,16 @@ def _propose_third(run: Run) -> Proposal | None:
         return None
     sites = [buffer.site for buffer in double]
     advice = (
-        f"Two buffers do not hide the copies' latency. Give each queue at {at(run, sites)} a third; that takes "
+        f"Two buffers do not hide the copies' latency. Give {_named(run, double)} a third; that takes "
         f"{size_of(extra)} more, and {size_of(free)} is free."
     )
     return Proposal("few-buffers", advice, sites, "estimate", functools.partial(_one_more, 2))
+
+
+def _named(run: Run, buffers: list[Buffer]) -> str:
+    by_buffer = dict(zip(run.buffers, buffer_names(run), strict=True))
+    names, where = [by_buffer[buffer] for buffer in buffers], at(run, [buffer.site for buffer in buffers])
+    return f"{listed(names, 6)} ({where})" if all(names) and len(set(names)) == len(names) else f"each queue at {where}"
 
 
 def extra_bytes(run: Run) -> int:

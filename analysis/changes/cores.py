@@ -8,13 +8,13 @@ import functools
 import numpy as np
 import pandas as pd
 
-from aicore_sim.analysis.changes.loops import Anchor, Loop
+from aicore_sim.analysis.changes.loops import Loop, loops_of
 from aicore_sim.analysis.changes.proposal import WORTHWHILE, Proposal, at, heaviest_sites
 from aicore_sim.analysis.changes.scaling import scaled
-from aicore_sim.analysis.rows import allocations, issue_cycles, per_row, rows_of
+from aicore_sim.analysis.rows import issue_cycles, per_row, rows_of
 from aicore_sim.analysis.segments import busy_cycles
 from aicore_sim.isa.instruction import ARRIVE, COMPUTE, TRANSFER, Instruction
-from aicore_sim.isa.memory import ALLOCATION_SHIFT
+from aicore_sim.isa.memory import ALLOCATION_SHIFT, OFFSET_MASK
 from aicore_sim.isa.work import CrossSync, Transfer
 from aicore_sim.record.run import Run
 
@@ -29,10 +29,17 @@ def propose_balance(run: Run) -> Proposal | None:
     events, busy = run.events, busy_cycles(run)
     sites = heaviest_sites(events.site, busy * np.where(events.core == core, run.cores - 1, -1))
     advice = (
-        f"The cores are uneven: core {core} has {1 / share:.1f} times the average work, at {at(run, sites)}. "
+        f"The cores are uneven: core {core} has {1 / share:.1f} times the average work, most at {at(run, sites[:1])}. "
         "Deal the work out evenly, in smaller pieces if need be."
     )
-    return Proposal("uneven-cores", advice, sites, "upper bound", functools.partial(_dealt_out, core, share, run.cores))
+    return Proposal(
+        "uneven-cores",
+        advice,
+        sites,
+        "upper bound",
+        functools.partial(_dealt_out, core, share, run.cores),
+        cores=run.cores,
+    )
 
 
 def propose_more(run: Run) -> Proposal | None:
@@ -43,14 +50,17 @@ def propose_more(run: Run) -> Proposal | None:
     advice = (
         f"The launch uses {run.cores} of the chip's {cores} cores. If the work can be divided further, use them all."
     )
-    return Proposal("idle-cores", advice, [], "upper bound", functools.partial(_dealt_out, core, share, cores))
+    return Proposal(
+        "idle-cores", advice, [], "upper bound", functools.partial(_dealt_out, core, share, cores), cores=cores
+    )
 
 
 def _heaviest(run: Run, cores: int) -> tuple[int, float]:
     """The core with the most work, and the share of that work which each of this many cores would have."""
     rows, events = rows_of(run), run.events
     latency = np.array([cost.latency for cost in run.costs])[events.instruction]
-    compute = np.bincount(events.core, latency * (rows.kind == COMPUTE) + issue_cycles(run), run.cores)
+    divisible = per_row(run, lambda t: t.kind == COMPUTE and getattr(t.work, "action", "") != "pipe", bool)
+    compute = np.bincount(events.core, latency * divisible + issue_cycles(run), run.cores)
     moved = np.bincount(events.core, rows.bytes, run.cores)
     core = int((compute + moved / run.chip["dma.load_port"]).argmax())
     # The larger share, so that neither bytes nor arithmetic vanish. A core that has neither takes no share of them.
@@ -63,20 +73,22 @@ def _dealt_out(core: int, share: float, cores: int, run: Run) -> Run:
     events = run.events
     with_others = per_row(run, lambda t: isinstance(t.work, CrossSync), bool) & (cores != run.cores)
     lone_signal = (rows_of(run).kind >= ARRIVE) & (len(np.unique(events.core[rows_of(run).kind == ARRIVE])) < run.cores)
-    one = _share_of(
-        dataclasses.replace(run, events=events.take((events.core == core) & ~with_others & ~lone_signal)), share
-    )
+    own = events.take((events.core == core) & ~with_others & ~lone_signal)
+    one = _share_of(dataclasses.replace(run, events=own, cores=1), share)
 
     events, rows = one.events, rows_of(one)
     copies = pd.DataFrame({"first": events.address, "last": events.address + per_row(one, _reach)})[
         rows.kind == TRANSFER
     ]
     tensors = copies.groupby(copies["first"].to_numpy() >> ALLOCATION_SHIFT)
-    extent = np.zeros(len(events), np.int64)
+    extent, lowest = np.zeros((2, len(events)), np.int64)
+    lowest[copies.index] = (
+        (tensors["first"].transform("min") & OFFSET_MASK) // _PAGE * _PAGE
+    )  # what L2 holds begins at 0
     extent[copies.index] = tensors["last"].transform("max") - tensors["first"].transform("min")
     all_cores = events.take(np.tile(np.arange(len(events)), cores))
     number = np.repeat(np.arange(cores), len(events))
-    address = all_cores.address + number * np.tile(-(-extent // _PAGE) * _PAGE, cores)
+    address = all_cores.address - np.tile(lowest, cores) + number * np.tile(-(-extent // _PAGE) * _PAGE, cores)
     dealt = dataclasses.replace(all_cores, core=number.astype(events.core.dtype), address=address)
     return dataclasses.replace(one, events=dealt, cores=cores)
 
@@ -88,12 +100,8 @@ def _reach(template: Instruction) -> int:
 
 def _share_of(run: Run, share: float) -> Run:
     """Fewer trips of the main loop if there are enough of them, and otherwise less data in every instruction."""
-    work = rows_of(run).is_work
-    places = pd.DataFrame({"site": run.events.site[work], "allocation": allocations(run)[work]})
-    counts = places.groupby(["site", "allocation"], sort=False).size()
-    # The outermost loop's instructions are the rarest of those that repeat, and its first one comes first.
-    for site, allocation in counts[counts > 1].sort_values(kind="stable").index[:4]:
-        loop = Loop(run, Anchor(site, allocation))
+    for anchor in loops_of(run):
+        loop = Loop(run, anchor)
         if loop.coverage >= _MOSTLY:
             trips = loop.typical_trips
             run, share = loop.shortened(share), trips * share / np.ceil(trips * share - 1e-9)

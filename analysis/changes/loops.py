@@ -15,6 +15,8 @@ from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import TRANSFER
 from aicore_sim.record.run import Run
 
+_MOST_LOOPS = 6
+
 
 class Anchor(NamedTuple):
     """An instruction that runs once a trip. One line may copy several tensors, so the tensor is part of it."""
@@ -27,6 +29,16 @@ class Anchor(NamedTuple):
         return marked
 
 
+def loops_of(run: Run) -> list[Anchor]:
+    """Anchors to try, outer loops first: theirs are the rarest of the instructions that repeat."""
+    work = rows_of(run).is_work
+    places = pd.DataFrame({"site": run.events.site[work], "allocation": allocations(run)[work]})
+    counts = places.groupby(["site", "allocation"], sort=False).size()
+    # Those of one loop run equally often, and the first of them begins its trips.
+    counts = counts[counts > run.cores].sort_values(kind="stable").drop_duplicates()
+    return [Anchor(*place) for place in counts.index[:_MOST_LOOPS]]
+
+
 class Loop:
     """The stream is cut into pieces at each anchor. Neighbours that do the anchor's usual work are trips of one pass
     through the loop. So is the piece after them, which begins alike and runs on into whatever follows the loop."""
@@ -36,7 +48,7 @@ class Loop:
         events, is_work, is_anchor = run.events, rows_of(run).is_work, anchor.rows(run)
         begins = is_anchor | (np.diff(events.core, prepend=-1) != 0)
         self.first_rows = np.flatnonzero(begins)
-        self._piece = np.cumsum(begins) - 1
+        self.piece = np.cumsum(begins) - 1
         self._work_rows = np.flatnonzero(is_work)
         self._first_work = np.searchsorted(self._work_rows, self.first_rows)
         sizes = np.diff(self._first_work, append=len(self._work_rows))
@@ -67,16 +79,26 @@ class Loop:
     def typical_trips(self) -> int:
         return int(np.median(self.trips[self.trips > 1])) if self.body_size else 1
 
+    def copies_to_one_place(self) -> bool:
+        """Whether a trip's copies use again the part of the unified buffer that an earlier trip's did."""
+        run, first = self._run, int(self.trips.argmax())
+        rows = np.arange(self.first_rows[first], self.first_rows[first + self.trips[first] - 1])
+        copies = run.events.instruction[rows[rows_of(run).kind[rows] == TRANSFER]]
+        return len(np.unique(copies)) < len(copies)
+
+    def holds(self, marked: Array) -> bool:
+        return bool(marked[(self.trip < self.trips - 1)[self.piece]].any())
+
     def shortened(self, share: float) -> Run:
         """Keep this share of each pass, in whole trips. The last are kept, as they hold what follows the loop."""
-        return without_rows(self._run, (self.trip < self.trips - np.ceil(self.trips * share - 1e-9))[self._piece])
+        return without_rows(self._run, (self.trip < self.trips - np.ceil(self.trips * share - 1e-9))[self.piece])
 
     def merged(self, factor: int, grow: bool) -> Run:
         """Let each trip do the work of ``factor``. With ``grow``, its buffers are that much larger too."""
         run, events = self._run, self._run.events
         new_trip = self.trip - (self.trips - -(-self.trips // factor))  # negative where it is dropped
         covers = np.minimum(factor, self.trips - new_trip * factor)
-        piece = self._piece[self._work_rows]
+        piece = self.piece[self._work_rows]
         place = np.arange(len(piece)) - self._first_work[piece]
         inside = (new_trip[piece] >= 0) & (self.trips[piece] > 1) & (place < self.body_size)
         rows, piece, place = self._work_rows[inside], piece[inside], place[inside]
@@ -92,7 +114,7 @@ class Loop:
         edited, repeats = _rescaled(
             with_columns(run, address=address), rows, covers[piece], step, factor if grow else 1
         )
-        dropped = (new_trip < 0)[self._piece]
+        dropped = (new_trip < 0)[self.piece]
         kept = without_rows(edited, dropped)
         return dataclasses.replace(
             kept, events=kept.events.take(np.repeat(np.arange(len(kept.events)), repeats[~dropped]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Final, Literal
 
 import numpy as np
@@ -32,15 +32,19 @@ class Proposal:
     # It works from the stream alone, so it also applies after other edits, whose timing columns are stale.
     edit: Callable[[Run], Run] | None = None
     ideal: tuple[str, ...] = ()
+    cores: int = 0  # if it deals the work out anew, over how many
+    proved_for: tuple[str, ...] = ()
 
 
 def at(run: Run, sites: Iterable[int]) -> str:
-    return listed([place(run, site) for site in sites])
+    """One line, or two. A change's ``locations`` have them all."""
+    places = list(dict.fromkeys(place(run, site) for site in sites))
+    return listed(places) if len(places) <= 2 else f"{places[0]} and {len(places) - 1} more lines"
 
 
-def heaviest_sites(sites: Array, weights: Array) -> list[int]:
+def heaviest_sites(sites: Array, weights: Array | None) -> list[int]:
     """Heaviest first, without those that weigh under a tenth of the heaviest."""
-    totals = np.bincount(sites, weights)
+    totals = np.bincount(sites, weights, 1)
     ranked = np.argsort(-totals, kind="stable")
     return [int(site) for site in ranked if totals[site] > 0.1 * totals[ranked[0]]]
 
@@ -56,6 +60,10 @@ def without_rows(run: Run, dropped: Array) -> Run:
     earlier = rows.previous((rows.kind == SET) & ~dropped)[rows.setter[orphans]]
     tokens[orphans] = np.where(earlier >= 0, tokens[earlier], PASS_AT_ONCE)
     return dataclasses.replace(run, events=with_columns(run, address=tokens).events.take(~dropped))
+
+
+def with_chip(run: Run, changes: Mapping[str, float]) -> Run:
+    return dataclasses.replace(run, chip=run.chip.replace(changes))
 
 
 def with_work(template: Instruction, work: Work) -> Instruction:

@@ -11,8 +11,10 @@ import pandas as pd
 
 from aicore_sim.analysis.changes.buffering import extra_bytes
 from aicore_sim.analysis.changes.loops import Anchor, Loop
-from aicore_sim.analysis.changes.proposal import WORTHWHILE, Proposal, at
+from aicore_sim.analysis.changes.proposal import WORTHWHILE, Basis, Proposal, at
+from aicore_sim.analysis.changes.scalar import scalar_waits
 from aicore_sim.analysis.memory import free_bytes
+from aicore_sim.analysis.names import tensor_names
 from aicore_sim.analysis.rows import allocations, per_row, rows_of
 from aicore_sim.analysis.segments import busy_cycles
 from aicore_sim.analysis.wording import size_of
@@ -33,13 +35,14 @@ class _Merge(NamedTuple):
     size: int  # of the anchor's data, before
     factor: int
     grow: bool  # whether the buffers must grow; otherwise the trips already fill one buffer side by side
+    waits: bool  # whether each trip waits for a value, which a real, larger tile may still do for every row
 
 
-def propose_copies(run: Run) -> Proposal | None:
+def propose_copies(run: Run, stream: Run) -> Proposal | None:
     rows = rows_of(run)
     small = (rows.kind == TRANSFER) & (rows.bytes <= _AMPLE_BYTES // 2) & (rows.bytes > 0)
     anchors = list(_anchors(run, small, rows.bytes))
-    merges = _plan(run, anchors, may_grow=True)
+    merges = _plan(stream, anchors, may_grow=True)
     if not merges:
         return None
     first = merges[0]
@@ -49,13 +52,16 @@ def propose_copies(run: Run) -> Proposal | None:
         if first.grow
         else f"Move {first.factor} of them with one copy, using a block count and strides where they are not adjacent"
     )
-    advice = f"Copies of {size_of(first.size)} at {at(run, sites)} spend most of their time on latency. {remedy}."
-    return Proposal("small-transfers", advice, sites, "estimate", functools.partial(_merged, merges))
+    what = "".join(f" of {name}" for name in tensor_names(run, np.array([first.anchor.allocation])) if name)
+    advice = f"Each copy{what} at {at(run, sites[:1])} moves only {size_of(first.size)}, for a fixed cost. {remedy}."
+    basis: Basis = "upper bound" if any(merge.waits for merge in merges) else "estimate"
+    return Proposal("small-transfers", advice, sites, basis, functools.partial(_merged, merges))
 
 
-def propose_calls(run: Run) -> Proposal | None:
+def propose_calls(run: Run, stream: Run) -> Proposal | None:
+    """``stream`` is the run's, or a shorter one like it."""
     size = per_row(run, _vector_bytes)
-    merges = _plan(run, list(_anchors(run, (size > 0) & (size <= _SHORT_CALL_BYTES), size)), may_grow=False)
+    merges = _plan(stream, list(_anchors(run, (size > 0) & (size <= _SHORT_CALL_BYTES), size)), may_grow=False)
     if not merges:
         return None
     sites = [merge.anchor.site for merge in merges]
@@ -106,10 +112,11 @@ def _plan(run: Run, anchors: list[tuple[Anchor, int]], may_grow: bool) -> list[_
         one_pass = loop.first_rows[(loop.trips == loop.trips.max())][: loop.trips.max()]
         places = {_ub_place(run.templates[number]) for number in np.unique(run.events.instruction[one_pass])}
         # Ping-pong buffers differ from trip to trip too, so a loop must have more trips than that to tell.
-        grow = len(places) < len(one_pass) or len(one_pass) <= 2
+        grow = len(places) < len(one_pass) or len(one_pass) <= 2 or loop.copies_to_one_place()
         factor = min(room, -(-_AMPLE_BYTES // size), trips // _TILES_TO_OVERLAP) if grow else trips
         if factor >= 2:
-            merges.append(_Merge(anchor, size, 1 << factor.bit_length() - 1 if grow else factor, grow))
+            waits = loop.holds(scalar_waits(run))
+            merges.append(_Merge(anchor, size, 1 << factor.bit_length() - 1 if grow else factor, grow, waits))
             run = loop.merged(merges[-1].factor, grow)
     return merges
 

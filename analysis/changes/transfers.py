@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import pandas as pd
 from msgspec.structs import replace
 
-from aicore_sim.analysis.changes.proposal import Proposal, at, heaviest_sites, with_columns, with_work
+from aicore_sim.analysis.changes.proposal import Proposal, at, heaviest_sites, with_chip, with_columns, with_work
+from aicore_sim.analysis.names import tensor_names
 from aicore_sim.analysis.rows import allocations, per_row, rows_of
-from aicore_sim.analysis.wording import size_of
+from aicore_sim.analysis.wording import listed, size_of
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import Instruction
 from aicore_sim.isa.memory import OFFSET_MASK
@@ -49,10 +51,36 @@ def propose_bypass(run: Run) -> Proposal | None:
         return None
     sites = heaviest_sites(run.events.site, rows.bytes * np.isin(tensor, once))
     advice = (
-        f"The kernel moves {size_of(rows.bytes.sum())} through an L2 cache of {size_of(capacity)}. The data loaded at "
-        f"{at(run, sites)} is read only once, so let it bypass L2 (SetL2CacheHint with CACHE_MODE_DISABLE)."
+        f"The kernel moves {size_of(rows.bytes.sum())} through an L2 cache of {size_of(capacity)}. The loads at "
+        f"{at(run, sites)} read {_tensors(run, once)} only once, so let them bypass L2 "
+        "(SetL2CacheHint with CACHE_MODE_DISABLE)."
     )
     return Proposal("l2-cache", advice, sites, "estimate", functools.partial(_bypassing, once))
+
+
+def propose_blocking(run: Run) -> Proposal | None:
+    """Data is read again after so much other traffic that L2 has dropped it."""
+    rows, capacity = rows_of(run), run.chip["l2.size"] * (1 << 20)
+    if rows.bytes.sum() <= capacity / 2:
+        return None
+    copies = np.flatnonzero(rows.bytes)
+    copies = copies[np.argsort(run.events.start[copies], kind="stable")]
+    traffic = pd.Series(np.cumsum(rows.bytes[copies]))
+    since = traffic.groupby(run.events.address[copies]).diff().to_numpy()
+    late = copies[(since > capacity / 2) & per_row(run, _is_cached_load, bool)[copies]]
+    if rows.bytes[late].sum() < 0.1 * rows.bytes.sum():
+        return None
+    sites = heaviest_sites(run.events.site[late], rows.bytes[late])
+    advice = (
+        f"The loads at {at(run, sites)} read {_tensors(run, np.unique(allocations(run)[late]))} again after L2, which "
+        f"holds {size_of(capacity)}, has dropped it. Work in blocks that fit, and finish each before the next."
+    )
+    roomy = {"l2.size": 4 * rows.bytes.sum() / (1 << 20)}
+    return Proposal("l2-reuse", advice, sites, "upper bound", functools.partial(with_chip, changes=roomy))
+
+
+def _tensors(run: Run, numbers: Sequence[int] | Array) -> str:
+    return listed([name for name in tensor_names(run, np.array(numbers)) if name]) or "their data"
 
 
 def _is_cached_load(template: Instruction) -> bool:
@@ -85,7 +113,12 @@ def _aligned(line: int, run: Run) -> Run:
         offset, pitch = address[rows] & OFFSET_MASK, int(pitches[rows].max()) or OFFSET_MASK
         address[rows] += offset // pitch * padded(pitch) + 2 * (offset % pitch) // line * line - offset
         moved |= rows
-    edited = with_columns(run, address=address)
+    spread = set(tensor[moved].tolist())
+    held = [
+        r._replace(start=2 * r.start, stop=2 * r.stop + line) if r.allocation in spread else r
+        for r in run.caches.resident
+    ]
+    edited = dataclasses.replace(with_columns(run, address=address), caches=replace(run.caches, resident=tuple(held)))
     return _reworked(edited, moved & (pitches > 0), lambda work: replace(work, gm_pitch=padded(work.gm_pitch)))
 
 
@@ -101,3 +134,6 @@ def _reworked(run: Run, rows: Array, change: Callable[[Transfer], Transfer]) -> 
     instruction = run.events.instruction.copy()
     instruction[rows] = len(run.templates) + twin_of
     return dataclasses.replace(with_columns(run, instruction=instruction), templates=[*run.templates, *twins])
+
+
+PROPOSERS = (propose_alignment, propose_bypass, propose_blocking)

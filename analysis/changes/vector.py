@@ -42,6 +42,5 @@ def propose(run: Run) -> Iterator[Proposal]:
             continue
         sites = heaviest_sites(lost["site"].to_numpy(), lost["cycles"].to_numpy())
         worst = lost[lost["site"] == sites[0]].groupby("advice")["cycles"].sum().idxmax()
-        first = f"At {at(run, sites[:1])}, " if len(sites) > 1 else "There, "
-        advice = f"{title} slow the vector pipe at {at(run, sites)}. {first}{worst}."
+        advice = f"{title} slow the vector pipe{', most' * (len(sites) > 1)} at {at(run, sites[:1])}: {worst}."
         yield Proposal(causes[0], advice, sites, "upper bound", ideal=causes)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import itertools
+import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from aicore_sim.analysis.exports.vendor_columns import LANE_NAMES
@@ -25,7 +26,6 @@ MAX_EVENTS = 500_000  # about 100 MB; chrome://tracing gives up at 256 MB
 _REGISTER_SHARE = 0.4  # of the events, at most, for the steps inside register functions
 _REGISTER_LANES = {"load": "RVECLD", "compute": "RVECEX", "store": "RVECST", "barrier": "RVECSU"}
 _TRACKS = 1000  # thread numbers kept for each lane
-Event = dict[str, Any]
 
 
 def write_trace(run: Run, path: str | os.PathLike[str], max_events: int = MAX_EVENTS) -> str:
@@ -53,10 +53,10 @@ def write_trace(run: Run, path: str | os.PathLike[str], max_events: int = MAX_EV
     head |= {"otherData": {"generator": "aicore-sim", "format": 1, "kernel": run.name, "omitted": note}}
     stream = itertools.chain(writer.instructions(np.sort(shown)), writer.steps(opened), writer.names())
     with atomic_write(path) as file:
-        file.write(msgspec.json.encode(head)[:-1] + b',"traceEvents":[\n')
+        file.write(f'{{{_fields(**head)},"traceEvents":[\n'.encode())
         separator = b""
         while batch := list(itertools.islice(stream, 4096)):
-            file.write(separator + b",\n".join(map(msgspec.json.encode, batch)))
+            file.write(separator + ",\n".join(batch).encode())
             separator = b",\n"
         file.write(b"\n]}\n")
     return note
@@ -87,86 +87,93 @@ def _details(template: Instruction) -> dict[str, Any]:
     return {"detail": template.dtype}
 
 
+def _fields(**fields: Any) -> str:
+    """The inside of a JSON object."""
+    return json.dumps(fields, separators=(",", ":"))[1:-1]
+
+
 class _Writer:
-    """Viewers need the slices of one thread not to overlap, so a lane has a thread for each slice in flight."""
+    """Events are written as text, of which all but the numbers is encoded once for each line and instruction.
+    Viewers need the slices of one thread not to overlap, so a lane has a thread for each slice in flight."""
 
     def __init__(self, run: Run) -> None:
-        self._run, self._clock = run, run.chip.clock_mhz
-        self._places = [_place(run, site) for site in range(len(run.sites))]
-        self._lanes = {name: 2 * pipe for pipe, name in enumerate(LANE_NAMES)}
-        self._lanes |= {f"{name} sync": 2 * pipe + 1 for pipe, name in enumerate(LANE_NAMES)}
-        self._ends: dict[tuple[int, str], list[int]] = {}
+        self._run = run
+        self._places = [_fields(**_place(run, site)) for site in range(len(run.sites))]
+        self._lanes = [name + kind for name in LANE_NAMES for kind in ("", " sync")]
+        self._ends: dict[tuple[int, int], list[int]] = defaultdict(list)  # by core and lane: when each thread is free
 
-    def _slice(self, core: int, lane: str, name: str, start: int, end: int) -> Event:
-        # Viewers keep whole nanoseconds. No slice is empty, so an arrow's end always lies in exactly one.
-        first = round(start * 1000 / self._clock)
-        last = max(round(end * 1000 / self._clock), first + 1)
-        ends = self._ends.setdefault((core, lane), [])
-        track = next((track for track, free in enumerate(ends) if free <= first), len(ends))
+    def _nanoseconds(self, cycles: Array) -> list[int]:
+        """Viewers keep whole ones."""
+        times: list[int] = np.rint(cycles * (1000 / self._run.chip.clock_mhz)).astype(np.int64).tolist()
+        return times
+
+    def _slice(self, core: int, lane: int, first: int, last: int) -> tuple[str, str]:
+        """Where it begins, and its whole extent. No slice is empty, so an arrow's end always lies in exactly one."""
+        ends, track, last = self._ends[core, lane], 0, last if last > first else first + 1
+        for free in ends:
+            if free <= first:
+                break
+            track += 1
         ends[track : track + 1] = [last]
-        thread = self._lanes[lane] * _TRACKS + track + 1
-        return {"ph": "X", "name": name, "pid": core + 1, "tid": thread, "ts": first / 1e3, "dur": (last - first) / 1e3}
+        begin = f'"pid":{core + 1},"tid":{lane * _TRACKS + track + 1},"ts":{first}e-3'
+        return begin, f'"ph":"X",{begin},"dur":{last - first}e-3'
 
-    def instructions(self, shown: Array) -> Iterator[Event]:
-        run, rows, events = self._run, rows_of(self._run), self._run.events
-        details = [_details(template) for template in run.templates]
-        states = [STATE_NAMES[state_of(template)] for template in run.templates]
+    def instructions(self, shown: Array) -> Iterator[str]:
+        run, rows, events, places = self._run, rows_of(self._run), self._run.events, self._places
+        heads = [_fields(name=template.op, cat=STATE_NAMES[state_of(template)]) for template in run.templates]
+        details = [_fields(**_details(template)) for template in run.templates]
         source = np.where(rows.kind == AWAIT, events.blocker, rows.setter)
         linked = shown[np.isin(source[shown], shown)]
-        waits, signals = set(linked.tolist()), set(source[linked].tolist())
-        anchors: dict[int, Event] = {}
-        begins = np.where(
-            (rows.kind == SET) | (rows.kind == ARRIVE), events.end, events.start
-        )  # a signal is an instant
-        columns = (events.core, events.instruction, events.site, begins, events.end)
-        for row, core, number, site, start, end in zip(
-            shown.tolist(), *(c[shown].tolist() for c in columns), strict=True
-        ):
-            template = run.templates[number]
-            lane = LANE_NAMES[template.pipe] + " sync" * (template.kind > TRANSFER)
-            event = self._slice(core, lane, template.op, start, end)
-            args = {**self._places[site], "cycles": end - start, **details[number]}
-            yield event | {"cat": states[number], "args": args}
+        waits, anchors = set(linked.tolist()), {}
+        instant = (rows.kind == SET) | (rows.kind == ARRIVE)
+        start, end = np.where(instant, events.end, events.start)[shown], events.end[shown]
+        lanes = 2 * rows.pipe + (rows.kind > TRANSFER)
+        columns = [column[shown].tolist() for column in (events.core, lanes, events.instruction, events.site)]
+        times = (end - start).tolist(), self._nanoseconds(start), self._nanoseconds(end)
+        for row, core, lane, number, site, cycles, first, last in zip(shown.tolist(), *columns, *times, strict=True):
+            anchors[row], extent = self._slice(core, lane, first, last)
+            yield f'{{{heads[number]},{extent},"args":{{{places[site]},"cycles":{cycles},{details[number]}}}}}'
             if row in waits:  # Perfetto would turn round an arrow to the wait itself, which began before the set
-                event = self._slice(core, lane, "released", end, end)
-                yield event | {"cat": "arrow"}
-            if row in waits or row in signals:
-                anchors[row] = {key: event[key] for key in ("pid", "tid", "ts")}
-        for row, signal in zip(linked.tolist(), source[linked].tolist(), strict=True):
-            flow = {"name": "flow", "cat": f"{LANE_NAMES[rows.pipe[signal]]}To{LANE_NAMES[rows.pipe[row]]}", "id": row}
-            yield flow | {"ph": "s"} | anchors[signal]
-            yield flow | {"ph": "f", "bp": "e"} | anchors[row]
+                anchors[row], extent = self._slice(core, lane, last, last)
+                yield f'{{"name":"released","cat":"arrow",{extent}}}'
+        ends = (column.tolist() for column in (linked, source[linked], rows.pipe[linked], rows.pipe[source[linked]]))
+        for row, signal, to_pipe, from_pipe in zip(*ends, strict=True):
+            flow = f'"name":"flow","cat":"{LANE_NAMES[from_pipe]}To{LANE_NAMES[to_pipe]}","id":{row}'
+            yield f'{{{flow},"ph":"s",{anchors[signal]}}}'
+            yield f'{{{flow},"ph":"f","bp":"e",{anchors[row]}}}'
 
-    def steps(self, opened: Array) -> Iterator[Event]:
+    def steps(self, opened: Array) -> Iterator[str]:
         run, events = self._run, self._run.events
         for row in opened.tolist():
             template, schedule = run.templates[events.instruction[row]], run.costs[events.instruction[row]].schedule
             assert schedule is not None
-            core, began, site = int(events.core[row]), int(events.start[row]), int(events.site[row])
             known = template.work.body.steps if isinstance(template.work, FunctionWork) else ()
-            lanes = [_register_lane(name) for name in schedule.lane_names]
-            for lane in lanes:
-                self._lanes.setdefault(lane, len(self._lanes))
+            # The last stands for the steps that the compiler added.
+            named = [*((step.op, step.site) for step in known), (template.op, events.site[row])]
+            heads = [f'{_fields(name=op, cat="register")},"args":{{{self._places[site]}}}' for op, site in named]
+            ports = [_register_lane(name) for name in schedule.lane_names]
+            self._lanes += [port for port in ports if port not in self._lanes]
             step, start, end = (
                 np.frombuffer(column, "<i4") for column in (schedule.step, schedule.start, schedule.end)
             )
-            for place in np.argsort(start, kind="stable").tolist():
-                number, lane = int(step[place]), lanes[schedule.lane[place]]
-                name, line = (known[number].op, known[number].site) if 0 <= number < len(known) else (template.op, site)
-                event = self._slice(core, lane, name, began + int(start[place]), began + int(end[place]))
-                yield event | {"cat": "register", "args": self._places[line]}
+            order, core = np.argsort(start, kind="stable"), int(events.core[row])
+            lanes = np.array([self._lanes.index(port) for port in ports])[np.frombuffer(schedule.lane, np.int8)]
+            numbers = np.where((step >= 0) & (step < len(known)), step, -1)
+            times = (self._nanoseconds(events.start[row] + column[order].astype(np.int64)) for column in (start, end))
+            for number, lane, first, last in zip(numbers[order].tolist(), lanes[order].tolist(), *times, strict=True):
+                yield f"{{{heads[number]},{self._slice(core, lane, first, last)[1]}}}"
 
-    def names(self) -> Iterator[Event]:
-        def meta(kind: str, core: int, thread: int, **args: Any) -> Event:
-            return {"ph": "M", "name": kind, "pid": core + 1, "tid": thread, "args": args}
+    def names(self) -> Iterator[str]:
+        def meta(kind: str, core: int, thread: int, **args: Any) -> str:
+            return f"{{{_fields(ph='M', name=kind, pid=core + 1, tid=thread, args=args)}}}"
 
         for core in sorted({core for core, _ in self._ends}):
             yield meta("process_name", core, 0, name=core_name(core))
             yield meta("process_sort_index", core, 0, sort_index=core)
         for (core, lane), ends in self._ends.items():
             for track in range(len(ends)):
-                thread = self._lanes[lane] * _TRACKS + track + 1
-                yield meta("thread_name", core, thread, name=lane)
+                thread = lane * _TRACKS + track + 1
+                yield meta("thread_name", core, thread, name=self._lanes[lane])
                 yield meta("thread_sort_index", core, thread, sort_index=thread)
 
 

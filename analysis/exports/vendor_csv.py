@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import csv
+import io
+import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,6 +29,7 @@ from aicore_sim.analysis.segments import (
 )
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import AICPU, MTE2, MTE3, S, V
+from aicore_sim.machine import scalar_unit
 from aicore_sim.record.cost import BANK_CONFLICT
 from aicore_sim.record.files import write_text
 from aicore_sim.record.run import Run
@@ -40,11 +45,12 @@ def write_csv(run: Run, folder: str | os.PathLike[str]) -> list[Path]:
         Path("OpBasicInfo.csv"): _basic_info(run),
         Path("PipeUtilization.csv"): counters.reindex(columns=columns.PIPE_UTILIZATION[run.chip.arch]),
         Path("ResourceConflictRatio.csv"): counters.reindex(columns=columns.RESOURCE_CONFLICT_RATIO[run.chip.arch]),
-        **dict(_core_tables(run)),
     }
-    for name, table in tables.items():
-        write_text(Path(folder, name), table.to_csv(index=False, na_rep="NA", float_format="%.6f", lineterminator="\n"))
-    return [Path(folder, name) for name in tables]
+    options: dict[str, Any] = {"index": False, "na_rep": "NA", "float_format": "%.6f", "lineterminator": "\n"}
+    texts = {name: table.to_csv(**options) for name, table in tables.items()} | dict(_core_files(run))
+    for name, text in texts.items():
+        write_text(Path(folder, name), text)
+    return [Path(folder, name) for name in texts]
 
 
 def pipe_counters(run: Run) -> pd.DataFrame:
@@ -63,7 +69,7 @@ def pipe_counters(run: Run) -> pd.DataFrame:
         return np.bincount(stalled.core[chosen], stalled.cycles[chosen], run.cores)
 
     for pipe, word in columns.PIPE_WORDS.items():
-        busy = cycles[:, pipe, BUSY]
+        busy = scalar_unit.busy_cycles(run) if pipe == S else cycles[:, pipe, BUSY]
         # The hardware counts a pipe's own waits, not the time in which it starves behind a stalled scalar unit.
         waits = stall_cycles((stalled.pipe == pipe) & (stalled_for == pipe) & (stalled.state <= CROSS_CORE))
         queue = stall_cycles((stalled.pipe == S) & (stalled_for == pipe) & (stalled.state == QUEUE_FULL))
@@ -97,34 +103,35 @@ def _basic_info(run: Run) -> pd.DataFrame:
     return pd.DataFrame([row], columns=list(columns.OP_BASIC_INFO))
 
 
-def _core_tables(run: Run) -> Iterator[tuple[Path, pd.DataFrame]]:
+def _core_files(run: Run) -> Iterator[tuple[Path, str]]:
+    """The blocks that take turns on one core of the chip are summed."""
     parts = parts_of(run)
     codes = np.array([_as_text(f"{file}:{line}") for file, line in run.sites], object)
-    code = codes[parts["site"].to_numpy(np.int64)]
-    cycles = parts["busy_cycles"] + parts["stall_cycles"] + parts["issue_cycles"]
     table = pd.DataFrame(
         {
-            "core": parts["core"],
+            "core": parts["core"] % run.chip.cores,
             "instr": parts["op"],
             "pipe": np.array(columns.LANE_NAMES)[parts["pipe"].to_numpy(np.int64)],
-            "code": code,
-            "detail": [f"{place} {dtype}".rstrip() for place, dtype in zip(code, parts["dtype"], strict=True)],
+            "code": codes[parts["site"].to_numpy(np.int64)],
+            "dtype": parts["dtype"],
             "call_count": parts["calls"],
-            "cycles": cycles,
+            "cycles": parts["busy_cycles"] + parts["stall_cycles"] + parts["issue_cycles"],
         }
     )
-
-    table = table.groupby(["core", "instr", "pipe", "code", "detail"], as_index=False).sum()  # over a line's callers
-
-    def finished(rows: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame:
-        rows = rows.sort_values("cycles", ascending=False, kind="stable")
-        return rows.assign(**{"running_time(us)": rows["cycles"] / run.chip.clock_mhz}).reindex(columns=list(header))
-
-    for core, rows in table.groupby("core"):
-        name = core_name(int(str(core)))
-        by_line = rows.groupby("code", as_index=False)[["call_count", "cycles"]].sum()
-        yield Path(name, f"{name}_instr_exe.csv"), finished(rows, columns.INSTRUCTIONS)
-        yield Path(name, f"{name}_code_exe.csv"), finished(by_line, columns.LINES)
+    kinds = (("instr", ["instr", "pipe", "code", "dtype"], columns.INSTRUCTIONS), ("code", ["code"], columns.LINES))
+    for kind, keys, header in kinds:
+        rows = table.groupby(["core", *keys], as_index=False)[["call_count", "cycles"]].sum()
+        rows = rows.sort_values(["core", "cycles"], ascending=[True, False], kind="stable")
+        rows["running_time(us)"] = [f"{cycles / run.chip.clock_mhz:.6f}" for cycles in rows["cycles"]]
+        if kind == "instr":
+            rows = rows.assign(
+                addr="NA", detail=[" ".join(pair).rstrip() for pair in zip(rows["code"], rows["dtype"], strict=True)]
+            )
+        records = zip(*(rows[name].tolist() for name in ("core", *header)), strict=True)
+        for core, own in itertools.groupby(records, key=lambda record: record[0]):
+            text = io.StringIO()
+            csv.writer(text, lineterminator="\n").writerows([header, *(record[1:] for record in own)])
+            yield Path(core_name(core), f"{core_name(core)}_{kind}_exe.csv"), text.getvalue()
 
 
 def core_name(core: int) -> str:

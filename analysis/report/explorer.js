@@ -386,4 +386,4 @@ async function start() {
   document.body.dataset.ready = "yes";
 }
 
-if (facts.cycles) start();
+if (facts.path.steps) start();

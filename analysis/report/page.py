@@ -17,11 +17,11 @@ import pandas as pd
 from aicore_sim.analysis import costs, memory
 from aicore_sim.analysis.charts import style
 from aicore_sim.analysis.charts.catalogue import CHARTS
-from aicore_sim.analysis.judgement import Verdict
 from aicore_sim.analysis.judgement import verdict as judge
 from aicore_sim.analysis.names import label, source_lines, telling_frames
 from aicore_sim.analysis.report.payload import payload_of
 from aicore_sim.analysis.segments import slowest_core
+from aicore_sim.analysis.verdicts import Verdict
 from aicore_sim.analysis.wording import size_of
 from aicore_sim.isa.instruction import PIPE_NAMES
 from aicore_sim.record.files import write_text

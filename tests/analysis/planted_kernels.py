@@ -6,6 +6,7 @@ import numpy as np
 
 import aicore_sim as sim
 from aicore_sim import asc
+from aicore_sim.chips import load_chip
 
 reg = asc.reg
 f32 = asc.float32
@@ -28,7 +29,8 @@ def tensors(x, y):
 @asc.jit
 def tiled(x, y, compute: asc.ConstExpr, tile, tiles, first_extra, buffers, barrier):
     source, target = tensors(x, y)
-    pipe, loaded, done = asc.TPipe(), asc.TQue(asc.TPosition.VECIN, 1), asc.TQue(asc.TPosition.VECOUT, 1)
+    pipe = asc.TPipe()  # pipe
+    loaded, done = asc.TQue(asc.TPosition.VECIN, 1), asc.TQue(asc.TPosition.VECOUT, 1)
     pipe.init_buffer(loaded, buffers, tile * 4)  # input queue
     pipe.init_buffer(done, buffers, tile * 4)  # output queue
     core = asc.get_block_idx()
@@ -70,9 +72,41 @@ def scaled_by_result(b, a, n):
     asc.muls(b, b, factor, n)
 
 
+def normalised(fold, read):
+    """Scales a tile by its maximum, which the library finds or a fold does, and the scalar unit reads or not."""
+
+    def compute(b, a, n):
+        asc.abs(b, a, n)
+        if fold:
+            asc.max(b, b[64:], b, 64, n // 64 - 1, asc.BinaryRepeatParams(1, 1, 1, 0, 8, 0))
+            asc.whole_reduce_max(b, b, 64, 1, 1, 1, 8, asc.ReduceOrder.ORDER_ONLY_VALUE)
+        else:
+            asc.reduce_max(b, b, b, n)  # reduction
+        asc.muls(b, a, b.get_value(0) if read else 2.0, n)  # read of the maximum
+
+    return compute
+
+
+def short_maximum(library):
+    def compute(b, a, n):
+        asc.exp(b, a, n)
+        if library:
+            asc.reduce_max(b, b, b, 64)  # short reduction
+        else:
+            asc.whole_reduce_max(b, b, 64, 1, 1, 1, 8, asc.ReduceOrder.ORDER_ONLY_VALUE)
+
+    return compute
+
+
+def printing(b, a, n):
+    asc.printf("")  # printing
+    exps(b, a, n)
+
+
 def thinking(cycles):
     def compute(b, a, n):
-        asc.scalar_cycles(cycles)  # slow scalar
+        if cycles:
+            asc.scalar_cycles(cycles)  # slow scalar
         asc.exp(b, a, n)
 
     return compute
@@ -139,9 +173,9 @@ def by_hand(x, y, tile, tiles, copies):
         asc.wait_flag(asc.HardEvent.MTE3_V, n)
 
 
-def run_by_hand(copies, **options):
-    x = np.ones(4096 * 32, np.float32)
-    return sim.launch(by_hand, x, np.zeros_like(x), 4096, 32, copies, **options)
+def run_by_hand(copies, tile=4096, tiles=32, **options):
+    x = np.ones(tile * tiles, np.float32)
+    return sim.launch(by_hand, x, np.zeros_like(x), tile, tiles, copies, **options)
 
 
 @asc.jit
@@ -206,6 +240,66 @@ def elementwise(x, y, n):
 
 def run_elementwise():
     return sim.launch(elementwise, np.ones(512, np.float32), np.zeros(512, np.float32), 512)
+
+
+def order(event):
+    asc.set_flag(event, 0)  # wrapped set
+    asc.wait_flag(event, 0)
+
+
+@asc.jit
+def rows_or_chunks(x, y, chunks, width):
+    """Narrow rows take turns in two buffers, and only a wide row comes back to the one that is still being stored."""
+    source, target = tensors(x, y)
+    for row in range(2):
+        for chunk in range(chunks):
+            local = asc.LocalTensor(f32, asc.TPosition.VECIN, row * width * 4, width)
+            order(asc.HardEvent.MTE3_MTE2)  # needed by wide rows
+            asc.data_copy(local, source[(row * chunks + chunk) * width :], width)
+            order(asc.HardEvent.MTE2_MTE3)  # always needed
+            asc.data_copy(target[(row * chunks + chunk) * width :], local, width)
+
+
+def run_rows_or_chunks(chunks, **options):
+    x = np.ones((2, chunks * 4096), np.float32)
+    return sim.launch(rows_or_chunks, x, np.zeros_like(x), chunks, 4096, **options)
+
+
+def copy_through(local, source, target):
+    asc.pipe_barrier(asc.PipeID.PIPE_ALL)  # shared barrier
+    asc.data_copy(local, source, 4096)
+    order(asc.HardEvent.MTE2_MTE3)
+    asc.data_copy(target, local, 4096)
+
+
+@asc.jit
+def shared_barrier(x, y):
+    """The second call could do without the barrier, but the third cannot."""
+    source, target = tensors(x, y)
+    a, b = (asc.LocalTensor(f32, asc.TPosition.VECIN, n * 16384, 4096) for n in range(2))
+    copy_through(a, source, target)
+    copy_through(b, source[4096:], target[4096:])
+    copy_through(b, source[8192:], target[8192:])
+
+
+def run_shared_barrier():
+    return sim.launch(shared_barrier, np.ones(3 * 4096, np.float32), np.zeros(3 * 4096, np.float32))
+
+
+@asc.jit
+def two_passes(x, y, block):
+    """Reads 256 tiles twice, ``block`` of them at a time."""
+    local = asc.LocalTensor(f32, asc.TPosition.VECIN, 0, 8192)
+    for first in range(0, 256, block):
+        for tile in [*range(first, first + block)] * 2:
+            asc.data_copy(local, tensors(x, y)[0][tile * 8192 :], 8192)  # read twice
+
+
+def run_two_passes(block):
+    chip = load_chip("910b1").replace({"l2.size": 2})
+    return sim.launch(
+        two_passes, np.ones(256 * 8192, np.float32), np.zeros(1, np.float32), block, chip=chip, checks=False
+    )
 
 
 def load(local, source, count):

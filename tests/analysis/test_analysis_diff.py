@@ -68,3 +68,33 @@ def test_a_bad_measurement_is_named(example, tmp_path, text, message):
     (tmp_path / "bad.csv").write_text(text)
     with pytest.raises(ValueError, match=message):
         analysis.diff(example("queues"), tmp_path / "bad.csv")
+
+
+SUMMARY = """Device_id,Op Name,Task Type,Task Duration(us),Block Dim,Input Shapes,aiv_time(us),aiv_vec_time(us)
+0,tiled_custom,AI_VECTOR_CORE,95.0,3,\"\"\"11,4096\"\"\",90.0,4.0
+0,MatMul,AI_CORE,500.0,24,N/A,0,0
+0,tiled_custom,AI_VECTOR_CORE,12.0,3,\"\"\"11,4096\"\"\",10.0,5.0
+0,Cast,AI_VECTOR_CORE,2.0,1,N/A,1.0,0.5
+0,tiled_custom,AI_VECTOR_CORE,11.0,3,\"\"\"11,4096\"\"\",9.0,6.0
+"""
+
+
+def test_a_summary_is_read_as_launches(example, tmp_path):
+    run, path = example("queues"), tmp_path / "PROF_1/mindstudio_profiler_output/op_summary_1.csv"
+    path.parent.mkdir(parents=True)
+    path.write_text(SUMMARY)
+    difference = analysis.diff(run, tmp_path)
+    assert difference.pipes.dropna()[["measure", "b"]].to_numpy().tolist() == [
+        ["task", 12],
+        ["mean core", 10],
+        ["V busy", 5],
+    ]
+    assert difference.headline.endswith(f"12.000 against {run.task_us:.3f} us for the task.")
+    assert "median of 3 launches of tiled_custom 11,4096 on 3 cores" in difference.reasons[0]
+    assert "caches warm" in difference.reasons[1] and "not alike" not in str(difference)
+    assert "a has 3 cores and b has 1" in str(analysis.diff(run, path, op="cast"))
+    assert analysis.plot_comparison(run, path).get_suptitle() == difference.headline.split(":")[0]
+    with pytest.raises(ValueError, match=r"2 kinds of launch; pick one with --op: tiled_custom .* and Cast on 1 core"):
+        analysis.diff(path, path)
+    with pytest.raises(ValueError, match="no launch like 'relu'"):
+        analysis.diff(run, path, op="relu")

@@ -45,6 +45,12 @@ def test_vendor_files(example, tmp_path):
     assert lines["call_count"]["{}:{}".format(*line_of("load"))] == 5
 
 
+def test_blocks_that_share_a_core_share_its_files(example, tmp_path):
+    assert len(analysis.write_csv(example("waves"), tmp_path)) == 3 + 2 * 48
+    lines = pd.read_csv(tmp_path / "core0.veccore1/core0.veccore1_code_exe.csv", index_col="code")
+    assert lines["call_count"]["{}:{}".format(*line_of("load"))] == 2  # blocks 1 and 49
+
+
 def test_a_name_is_no_formula(example, tmp_path):
     analysis.write_csv(dataclasses.replace(example("empty"), name='=SUM(1,"2")'), tmp_path)
     assert pd.read_csv(tmp_path / "OpBasicInfo.csv")["Op Name"][0] == '\'=SUM(1,"2")'

@@ -9,9 +9,9 @@ import pytest
 from planted_kernels import line_of
 
 from aicore_sim import analysis
-from aicore_sim.analysis.judgement import Verdict
 from aicore_sim.analysis.report import page as report
 from aicore_sim.analysis.report import payload
+from aicore_sim.analysis.verdicts import Verdict
 from aicore_sim.record.finding import Finding
 
 GUTTER, LANE_MIDDLES = 104, {"S": 40, "V": 72, "MTE2": 104, "MTE3": 136}  # pixels

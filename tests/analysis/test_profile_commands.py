@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from aicore_sim.analysis.report import page
 from aicore_sim.cli.main import main
 
 
@@ -16,7 +17,7 @@ def command(monkeypatch, capfd, tmp_path, example):
         monkeypatch.setattr(sys, "argv", ["aicore-sim", *line.split()])
         with pytest.raises(SystemExit) as stop:
             main()
-        return stop.value.code, *capfd.readouterr()
+        return stop.value.code or 0, *capfd.readouterr()
 
     return run
 
@@ -35,6 +36,50 @@ def test_profile_writes_its_folder_and_diff_reads_it(command, tmp_path):
     assert status == 0 and "a ran on 2 cores and b on 3." in json.loads(out)["reasons"]
     status, out, _ = command("diff out/PipeUtilization.csv out --out both.svg")
     assert status == 0 and "as long as a" in out and (tmp_path / "both.svg").exists()
+
+
+SCRIPT = """import sys
+import planted_kernels
+for chunks in sys.argv[1:]:
+    planted_kernels.run_rows_or_chunks(int(chunks))
+"""
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "CHARTS", {})  # they take most of the time
+    (tmp_path / "rows.py").write_text(SCRIPT)
+
+
+def test_an_earlier_profile_goes_and_nothing_else(command, tmp_path, script):
+    def listing():
+        return {path.relative_to(tmp_path / "out").as_posix() for path in (tmp_path / "out").rglob("*")}
+
+    assert command("profile rows.py --out out -- 1")[0] == 0
+    single, theirs = listing(), {"notes.txt", "launch-2/trace.json.bak", "launch-7/PipeUtilization.csv"}
+    assert command("profile rows.py --out out -- 1 2")[0] == 0
+    assert listing() == {"launch-1", "launch-2", *(f"launch-{n}/{name}" for n in (1, 2) for name in single)}
+    status, _, err = command("profile out/launch-1/profile.run --out out")
+    assert status == 2 and "would overwrite the input" in err and "launch-1/profile.run" in listing()
+
+    for name in theirs:
+        (tmp_path / "out" / name).parent.mkdir(exist_ok=True)
+        (tmp_path / "out" / name).touch()
+    assert command("profile rows.py --out out -- 2")[0] == 0
+    assert listing() == {*single, *theirs, "launch-2", "launch-7"}
+
+
+def test_more_shapes_to_prove_a_removal_on(command, script):
+    def advised(line):
+        status, out, _ = command(f"profile --json rows.py {line}")
+        assert status == 0
+        return "flag" in [change["cause"] for change in json.loads(out)["runs"][0]["verdict"]["changes"]]
+
+    assert advised("-- 1") and not advised("--prove-on 2 -- 1") and not advised("-- 1 2")
+    command("run rows.py --save wide.run -- 2")
+    assert not advised("--prove-on wide.run -- 1")
+    status, _, err = command("profile atanh --shape 8 --prove-on wide.run")
+    assert status == 2 and "not of the same source" in err
 
 
 def test_profile_as_json(command, example):

@@ -32,6 +32,7 @@ def test_the_saving_is_what_deleting_it_gives(spare, lines):
     finding = only(run, "needless-sync")
     assert (marks(finding), finding.severity) == (lines, "note")
     assert f"saves {run.cycles - lean.cycles} of" in finding.message
+    assert "proved only for x float32[64] on 1 core" in finding.message
     assert not lean.findings and (run.cycles > lean.cycles or spare == "barrier")
 
 
