@@ -18,6 +18,9 @@ def test_raw_pointers_see_and_feed_the_vector_unit(kernel):
         PipeBarrier<PIPE_ALL>();
         Muls(tensor, tensor, 2.0f, 8);
         scratch[3] = tensor(1);
+        Pair pair;
+        memcpy(&pair, raw, sizeof pair);
+        *(__gm__ Pair*)y = pair;
         *(__gm__ Pair*)y = *(__ubuf__ Pair*)raw;
         memcpy(y + 3, scratch + 3, sizeof(float));
     """

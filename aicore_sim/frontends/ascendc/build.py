@@ -31,6 +31,7 @@ _USER_CODE = [
 ]
 _DEVICE_CODE = [
     *("-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0"),  # see runtime/memory_hooks.cpp
+    *("-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset"),  # inlined, they would get no hooks
     *("-fsanitize-coverage=trace-pc", "-fno-reorder-blocks", "-fno-ivopts", "-dp"),  # see assembly.py
     *("-finline-functions", "-finline-small-functions", "-fno-allocation-dce"),
     *("-fno-thread-jumps", "--param=max-completely-peel-times=0"),  # a register call must keep one address
