@@ -1,4 +1,4 @@
-"""What a source declares about its kernel."""
+"""What a source declares about its kernel, and what the watched parts of it report."""
 
 from __future__ import annotations
 
@@ -12,7 +12,29 @@ def _task_type(link: CoreLink, name: str) -> None:
     link.core.launch.task_type = name
 
 
+def _wrapped(link: CoreLink, operator: int, left: int, right: int, is_signed: bool) -> None:
+    symbol = {"<": "<<", "=": "+"}.get(chr(operator), chr(operator))
+    exact = {"*": left * right, "+": left + right, "<<": left << right % 32}[symbol]
+    what = {"*": "multiplication", "+": "addition", "<<": "shift"}[symbol]
+    fix = "make an operand 64 bits wide first: a wider type for the result comes too late"
+    _report_wrap(link, f"a 32-bit {what} overflows", f"{left} {symbol} {right} is {exact}", exact, 32, is_signed, fix)
+
+
+def _cut(link: CoreLink, value: int, bits: int, is_signed: bool) -> None:
+    fix = "keep offsets in int64_t or uint64_t"
+    _report_wrap(link, f"a value is cut to {bits} bits", f"it is {value}", value, bits, is_signed, fix)
+
+
+def _report_wrap(link: CoreLink, what: str, meant: str, exact: int, bits: int, is_signed: bool, fix: str) -> None:
+    lowest = -(1 << bits - 1) if is_signed else 0
+    kept = (exact - lowest) % (1 << bits) + lowest
+    headline = f"{what} on its way to an address in global memory: {meant}, and wraps to {kept}"
+    link.core.report("wrap", "warning", headline, fix=fix)
+
+
 ROWS: list[Row] = [
     Hook("task_type", _task_type),
+    Hook("wrapped", _wrapped),
+    Hook("cut", _cut),
     Hook("only_on_3510", lambda link, name: link.core.expect_arch("3510", name)),
 ]

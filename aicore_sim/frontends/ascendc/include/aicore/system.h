@@ -14,6 +14,10 @@ inline int64_t get_subblockdim() { return 1; }
 namespace aicore {
 template <class... Keys>
 constexpr bool is_among(uint64_t key, Keys... keys) { return ((key == uint64_t(keys)) || ...); }
+
+AICORE_API constexpr void only_on_3510(const char* name) {
+    if (__NPU_ARCH__ != 3510 && !__builtin_is_constant_evaluated() && on_core()) send("only_on_3510", name);
+}
 }  // namespace aicore
 
 namespace AscendC {

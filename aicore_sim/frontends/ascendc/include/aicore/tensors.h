@@ -1,6 +1,7 @@
 // Tensors are views. A queue's tensor is a handle and an offset: only Python knows its address, until someone asks.
 #pragma once
 #include "arguments.h"
+#include "wrapping.h"
 
 namespace aicore {
 
