@@ -139,7 +139,7 @@ def _between_runs(a: Run, b: Run, pipes: pd.DataFrame) -> Difference:
     shares = (pd.DataFrame(path_shares(run).items(), columns=["part", "value"]) for run in (a, b))
     path = _paired(next(shares), next(shares), ["part"])
     waits = _paired(_stall_cycles(a), _stall_cycles(b), ["pipe", "cause"])
-    by_line = [_line_cycles(run) for run in (a, b)]
+    by_line = [line_cycles(run) for run in (a, b)]
     lines = _paired(by_line[0], by_line[1], ["source"])
     places = pd.concat(by_line[::-1]).groupby("source")["place"].first()
     lines.insert(0, "line", places.reindex(lines["source"]).to_numpy())
@@ -169,7 +169,7 @@ def _stall_cycles(run: Run) -> pd.DataFrame:
     return table.assign(value=table["cycles"] / run.cores)
 
 
-def _line_cycles(run: Run) -> pd.DataFrame:
+def line_cycles(run: Run) -> pd.DataFrame:
     """A wrapper's time goes to each line that calls it."""
     table = costs.lines(run, by="stack")
     frames = [telling_frames(run, stack)[-1] for stack in table["stack"]]

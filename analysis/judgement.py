@@ -107,7 +107,7 @@ def verdict(run: Run, progress: Progress = lambda _: None, *, prove_on: Iterable
     progress("looking for changes")
     weaker, kept = sync.propose(run, others) if pipes_wait or not run.options.get("auto_sync") else ([], [])
     changes = Changes([], (), None) if bound == "AICPU" else best_changes(timer, weaker, pipes_wait, progress)
-    where = "".join(f", most at {place(run, site)}" for site in sites)
+    where = "".join(f", costliest at {place(run, site)}" for site in sites)
     headline = (
         f"{_bottleneck(changes.ranked)}The bound is {_BOUNDS[bound]}{where}: "
         f"{floor:,} cycles for these instructions, if no pipe waited for another. The run takes {run.cycles:,}, "
@@ -179,7 +179,9 @@ def _stalls_in_words(run: Run, bound: str, pipes_wait: bool) -> list[str]:
             facts.append(f"While busy, {pipe}{_of_core(run)} loses {share} of the run to {row['cause']} at {where}.")
             continue
         awaited = place(run, row["waits_for_stack"])
-        until = f", until {row['waits_for']} has done {awaited}" if awaited and awaited != where else ""
+        until = f", until {row['waits_for']} has done {awaited}" if awaited else ""
+        if awaited == where:
+            until = f", inside that call, for {row['waits_for']}"
         facts.append(f"For {share} of the run, {pipe}{_of_core(run)} {_WAITING[row['cause']]} at {where}{until}.")
     return facts
 

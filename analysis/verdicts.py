@@ -17,6 +17,7 @@ _LAST_RESORTS = {
     "start-up": "give each launch more work, for instance by fusing it with its neighbours",
 }
 _FEWER_BYTES = "move fewer bytes: use a narrower type, or fuse the kernel with its neighbours"
+_RECHECK = " A removal is proved for the kernel as it stands, so run the checks again after each change."
 _FAR_FROM_BOUND = 1.2
 
 
@@ -41,7 +42,7 @@ class Verdict(msgspec.Struct, frozen=True):
             return (
                 f"Changes {listed(list(members), len(members))} together save {'at most' if bounded else 'about'} "
                 f"{1 - self.combined_cycles / self.cycles:.0%}: {self.cycles:,} to {self.combined_cycles:,} cycles."
-            )
+            ) + _RECHECK * any(change.proved_for for change in members.values())
         if sum(bool(change.locations) for change in self.changes) > 1:
             return "The changes to the kernel do not add up, so make the best one and profile again."
         if self.bound and self.bound != "AICPU" and not self.changes:

@@ -209,7 +209,7 @@ def test_a_wrapper_is_named_with_its_caller():
     place = "planted_kernels.py:{} (from planted_kernels.py:{})".format(
         line_of("wrapped copy")[1], line_of("long load")[1]
     )
-    assert f"most at {place}" in analysis.verdict(kernels.run_wrapped()).headline
+    assert f"costliest at {place}" in analysis.verdict(kernels.run_wrapped()).headline
 
 
 @pytest.mark.parametrize("options", [{"buffers": 1, "barrier": True}, {"compute": kernels.thinking(3000)}])
