@@ -34,9 +34,12 @@ def barrier_call(sites: Sites, site: int, pipe: str) -> str:
 
 def place_between(sites: Sites, earlier: int, later: int) -> str:
     """Where a fix goes. Across the end of a loop, the place between the two lines on the page is the wrong one."""
-    (file, line), (later_file, later_line) = sites.locations[earlier], sites.locations[later]
     if earlier == later:
         return "between one pass of this line and the next"
+    # Where two helpers are called from one function, the fix goes between those calls.
+    pairs = zip(reversed(sites.stack(earlier)), reversed(sites.stack(later)), strict=False)
+    calls = next(((a, b) for a, b in pairs if sites.locations[a] != sites.locations[b]), (earlier, later))
+    (file, line), (later_file, later_line) = (sites.locations[site] for site in calls)
     if file == later_file and line < later_line:
-        return "between these lines"
-    return f"just before {sites.label(later)}"
+        return "between " + ("these lines" if calls == (earlier, later) else " and ".join(map(sites.label, calls)))
+    return f"just before {sites.label(calls[1])}"

@@ -6,6 +6,8 @@ import html
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
+from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -17,6 +19,7 @@ _SEVERITIES = ("error", "warning", "note")
 _COLOURS = {"error": "#c62828", "warning": "#ef8c00", "note": "#1976d2"}
 _SOURCE_WIDTH = 72
 _CALLERS_SHOWN = 6
+_NUMBER = re.compile(r"\b\d\w*")
 _API_NAME = re.compile(r"\b(?:[a-z0-9]+(?:_[a-z0-9]+)+|enque|deque)\b(?!\.\w)")  # no plain word, and no file's name
 
 
@@ -50,11 +53,25 @@ class Finding(msgspec.Struct, frozen=True):
         return f"{self.severity}[{self.code}]: {headline}{repeats}{newline}{rest}"
 
 
-@dataclass
+@dataclass(eq=False)
 class _Entry:
-    finding: Finding
+    code: str
+    severity: Severity
+    rows: list[str]
+    fix: str
+    stacks: list[list[Location]]  # for each line, from itself outwards
     count: int = 0
     cores: set[int] = field(default_factory=set)
+    other_calls: dict[str, None] = field(default_factory=dict)
+
+    def finding(self) -> Finding:
+        rows = self.rows + [f"  also by way of {', '.join(_abridged(list(self.other_calls)))}"] * bool(self.other_calls)
+        message = "\n".join(rows + [f"  fix: {self.fix}"] * bool(self.fix))
+        callers: dict[Location, tuple[Location, ...]] = {}
+        for own, *outer in self.stacks:
+            callers.setdefault(own, tuple(outer))
+        cores, stacks = tuple(sorted(self.cores)), tuple(callers.values())
+        return Finding(self.code, self.severity, message, tuple(callers), self.count, cores, self.fix, stacks)
 
 
 class FindingLog:
@@ -64,6 +81,7 @@ class FindingLog:
         self.sites = sites
         self.spellings: Mapping[str, str] = {}  # for a kernel that is not in Python: its names for Python's
         self._entries: dict[Hashable, _Entry] = {}
+        self._by_places: dict[Hashable, _Entry] = {}
 
     def repeat(self, key: Hashable, core: int, count: int = 1) -> bool:
         """Count a finding that is already listed under this key. False means that it is new, and needs ``add``."""
@@ -90,25 +108,26 @@ class FindingLog:
         if key is None:
             key = (code, severity, *(site for site, _ in lines))
         if key not in self._entries:
-            headline, fix = self._respelt(headline), self._respelt(fix)
-            rows = [headline, *self._rows(lines), *(f"  {row}" for row in detail.splitlines())]
-            message = "\n".join([*rows, f"  fix: {fix}"] if fix else rows)
-            stacks: dict[Location, tuple[Location, ...]] = {}
-            for site, _ in lines:
-                own, *callers = (self.sites.locations[each] for each in self.sites.stack(site))
-                stacks.setdefault(own, tuple(callers))
-            finding = Finding(code, severity, message, tuple(stacks), fix=fix, stacks=tuple(stacks.values()))
-            self._entries[key] = _Entry(finding)
+            stacks = [[self.sites.locations[each] for each in self.sites.stack(site)] for site, _ in lines]
+            places = code, severity, _NUMBER.sub("", headline), *(stack[0] for stack in stacks)
+            twin = self._by_places.get(places)
+            if twin is not None and twin.stacks != stacks:  # the same fault in a helper, reached from another call
+                twin.other_calls.setdefault(_label(*next(filter(None, map(_departure, twin.stacks, stacks)))))
+                self._entries[key] = twin
+            else:
+                rows = [self._respelt(headline), *self._rows(lines), *(f"  {row}" for row in detail.splitlines())]
+                entry = _Entry(code, severity, rows, self._respelt(fix), stacks)
+                self._entries[key] = self._by_places[places] = entry
         self.repeat(key, core, count)
 
     def has(self, *, code: str = "", severity: str = "") -> bool:
         """Whether any finding so far has this code, or this severity."""
-        return any(code == each.finding.code or severity == each.finding.severity for each in self._entries.values())
+        return any(code == each.code or severity == each.severity for each in self._entries.values())
 
     def findings(self) -> list[Finding]:
         """Errors first; within a severity, in the order found."""
-        entries = sorted(self._entries.values(), key=lambda entry: _SEVERITIES.index(entry.finding.severity))
-        return [msgspec.structs.replace(e.finding, count=e.count, cores=tuple(sorted(e.cores))) for e in entries]
+        entries = sorted(dict.fromkeys(self._entries.values()), key=lambda entry: _SEVERITIES.index(entry.severity))
+        return [entry.finding() for entry in entries]
 
     def _respelt(self, text: str) -> str:
         return _API_NAME.sub(lambda name: self.spellings.get(name[0], name[0]), text)
@@ -121,11 +140,22 @@ class FindingLog:
         rows = []
         for (site, _), (label, text, remark) in zip(lines, cells, strict=True):
             rows.append(f"  {label:{widths[0]}}  {text:{widths[1]}}  {remark}".rstrip())
-            callers = [self.sites.label(caller) for caller in self.sites.stack(site)[1:]]
-            if len(callers) > _CALLERS_SHOWN:
-                callers[_CALLERS_SHOWN - 2 : -1] = ["..."]
-            rows += [f"    called from {', from '.join(callers)}"] * bool(callers)
+            callers = _abridged([self.sites.label(caller) for caller in self.sites.stack(site)[1:]])
+            rows += [f"    called from {' < '.join(callers)}"] * bool(callers)
         return rows
+
+
+def _departure(first: list[Location], second: list[Location]) -> Location | None:
+    """The innermost call of the second stack that the first does not share."""
+    return next((b or a for a, b in zip_longest(first, second) if a != b), None)
+
+
+def _label(file: str, line: int) -> str:
+    return f"{Path(file).name}:{line}"
+
+
+def _abridged(labels: list[str]) -> list[str]:
+    return labels if len(labels) <= _CALLERS_SHOWN else [*labels[: _CALLERS_SHOWN - 2], "...", labels[-1]]
 
 
 def _shorten(text: str) -> str:

@@ -2,19 +2,22 @@
 
 import re
 import runpy
+import shutil
 import textwrap
 from pathlib import Path
 
 import pytest
-from check_kit import launch, ramp, zeros
+from check_kit import launch, only, ramp, zeros
+
+import aicore_sim as sim
 
 PAGE = (Path(__file__).parents[2] / "docs" / "checks.md").read_text(encoding="utf-8")
-EXAMPLES = dict(re.findall(r"### `([a-z-]+)`.*?```python\n(.*?)```", PAGE, re.DOTALL))
+EXAMPLES = dict(re.findall(r"### `([a-z-]+)`(?:(?!\n###).)*?```python\n(.*?)```", PAGE, re.DOTALL))
 OPENING = """
 from check_kit import barrier, gm, ub
 from aicore_sim import asc
 
-MTE2_V, V_MTE3 = asc.HardEvent.MTE2_V, asc.HardEvent.V_MTE3
+MTE2_V, V_MTE3, S_MTE2 = asc.HardEvent.MTE2_V, asc.HardEvent.V_MTE3, asc.HardEvent.S_MTE2
 
 def sync(event):
     asc.set_flag(event, 0)
@@ -29,7 +32,16 @@ def kernel(x, out):
 
 
 def test_every_code_has_an_example():
-    assert len(EXAMPLES) == 14
+    assert {*EXAMPLES, "wrap"} == set(re.findall(r"### `([a-z-]+)`", PAGE)) and len(EXAMPLES) >= 18
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+def test_the_example_in_ascend_c(tmp_path):
+    (body,) = re.findall(r"```cpp\n(.*?)```", PAGE, re.DOTALL)
+    head = '#include "kernel_operator.h"\nusing namespace AscendC;\n__global__ __aicore__ void k(__gm__ float* data)'
+    source = tmp_path / "k.cpp"
+    source.write_text(f"{head} {{ GlobalTensor<float> x; x.SetGlobalBuffer(data);\n{body} }}", encoding="utf-8")
+    only(launch(sim.load(source, "k"), ramp(8)), "wrap")
 
 
 @pytest.mark.parametrize("code", EXAMPLES)
