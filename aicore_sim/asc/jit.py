@@ -106,7 +106,7 @@ class JitFunction(Generic[P, R]):
         if "AIC" in kind:
             core.fail("unsupported", f"kernel type {kind} uses the cube unit, which is not modelled")
         if self._pyasc_typing:
-            core.compilation.pyasc_typing = core.state["pyasc typing"] = True  # TRANSITIONAL
+            core.compilation.pyasc_typing = True
         if self._body is self.function:
             core.note(f"The source of {self.name} was not found, so its integers divide as in Python, not as in C.")
         if self._options.get("insert_sync") is not None:

@@ -135,8 +135,8 @@ class Ancestry:
         needs = [np.full(len(place.offsets), whole, np.uint8) for place in reads]
         for tag in (tag for tag in (ON_PATH, DIRECT, *_REDUCTION_TAGS) if (every & tag).any()):
             found = self._inputs(replay, link, reads, writes, every & tag != 0)
-            for need, flags in zip(needs, found, strict=True):
-                need[flags] |= tag
+            for place, need, flags in zip(reads, needs, found, strict=True):
+                need[flags] |= tag & ~DIRECT if "mask" in place.access.role else tag
         self._mark_reduction(link, reads, writes, wanted, needs)
         for place, need in zip(reads, needs, strict=True):
             if need.any():
