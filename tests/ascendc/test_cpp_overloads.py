@@ -78,3 +78,40 @@ def test_a_scalar_of_another_type_is_an_error_unless_the_type_is_named(kernel):
     assert list(errors) == refused
     assert "holds float16, and its scalar is float32" in errors[refused[0]]
     assert "Duplicate<T>" in errors[refused[0]]
+
+
+HELPERS = """
+__aicore__ inline void Fill(LocalTensor<float>& t, uint8_t times) { Duplicate(t, 1.0f, 64, times, 1, 8); }"""
+CUT = {
+    "Duplicate(a, 1.0f, 64, wide, 1, 8)": "is 320",
+    "Abs(a, a, 64, static_cast<uint8_t>(wide + 1), {})": "is 321",
+    "Abs(a, a, 64, (uint8_t)(wide + 2), {})": "is 322",
+    "uint8_t kept = wide + 3; Abs(a, a, 64, kept, {})": "is 323",
+    "auto made = uint8_t(wide + 4); uint8_t copied; copied = made; Abs(a, a, 64, copied, {})": "is 324",
+    "Abs(a, a, 64, 2, {1, 1, wide - 48, 16})": "is 272, and dstRepStride has 8 bits",
+    "UnaryRepeatParams p; p.srcRepStride = wide - 56; Abs(a, a, 64, 2, p)": "is 264, and srcRepStride",
+    "BinaryRepeatParams q{1, 1, (uint8_t)(wide - 63), 8, 8, 8}; auto r = q; Add(a, a, a, 64, 1, r)": "is 257",
+}
+HARMLESS = [
+    "Abs(a, a, 64, 1, {1, 1, wide, wide})",
+    "p.srcRepStride = 8; Abs(a, a, 64, 2, p)",
+    "uint8_t unused = wide - 64; if (wide < 256) Abs(a, a, 64, 2, {1, 1, 8, unused}); Abs(a, b, 64, 2, {1, 1, 8, 0})",
+    "Duplicate(bits, (uint8_t)wide, 32); Abs(a, a, 64, 64, {})",
+    "constexpr uint8_t few = 2; constexpr UnaryRepeatParams c{1, 1, (uint8_t)8, few * 4}; Abs(a, a, 64, few, c)",
+]
+
+
+def test_a_value_that_is_cut_on_its_way_to_a_field_is_named_at_the_call(kernel):
+    errors, _ = errors_by_line(kernel, [*CUT, *HARMLESS], "950pr")
+    assert list(errors) == list(CUT)
+    assert [call for call, words in CUT.items() if words not in errors[call]] == []
+
+
+def test_a_cut_in_the_users_own_parameter_is_followed_and_the_run_goes_on_as_the_chip_would(kernel):
+    body = f"""{TENSORS} GlobalTensor<float> out; out.SetGlobalBuffer(x); Duplicate(a, 0.0f, 20480); Fill(a, wide);
+        PipeBarrier<PIPE_ALL>(); DataCopy(out, a, 20480);"""
+    result = np.zeros(20480, np.float32)
+    (error,) = sim.launch(kernel("__gm__ float* x", body, HELPERS), result).errors
+    assert "the repeat count is 320" in error.message
+    assert "the chip sees 64" in error.message
+    np.testing.assert_array_equal(result, np.arange(20480) < 64 * 64)

@@ -49,7 +49,7 @@ def _member_sent(field: Parameter) -> str:
     name = field.spelling
     if field.cpp.length:
         return f"list(s.{name}, {field.cpp.length})"
-    return f'uncut<{field.type}>("{name}", s.{name})' if field.is_field else f"s.{name}"
+    return f'uncut("{name}", s.{name})' if field.is_field else f"s.{name}"
 
 
 def _constructors(declared: Struct, fields: list[Parameter]) -> Iterator[str]:
@@ -102,7 +102,7 @@ def _sent(each: Parameter, overload: Overload) -> str:
         lengths = {other.name: f"{other.spelling}_" for other in overload.parameters}
         return f"::aicore::list({name}, {lengths.get(str(each.cpp.length), each.cpp.length)})"
     if each.is_field:
-        return f"::aicore::uncut<{each.type}>(nullptr, {name})"
+        return f"::aicore::uncut(nullptr, {name})"
     if each.is_deduced:
         return f"{each.type}({name})"
     may_be_device_memory = each.type.startswith("const ") and each.type.endswith("&") and not each.cpp.template

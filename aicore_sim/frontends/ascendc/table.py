@@ -6,6 +6,7 @@ import functools
 import importlib
 import pkgutil
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -101,6 +102,21 @@ def _overloads(spelling: int) -> list[Overload]:
 def overload_at(key: str) -> Overload:
     _, spelling, number = key.split("@")
     return _overloads(int(spelling))[int(number)]
+
+
+def takes_fields(name: str) -> bool:
+    """Whether a basic call of this name has a narrow hardware field among its parameters, or in a struct of them."""
+    forms = (each for number in _basic_spellings().get(name, ()) for each in _overloads(number))
+    return any(each.is_field or "Params" in each.type for form in forms for each in form.parameters)
+
+
+@functools.cache
+def _basic_spellings() -> dict[str, list[int]]:
+    found = defaultdict(list)
+    for number, spelling in enumerate(_spellings()):
+        for name in spelling.names if spelling.namespace == "AscendC" else ():
+            found[name].append(number)
+    return dict(found)
 
 
 def _functions(name: str, spelling: int) -> str:

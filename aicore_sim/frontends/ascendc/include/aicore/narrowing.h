@@ -13,7 +13,7 @@ struct Cut {
     const char* name;  // of the field or variable; null for a value on its way into the very next one
     int64_t core, kept, whole;
 };
-constexpr unsigned MOST_CUTS = 256;
+constexpr unsigned MOST_CUTS = 128;
 inline Cut cuts[MOST_CUTS];
 inline unsigned cuts_made;
 
@@ -33,7 +33,7 @@ AICORE_API void remember(const char* name, int64_t kept, int64_t whole) {
 }
 
 // What a value was before any cut. One without a name is used up.
-template <class Narrow, class N>
+template <class N>
 AICORE_API int64_t uncut(const char* name, N value) {
     const int64_t given = value;
     Cut* cut = cuts_made ? find_cut(name, given) : nullptr;
@@ -46,10 +46,24 @@ AICORE_API int64_t uncut(const char* name, N value) {
 // Passes on a value that is about to be stored in a `Narrow` of this name.
 template <class Narrow, class N>
 __attribute__((no_sanitize_thread)) constexpr N stored(const char* name, N value) {
-    if constexpr (std::is_integral_v<Narrow> && std::is_integral_v<N> && sizeof(Narrow) <= 2)
+    if constexpr (std::is_unsigned_v<Narrow> && std::is_integral_v<N> && sizeof(Narrow) <= 2)
         if (!__builtin_is_constant_evaluated() && (cuts_made || Narrow(value) != value))
-            remember(name, Narrow(value), uncut<Narrow>(nullptr, value));
+            remember(name, Narrow(value), uncut(nullptr, value));
     return value;
+}
+
+// Passes on the value of a variable of this name, which is about to go into a field.
+template <class N>
+__attribute__((no_sanitize_thread)) constexpr N recalled(const char* name, N value) {
+    if constexpr (std::is_integral_v<N>)
+        if (!__builtin_is_constant_evaluated() && cuts_made) remember(nullptr, value, uncut(name, value));
+    return value;
+}
+
+// A call is over, so what was on its way has arrived.
+AICORE_API void forget_unnamed_cuts() {
+    for (Cut& cut : cuts)
+        if (!cut.name) cut.whole = cut.kept;
 }
 
 }  // namespace aicore
