@@ -16,19 +16,34 @@ from aicore_sim.asc.reg import vf_call as vf_call
 from aicore_sim.asc.structs import Field as Field
 from aicore_sim.asc.structs import Struct as Struct
 from aicore_sim.asc.structs import StructField as StructField
-from aicore_sim.asc.system import *
 from aicore_sim.calls.arithmetic import *
+from aicore_sim.calls.caches import *
 from aicore_sim.calls.casts import *
+from aicore_sim.calls.control import *
+from aicore_sim.calls.copies import *
+from aicore_sim.calls.copy_params import *
+from aicore_sim.calls.core_groups import *
+from aicore_sim.calls.cross_core import *
 from aicore_sim.calls.fills import *
 from aicore_sim.calls.fused_casts import *
 from aicore_sim.calls.gather_mask import *
 from aicore_sim.calls.gathers import *
+from aicore_sim.calls.global_fills import *
+from aicore_sim.calls.host_data import *
 from aicore_sim.calls.indices import *
+from aicore_sim.calls.layout_copies import *
+from aicore_sim.calls.pipes import *
+from aicore_sim.calls.printing import *
+from aicore_sim.calls.queues import *
 from aicore_sim.calls.reductions import *
 from aicore_sim.calls.repeats import *
+from aicore_sim.calls.scalar import *
 from aicore_sim.calls.selection import *
 from aicore_sim.calls.sorting import *
+from aicore_sim.calls.sync import *
+from aicore_sim.calls.system import *
 from aicore_sim.calls.tensor_reductions import *
+from aicore_sim.calls.tensors import *
 from aicore_sim.calls.transposes import *
 from aicore_sim.calls.types import *
 

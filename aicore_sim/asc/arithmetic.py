@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from aicore_sim.calls.declare import call
 from aicore_sim.isa import dtypes
 from aicore_sim.isa.dtypes import DataType, as_dtype
 from aicore_sim.lowering.core import current
@@ -62,6 +63,7 @@ _TYPED_CLASSES = _INTEGER_CLASSES | frozenset(_REALS.values())
 _NUMBERS = (int, float, np.integer, np.floating)
 
 
+@call()
 def number(value: Any, dtype: DataType) -> Any:
     """A run-time scalar of this type, converted as C converts."""
     dtype = as_dtype(dtype)
@@ -74,6 +76,7 @@ def number(value: Any, dtype: DataType) -> Any:
         return _REALS[dtype](dtype.dtype.type(value))
 
 
+@call("CeilDivision", "DivCeil", "Ceil", "ConstCeil", forms=())
 def ceildiv(x: int, y: int) -> int:
     """The quotient, rounded up."""
     quotient = -(-int(x) // int(y))
@@ -81,7 +84,9 @@ def ceildiv(x: int, y: int) -> int:
     return _widened(quotient) if typed else quotient
 
 
+@call("AlignUp", forms=())
 def align_up(x: int, multiple: int) -> int:
+    """The next multiple that is not below ``x``."""
     aligned = ceildiv(x, multiple) * multiple
     return _widened(aligned) if isinstance(x, Integer) else aligned
 

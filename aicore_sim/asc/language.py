@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Generic, NoReturn, TypeVar
 
 from aicore_sim.asc.arithmetic import number
+from aicore_sim.calls.declare import call
 from aicore_sim.isa.dtypes import DataType, as_dtype, int32
 from aicore_sim.isa.work import BLOCK
 from aicore_sim.lowering.core import current
@@ -31,7 +32,9 @@ class ConstExpr(Generic[T_co]):
         return value
 
 
+@call("static_assert", forms=())
 def static_assert(test: bool, message: str | None = None) -> None:
+    """Raise `AssertionError` unless the test holds."""
     if not test:
         raise AssertionError(message or "static_assert failed")
 
@@ -42,6 +45,7 @@ def property(value: int) -> Any:
 
 
 def inline(code: str, args: Any = None, before_function: bool = False) -> NoReturn:
+    """In pyasc this embeds C++. Here it is refused."""
     current().fail("unsupported", "asc.inline embeds C++, which a Python kernel cannot run here")
 
 
@@ -70,14 +74,17 @@ class ScalarArray:
         return index
 
 
+@call()
 def array(dtype: DataType, length_or_values: int | Iterable[Any], fill_value: Any = None) -> ScalarArray:
-    """``array(dtype, values)``, or ``array(dtype, length, fill_value)``."""
+    """An array of scalars on the stack: ``array(dtype, values)``, or ``array(dtype, length, fill_value)``."""
     if isinstance(length_or_values, Iterable):
         return ScalarArray(as_dtype(dtype), length_or_values)
     return ScalarArray(as_dtype(dtype), [fill_value or 0] * length_or_values)
 
 
 class DataFormat(enum.IntEnum):
+    """The layout that a `ShapeInfo` states."""
+
     ND = 0
     NZ = 1
     NCHW = 2
@@ -105,5 +112,7 @@ class ShapeInfo:
         return self.original_dims[dim]
 
 
+@call("GetShapeSize", forms=())
 def get_shape_size(shape_info: ShapeInfo) -> int:
+    """The number of elements."""
     return math.prod(shape_info.dims) if shape_info.dims else 0

@@ -115,7 +115,7 @@ def gather_mask(
     core.registers.counter_mode, core.registers.mask, core.mask_site = False, ALL_LANES, -1
 
     if isinstance(src1_pattern, LocalTensor):
-        memory = moves.visible_memory(core)
+        memory = core.visible_memory()
         most = min(shape.repeats * width, moves.usable_bytes(core, dst) // dst.dtype.size)
         kept = most if memory is None else int(shape.selected(memory, src1_pattern.address).sum())
         pattern: Any = src1_pattern.key

@@ -60,7 +60,7 @@ class _Table:
     def __init__(self, core: Core, target: LocalTensor, base: int, offsets: LocalTensor, lanes: Lanes) -> None:
         self.target, self.offsets, self.start = target, offsets, target.address + int(base)
         self.operand = Operand("offsets", walk(lanes, 4, BLOCK, 4 * lanes.width), offsets.address, dt.uint32)
-        memory = moves.visible_memory(core)
+        memory = core.visible_memory()
         readable = 0 <= offsets.address <= core.chip.ub_size - self.operand.walk.extent
         self.known = self.addresses(memory) if memory is not None and readable else None
         digest = None if self.known is None else hashlib.blake2b(self.known.tobytes(), digest_size=16).digest()

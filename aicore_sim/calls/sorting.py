@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from aicore_sim.calls.copies import data_copy
 from aicore_sim.calls.declare import adapter, call, struct
 from aicore_sim.calls.gather_mask import GatherMaskParams, gather_mask
 from aicore_sim.calls.parameters import (
@@ -28,7 +29,6 @@ from aicore_sim.isa.instruction import UB, V, pieces
 from aicore_sim.isa.memory import SPARE_REGISTERS, Memory
 from aicore_sim.isa.sorting import GROUP, RECORD
 from aicore_sim.lowering import flags, moves, scalars
-from aicore_sim.lowering.copies import data_copy
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.forms import MAX_REPEATS
 from aicore_sim.lowering.legality import Overlap, Takes
@@ -146,7 +146,7 @@ def mrg_sort(
     in_a_row = [(queues[0][0].address + way * lengths[0] * RECORD, lengths[0]) for way in range(_WAYS)]
     if stops or [(tensor.address, length) for tensor, length in queues] != in_a_row:
         repeats = min(repeats, 1)  # the hardware repeats only over four equal queues that follow each other
-    if stops and (memory := moves.visible_memory(core)) is not None:
+    if stops and (memory := core.visible_memory()) is not None:
         lengths = _merge(memory, [(tensor.address, length) for tensor, length in queues], dst.dtype, stops)[1]
     key = "mrg_sort", repeats, stops, *lengths, dst.key, *((tensor.key, length) for tensor, length in queues)
     issue(core, moves.interned(core, key, _build_merge, dst, queues, sum(lengths), repeats, stops))

@@ -1,148 +1,162 @@
-"""The table of supported calls, read from the code. `python -m aicore_sim.frontends.supported_calls` prints it."""
+"""The API reference, read from the declarations. `python -m aicore_sim.frontends.supported_calls` prints it."""
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
+import inspect
 import re
+import sys
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator, Set
+from types import ModuleType
 
 from aicore_sim import asc
-from aicore_sim.calls.declare import CALLS
-from aicore_sim.frontends import adv
-from aicore_sim.frontends.ascendc import api
-from aicore_sim.frontends.ascendc.api.reg_calls import OVERLOADS
-from aicore_sim.frontends.ascendc.rows import Call, Code
+from aicore_sim.calls import casts
+from aicore_sim.calls.declare import CALLS, Declaration, Function, forms_of
+from aicore_sim.frontends.ascendc.table import handwritten_functions, load_chapters
+from aicore_sim.isa.dtypes import EVERY_TYPE, INTEGERS, DataType
+from aicore_sim.lowering.legality import Operands, Takes
 
-Pairs = dict[str, str]  # each Ascend C name, with its Python name or ""
-
-_HEADERS = ("functions.h", "printing.h", "queues.h", "system.h", "tensors.h")
-_DEFINITION = re.compile(r"[\w>&*] +([A-Z][a-z]\w+)\([^()]*(?:\(\)[^()]*)*\)(?: const)? *\{")
-_CLASSES: tuple[type, ...] = (
-    asc.LocalTensor,
-    asc.GlobalTensor,
-    asc.LocalMemAllocator,
-    asc.TPipe,
-    asc.TQue,
-    asc.TBuf,
-    asc.TBufPool,
-)
-_CLASSES += (asc.GroupBarrier, asc.ListTensorDesc, asc.TensorDesc)
-# Where the Python name is not the same word in snake case.
-_SPELLINGS = {
-    **dict.fromkeys(("CeilDivision", "DivCeil", "ConstCeil"), "ceildiv"),
-    **{"CountLeadingZero": "scalar_count_leading_zero", "GetBitCount": "scalar_get_count_of_value"},
-    **{"GetSFFValue": "scalar_get_sff_value", "GetTaskRation": "get_task_ratio", "Lock": "mutex_lock"},
-    **{"asc_vf_call": "vf_call", "VF_CALL": "vf_call", "AscendQuant": "quant", "Unlock": "mutex_unlock"},
-    **{"GetVecLen": "reg.VECTOR_BYTES", "Reg::CreateAddrReg": "loop"},
-    **{"assert": "assert", "ascendc_assert": "assert", "GetSpr": "reg.get_spr", "ClearSpr": "reg.clear_spr"},
-}
-_PLAIN = ("asc_vf_call", "VF_CALL", "printf", "assert", "ascendc_assert")  # C++ names that are not in camel case
-
-_BASIC_REMARK = "A method that several classes share is listed once. `assert` is Python's own statement."
-_LIBRARY_REMARK = (
-    "Routines made of the calls above. In Ascend C, the host's `Get...TmpSize` and tiling functions come with them."
-)
 _INTRODUCTION = """\
 # Supported calls
 
-Each call here has values, timing and checks. Any other is refused by name, as `unsupported`, and so is a call on an
-architecture or element type that lacks it. The cube unit, SIMT and communication between chips are not modelled.
-Python names are under `asc.`, with the signatures of [pyasc](pyasc.md); [Ascend C](ascend-c.md) names are under
-`AscendC::`. Names in one row are the same call, old and new.
+Each call here has values, timing and checks. Any other is refused by name, as `unsupported`. The cube unit, SIMT and
+communication between chips are not modelled. Python names are under `asc.`, and follow [pyasc](pyasc.md); `help()`
+gives every form of each. [Ascend C](ascend-c.md) names are under `AscendC::`, the current one first.
 
-This page is generated: `python -m aicore_sim.frontends.supported_calls > docs/supported-calls.md`.
-"""
+The columns 2201 (910B) and 3510 (950PR) give the element types that the vendor's manual and headers allow. Where those
+two disagree, the table takes the wider. A type marked `*` has only the form with a count, and `f16>f32` is a source's
+and a destination's. Anything else is an `unsupported` error that names the alternative. The run goes on after it if the
+simulator can compute the call. "In place" says whether dst may coincide exactly with a source, and "chained" that each
+repeat may also read through src1 what the one before it wrote.
 
-
-def _word(name: str) -> str:
-    return name.rpartition(".")[2].replace("_", "").lower()
-
-
-def _functions(module: Any, names: Iterable[str]) -> list[str]:
-    return [name for name in names if callable(item := getattr(module, name)) and not isinstance(item, type)]
-
-
-def _python_basic() -> list[str]:
-    methods = [f"{kind.__name__}.{name}" for kind in _CLASSES for name in _functions(kind, dir(kind)) if name[0] != "_"]
-    return [name for name in dir(asc) if name[0] != "_" and callable(getattr(asc, name))] + methods
+This page is generated: `python -m aicore_sim.frontends.supported_calls > docs/supported-calls.md`."""
+_PARTS: dict[str, tuple[ModuleType, str]] = {
+    "Basic API": (asc, ""),
+    "Register API": (asc.reg, "Arch 3510 only. Python names are under `asc.reg.`, and Ascend C's under `Reg::`."),
+    "Library": (asc.adv, "Python names are under `asc.adv.`. The host's scratch-size and tiling functions come too."),
+}
+_GROUPS = {"any": EVERY_TYPE, "ints": INTEGERS}
 
 
-def _python_library() -> list[str]:
-    public = [name for name in vars(adv) if name[0] != "_" and name.islower()]
-    return [name for name in _functions(adv, public) if getattr(adv, name).__module__ == adv.__name__]
+def declarations(module: ModuleType) -> dict[str, Declaration]:
+    """The module's declared functions, and those of its classes, by their Python names."""
+    load_chapters()
+    found: dict[Function, str] = {}
+    public = getattr(module, "__all__", None) or [name for name in vars(module) if name[0] != "_"]
+    for name, item in vars(module).items():
+        members = inspect.getmembers(item, inspect.isfunction) if isinstance(item, type) else [("", item)]
+        for member, function in members if name in public else ():
+            if (
+                inspect.isfunction(function)
+                and function in CALLS
+                and (function not in found or name == function.__name__)
+            ):
+                found[function] = f"{name}.{member}".rstrip(".")
+    return {name: CALLS[function] for function, name in found.items()}
 
 
-def _declared(library: bool) -> Iterator[tuple[str, str]]:
-    """Each name that the rows declare, with the Python function that its row names, if it does."""
-    for function, declared in CALLS.items() if not library else ():
-        yield from ((name, function.__name__) for each in declared.spellings for name in each.names)
-    for module in pkgutil.iter_modules(api.__path__):
-        if module.name.startswith("library") == library:
-            for row in getattr(importlib.import_module(f"{api.__name__}.{module.name}"), "ROWS", ()):
-                if isinstance(row, Call):
-                    yield from ((name, row.target if isinstance(row.target, str) else "") for name in row.names.split())
-                elif isinstance(row, Code):
-                    yield from ((name, "") for name in row.names.split() if _defines(row.text, name))
-                    if not library and re.search(r"\b(class|struct) (List|Mutex|GroupBarrier)", row.text):
-                        yield from ((method, "") for method in _DEFINITION.findall(row.text))
+def spellings(declaration: Declaration) -> list[str]:
+    return list(
+        dict.fromkeys(name for each in declaration.spellings if each.namespace != "aicore" for name in each.names)
+    )
 
 
-def _defines(text: str, name: str) -> bool:
-    return bool(re.fullmatch(r"[A-Z]\w*[a-z]\w*", name) and re.search(rf"\b{name}\(", text))
+def _chapter(name: str, function: Function) -> str:
+    """The first line of the module that exports it: a call of a family is made elsewhere."""
+    loaded = (
+        module for path, module in sorted(sys.modules.items()) if re.match(r"aicore_sim\.(calls|library)\.", path)
+    )
+    homes = (each for each in loaded if name in getattr(each, "__all__", ()) and getattr(each, name) is function)
+    text = next(homes, sys.modules[function.__module__]).__doc__ or ""
+    return re.split(r"[.:]\s", f"{text} ")[0].replace("\n", " ").replace("``", "`")
 
 
-def _paired(declared: Iterable[tuple[str, str]], python: list[str], prefix: str = "") -> Pairs:
-    by_word = {_word(name): name for name in reversed(python)}
-    pairs: Pairs = {}
-    for name, target in declared:
-        found = by_word.get(_word(name)) or _SPELLINGS.get(prefix + name) or by_word.get(_word(target), "")
-        pairs[prefix + name] = pairs.get(prefix + name) or found
-    return pairs
+def _short(operands: Operands) -> str:
+    if isinstance(operands, tuple):
+        return ">".join(map(_short, operands))
+    return re.sub(r"(?<=[a-z])(?:loat|int|nt|omplex)(?=\d)", "", operands.name)
 
 
-def basic_calls() -> Pairs:
-    folder = Path(api.__file__).parent.parent / "include" / "aicore"
-    texts = {path.name: path.read_text(encoding="utf-8") for path in folder.glob("*.h")}
-    in_headers = [name for header in _HEADERS for name in _DEFINITION.findall(texts[header])]
-    everything = "".join(texts.values()).replace("aicore_printf", "printf")
-    plain = [name for name in _PLAIN if re.search(rf"(void|int|#define) {name}\(", everything)]
-    return _paired([*_declared(library=False), *((name, "") for name in in_headers + plain)], _python_basic())
+def _types(legal: Set[Operands], count_only: Set[DataType]) -> str:
+    words, left = [], set(legal)
+    for word, group in _GROUPS.items():
+        if group <= left and not group & count_only:
+            words, left = [*words, word], left - group
+    starred = {each: bool(count_only & {*(each if isinstance(each, tuple) else [each])}) for each in left}
+    ordered = sorted(left, key=lambda each: (starred[each], isinstance(each, tuple), len(_short(each)), _short(each)))
+    return " ".join([*words, *(_short(each) + "\\*" * starred[each] for each in ordered)]) or "no"
 
 
-def register_calls() -> Pairs:
-    declared = [(name, row.names.split()[0]) for row in OVERLOADS for name in row.names.split()]
-    return _paired(declared, list(asc.reg.__all__), "Reg::")
+def _legality(name: str, takes: Takes | None) -> list[str]:
+    if takes is None or name == "cast":
+        return ["" if takes is None else "[below](#casts)"] * 2
+    return [_types(takes.on(arch), takes.count_only) for arch in casts.MODES]
 
 
-def library_calls() -> Pairs:
-    kernel_side = (row for row in _declared(library=True) if not re.search("TmpSize|FactorSize|Tiling|Impl", row[0]))
-    return _paired(kernel_side, _python_library())
+def _row(name: str, declaration: Declaration) -> list[str]:
+    written = next((each.signatures() for each in declaration.spellings if each.target is declaration.function), [])
+    form = (written or forms_of(declaration.function))[0]
+    parameters = inspect.signature(form).parameters.values()
+    needed = ", ".join(each.name for each in parameters if each.default is each.empty and each.name != "self")
+    names, takes = spellings(declaration), declaration.takes
+    shown = [f"`{each}`" for each in names if not each.startswith("asc_")]
+    in_c = [each for each in names if each.startswith("asc_")]
+    shown += [f"`{in_c[0]}`" + " and kin" * (len(in_c) > 1)] if in_c else []
+    summary, in_place = declaration.summary.replace("``", "`"), takes.overlap.value if takes and takes.overlap else ""
+    return [f"`{name}({needed})`", ", ".join(shown), summary, *_legality(name, takes), in_place]
 
 
-def _section(title: str, remark: str, pairs: Pairs, python: Iterable[str], module: str = "") -> str:
-    rows: dict[str, list[str]] = defaultdict(list)
-    for name, twin in sorted(pairs.items()):
-        rows[twin].append(f"`{name.removeprefix('Reg::')}`")
-    alone = {"Ascend C only": rows.pop("", []), "Python only": [f"`{module}{n}`" for n in sorted({*python} - {*rows})]}
-    table = [f"| {', '.join(names)} | `{module}{twin}` |" for twin, names in rows.items()]
-    lists = [textwrap.fill(f"{label}: {', '.join(names)}.", 120) for label, names in alone.items() if names]
-    return "\n\n".join([f"## {title}", remark, "\n".join(["| Ascend C | Python |", "|---|---|", *table]), *lists])
+def _table(head: list[str], rows: list[list[str]]) -> str:
+    """Columns that are empty throughout are left out."""
+    used = [place for place in range(len(head)) if any(row[place] for row in rows)]
+    lines = [head, ["---"] * len(head), *rows]
+    return "\n".join("| " + " | ".join(line[place].replace("|", "\\|") for place in used) + " |" for line in lines)
+
+
+def _casts() -> Iterator[str]:
+    def modes(arch: str, pair: tuple[DataType, DataType]) -> str:
+        return " ".join(mode.name.removeprefix("CAST_") for mode in sorted(casts.MODES[arch].get(pair, ()))) or "no"
+
+    grouped: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for pair in casts.MODES["3510"]:
+        grouped[tuple(modes(arch, pair) for arch in casts.MODES)].append(_short(pair))
+    yield "### Casts"
+    yield "The round modes of each pair. Casts of f64 have only the form with a count."
+    yield _table(["Pairs", *casts.MODES], [[" ".join(pairs), *both] for both, pairs in grouped.items()])
+
+
+def _listed(label: str, names: Iterable[str]) -> Iterator[str]:
+    if quoted := ", ".join(f"`{name}`" for name in sorted(set(names))):
+        yield textwrap.fill(f"{label}: {quoted}.", 120)
+
+
+def _part(title: str, module: ModuleType, remark: str) -> Iterator[str]:
+    yield from filter(None, (f"## {title}", remark))
+    chapters: dict[str, list[list[str]]] = defaultdict(list)
+    for name, declaration in sorted(declarations(module).items()):
+        chapters[_chapter(name, declaration.function)].append(_row(name, declaration))
+    for chapter, rows in sorted(chapters.items()):
+        yield from (f"### {chapter}", _table(["Python", "Ascend C", "What it does", *casts.MODES, "In place"], rows))
+    if module is asc:
+        yield from _casts()
 
 
 def page() -> str:
-    basic = [name for name in _python_basic() if "." not in name and name.islower()]
-    registers = _functions(asc.reg, asc.reg.__all__)
-    sections = (
-        _section("Basic API", _BASIC_REMARK, basic_calls(), basic),
-        _section("Register API", "Arch 3510 only, under `Reg::` or `MicroAPI::`.", register_calls(), registers, "reg."),
-        _section("Library", _LIBRARY_REMARK, library_calls(), _python_library(), "adv."),
-    )
-    return "\n\n".join([_INTRODUCTION.rstrip(), *sections]) + "\n"
+    parts = [text for title, (module, remark) in _PARTS.items() for text in _part(title, module, remark)]
+    public = {
+        name for module, _ in _PARTS.values() for each in declarations(module).values() for name in spellings(each)
+    }
+    alone = {*(name for each in CALLS.values() for name in spellings(each)), *handwritten_functions()} - public
+    in_c = {name for name in alone if name.startswith("asc_")}
+    sizes = {name for name in alone if re.search("TmpSize|FactorSize|Tiling", name)}
+    ending = [
+        "## Ascend C only",
+        *_listed("Calls", alone - in_c - sizes),
+        *_listed("Host functions", sizes),
+        *_listed("C API", in_c),
+    ]
+    return "\n\n".join([_INTRODUCTION, *parts, *ending]) + "\n"
 
 
 if __name__ == "__main__":

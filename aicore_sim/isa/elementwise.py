@@ -34,7 +34,6 @@ class Opcode:
 
 
 OPCODES: dict[str, Opcode] = {}
-Operation = Opcode  # TRANSITIONAL
 OPERATIONS = OPCODES  # TRANSITIONAL
 
 

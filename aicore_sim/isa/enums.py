@@ -4,6 +4,8 @@ from enum import IntEnum
 
 
 class RoundMode(IntEnum):
+    """How a cast rounds. NONE is for exact casts, RINT takes ties to even, and ROUND takes them away from zero."""
+
     CAST_NONE = 0
     CAST_RINT = 1
     CAST_FLOOR = 2
@@ -14,6 +16,8 @@ class RoundMode(IntEnum):
 
 
 class CMPMODE(IntEnum):
+    """The test of a comparison."""
+
     LT = 0
     GT = 1
     EQ = 2
@@ -23,17 +27,23 @@ class CMPMODE(IntEnum):
 
 
 class SelMode(IntEnum):
+    """Whether `select` reuses one repeat's bits, takes a scalar, or reads further bits for each repeat."""
+
     VSEL_CMPMASK_SPR = 0
     VSEL_TENSOR_SCALAR_MODE = 1
     VSEL_TENSOR_TENSOR_MODE = 2
 
 
 class MaskMode(IntEnum):
+    """Whether the mask register holds a bit for each lane, or a count of elements."""
+
     NORMAL = 0
     COUNTER = 1
 
 
 class ReduceOrder(IntEnum):
+    """What a maximum or minimum writes: its value, its index, or both."""
+
     ORDER_VALUE_INDEX = 0
     ORDER_INDEX_VALUE = 1
     ORDER_ONLY_VALUE = 2
@@ -41,12 +51,16 @@ class ReduceOrder(IntEnum):
 
 
 class ReduceType(IntEnum):
+    """The operation of a reduction."""
+
     SUM = 0
     MAX = 1
     MIN = 2
 
 
 class TPosition(IntEnum):
+    """Where a tensor or a queue lies. The three VEC positions are in the unified buffer."""
+
     GM = 0
     A1 = 1
     A2 = 2
@@ -63,6 +77,8 @@ class TPosition(IntEnum):
 
 
 class Hardware(IntEnum):
+    """A memory of the core."""
+
     GM = 0
     UB = 1
     L1 = 2
@@ -75,6 +91,8 @@ class Hardware(IntEnum):
 
 
 class PipeID(IntEnum):
+    """A pipe: S is the scalar unit, V the vector unit, MTE2 loads and MTE3 stores."""
+
     PIPE_S = 0
     PIPE_V = 1
     PIPE_M = 2
@@ -89,6 +107,8 @@ class PipeID(IntEnum):
 
 
 class HardEvent(IntEnum):
+    """A flag, from the pipe that sets it to the pipe that waits."""
+
     MTE2_MTE1 = 0
     MTE1_MTE2 = 1
     MTE1_M = 2
@@ -127,6 +147,8 @@ class HardEvent(IntEnum):
 
 
 class CacheMode(IntEnum):
+    """Whether a global tensor goes through L2."""
+
     CACHE_MODE_NORMAL = 0
     CACHE_MODE_DISABLE = 1
     CACHE_MODE_LAST = 2
@@ -134,16 +156,22 @@ class CacheMode(IntEnum):
 
 
 class CacheRwMode(IntEnum):
+    """Which accesses a `CacheMode` concerns."""
+
     READ = 1
     WRITE = 2
     RW = 3
 
 
 class PaddingMode(IntEnum):
+    """Whether `data_copy_pad` pads each row to 32 bytes, or packs the rows and pads only their end."""
+
     Normal = 0
     Compact = 1
 
 
 class DataCopyMVType(IntEnum):
+    """The direction of the copies that a loop mode concerns."""
+
     UB_TO_OUT = 0
     OUT_TO_UB = 1

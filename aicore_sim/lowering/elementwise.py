@@ -35,12 +35,6 @@ class Elementwise:
     strides: Mapping[str, Field]
 
 
-def duplicate(*arguments: Any, **keywords: Any) -> None:  # TRANSITIONAL
-    from aicore_sim.calls.fills import duplicate
-
-    duplicate(*arguments, **keywords)
-
-
 def apply(
     core: Core,
     declared: Elementwise,

@@ -27,9 +27,9 @@ class Fault(NamedTuple):
 class Overlap(enum.Enum):
     """How a destination may share memory with a source."""
 
-    EXACT = "dst may coincide with a source"
-    ACCUMULATE = "dst may coincide with a source, and repeats may accumulate through src1"
-    NONE = "dst must not overlap a source"
+    EXACT = "yes"  # it may coincide with one
+    ACCUMULATE = "chained"  # and each repeat may also read, through src1, what the one before it wrote
+    NONE = "no"
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,5 +81,4 @@ def listed(operands: Iterable[Operands]) -> str:
 
 def spelt(core: Core, name: str) -> str:
     """A call's or an instruction's name in the kernel's language."""
-    spellings: dict[str, str] = getattr(core.launch.findings, "spellings", {})  # TRANSITIONAL
-    return spellings.get(name, name)
+    return core.launch.findings.spellings.get(name, name)

@@ -7,18 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from aicore_sim.isa import dtypes as dt
 from aicore_sim.isa.dtypes import Array, DataType
 from aicore_sim.isa.instruction import Access, Effect
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.work import Stream
 from aicore_sim.lowering.core import Core
 from aicore_sim.lowering.forms import Form
-from aicore_sim.lowering.templates import Builder, Fault, Template, width_of
+from aicore_sim.lowering.legality import Fault
+from aicore_sim.lowering.templates import Builder, Template, width_of
 from aicore_sim.lowering.tensors import LocalTensor
 
-WORDS = frozenset(dtype for dtype in dt.EVERY_TYPE if dtype.size in (2, 4))
-BYTES = frozenset(dtype for dtype in dt.EVERY_TYPE if dtype.size == 1)
 LIBRARY = "library"  # the origin of synchronisation inside a call that takes several instructions
 
 
@@ -26,9 +24,6 @@ def interned(core: Core, key: Hashable, build: Callable[..., Any], *arguments: A
     if key not in core.templates:
         core.templates[key] = build(core, *arguments)
     return core.templates[key]
-
-
-visible_memory = Core.visible_memory  # TRANSITIONAL
 
 
 def usable_bytes(core: Core, tensor: LocalTensor) -> int:
@@ -55,7 +50,7 @@ def forbid_overlap(builder: Builder) -> None:
         for read in reads:
             if _share_bytes(written, read):
                 remark = ", ".join(f"{each.role} UB {each.start:#x}..{each.stop - 1:#x}" for each in (written, read))
-                headline = f"{builder.op}: {written.role} and {read.role} overlap"
+                headline = f"{builder.name}: {written.role} and {read.role} overlap"
                 builder.faults.append(Fault("overlap", "error", headline, remark, "write to a separate buffer"))
                 return
 

@@ -5,10 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from aicore_sim import asc
 from aicore_sim.frontends import supported_calls
 
 ROOT = Path(__file__).parents[2]
 RANKING = ROOT.parent / "shared" / "reference" / "api_rank.csv"
+# These are no calls in Python, but a statement, a constant, a loop and a class.
+OTHERWISE = {"assert", "ascendc_assert", "GetVecLen", "Reg::CreateAddrReg", "ListTensorDesc"}
 
 
 def test_the_page_is_current():
@@ -21,6 +24,14 @@ def test_the_150_most_used_basic_and_register_names_exist_in_both_languages():
         pytest.skip("the ranking of API names is not beside this checkout")
     rows = csv.DictReader(RANKING.read_text(encoding="utf-8").splitlines())
     names = [row["api"] for row in rows if row["kind"] in ("basic", "reg")][:150]
-    python_names = supported_calls.basic_calls() | supported_calls.register_calls()
+    known = {
+        prefix + name
+        for prefix, module in (("", asc), ("Reg::", asc.reg))
+        for declaration in supported_calls.declarations(module).values()
+        for name in supported_calls.spellings(declaration)
+    }
+    known |= {
+        name for each in supported_calls.declarations(asc.reg).values() for name in supported_calls.spellings(each)
+    }
     assert len(names) == 150
-    assert [name for name in names if not python_names.get(name)] == []
+    assert [name for name in names if name not in known | OTHERWISE] == []

@@ -7,7 +7,7 @@ import functools
 import operator
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from aicore_sim import asc
 from aicore_sim.calls.declare import ENUMS, STRUCTS
@@ -15,9 +15,6 @@ from aicore_sim.frontends.ascendc.rows import Target, snake_case
 from aicore_sim.frontends.ascendc.signatures import bound, members, qualified
 from aicore_sim.frontends.ascendc.table import declarations, enum_values, overload_at, table
 from aicore_sim.isa.dtypes import DataType, as_dtype
-
-if TYPE_CHECKING:
-    from aicore_sim.frontends.ascendc.link import Link
 
 Take = Callable[[], int]
 Reader = Callable[[Any, Take], Any]  # takes the link, and the function that gives the next word
@@ -28,8 +25,9 @@ class Missing(Exception):
     """The call needs something that Python does not have."""
 
 
-def _text(link: Link, take: Take) -> str:
-    return link.blob(take(), take()).decode(errors="replace")
+def _text(link: Any, take: Take) -> str:
+    data: bytes = link.blob(take(), take())
+    return data.decode(errors="replace")
 
 
 _PLAIN: dict[str, Reader] = {

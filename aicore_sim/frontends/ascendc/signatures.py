@@ -15,7 +15,7 @@ from typing import Any
 
 from aicore_sim.calls.declare import CONSTANTS, ENUMS, STRUCTS, Function, Spelling, camel_case
 from aicore_sim.calls.parameters import Cpp
-from aicore_sim.lowering.narrowing import Field
+from aicore_sim.lowering.narrowing import Field, fields_of
 
 _PLAIN = {bool: "bool", float: "float", str: "const char*"}
 _TYPE_PARAMETER = re.compile(r"\b[A-Z]\b")
@@ -30,6 +30,7 @@ class Parameter:
     type: str
     default: str
     is_field: bool  # it has a hardware field, and travels uncut
+    has_fields: bool  # it is one, or a struct with some
 
     @property
     def spelling(self) -> str:
@@ -119,7 +120,8 @@ def _alternatives(
     else:
         kind, text = cpp.type or _type_of(hint, name, call), _default(default) if cpp.default is None else cpp.default
         kind, text = (each.replace("$Name", call).replace("$NAME", call.upper()) for each in (kind, text))
-        yield Parameter(name, cpp, kind, text, any(isinstance(mark, Field) for mark in marks))
+        is_field = any(isinstance(mark, Field) for mark in marks)
+        yield Parameter(name, cpp, kind, text, is_field, is_field or (hint in STRUCTS and bool(fields_of(hint))))
 
 
 def _merged(marks: tuple[Any, ...]) -> Cpp:

@@ -53,7 +53,7 @@ def table() -> Table:
     found = Table({}, {}, {}, {}, [])
     for row in _rows():
         if isinstance(row, Call):
-            for name in [] if row.names == "Copy" else row.names.split():  # TRANSITIONAL
+            for name in row.names.split():
                 found.calls[f"{name}#{len(found.calls)}"] = row
         elif isinstance(row, Hook):
             found.hooks[row.name] = row
@@ -66,9 +66,32 @@ def table() -> Table:
     return found
 
 
-def _rows() -> Iterator[Row]:
+@functools.cache
+def load_chapters() -> None:
+    """Importing a chapter declares its calls. `asc` leaves out those that only C++ has."""
     for module in pkgutil.walk_packages(chapters.__path__, f"{chapters.__name__}."):
         importlib.import_module(module.name)
+
+
+@functools.cache
+def names() -> frozenset[str]:
+    """Every function, struct and constant that we can declare."""
+    return frozenset(name for piece in _pieces() if piece.section != "types" for name in piece.names)
+
+
+def handwritten_functions() -> set[str]:
+    """Those that the pieces define for kernels to call."""
+    pieces = (each for each in _pieces() if each.home.endswith(".h"))
+    return {
+        name
+        for each in pieces
+        for name in each.names
+        if re.search(rf"(?<!constexpr)(?<!explicit)(?<=[\w>]) {name}\(", each.text())
+    }
+
+
+def _rows() -> Iterator[Row]:
+    load_chapters()
     for module in pkgutil.iter_modules(api.__path__):
         for row in getattr(importlib.import_module(f"{api.__name__}.{module.name}"), "ROWS", ()):
             _HOMES[id(row)] = module.name
@@ -107,7 +130,7 @@ def overload_at(key: str) -> Overload:
 def takes_fields(name: str) -> bool:
     """Whether a basic call of this name has a narrow hardware field among its parameters, or in a struct of them."""
     forms = (each for number in _basic_spellings().get(name, ()) for each in _overloads(number))
-    return any(each.is_field or "Params" in each.type for form in forms for each in form.parameters)
+    return any(each.has_fields for form in forms for each in form.parameters)
 
 
 @functools.cache
@@ -146,7 +169,7 @@ def _pieces() -> list[_Piece]:
         *(piece(name, "", each.module, generator.constant, name) for name, each in declare.CONSTANTS.items()),
         *(old(row.names, "", row, "") for row in rows.codes),
         *(
-            piece(names, "", path.stem, generator.within, "" if is_global else "AscendC", _COMMENT.sub("", text))
+            piece(names, "", path.name, generator.within, "" if is_global else "AscendC", _COMMENT.sub("", text))
             for path in sorted((INCLUDE / "aicore" / "pieces").glob("*.h"))
             for is_global, names, text in _PIECE.findall(path.read_text(encoding="utf-8"))
         ),
