@@ -33,6 +33,3 @@ class Arguments:
             entries = {key: self.map(str(key), item) for key, item in value.items()}
             return entries if any(entries[key] is not value[key] for key in value) else value
         return value
-
-    def copy_back(self) -> None:  # TRANSITIONAL
-        pass
