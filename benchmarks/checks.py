@@ -65,6 +65,28 @@ def padded(x: Any, tiles: asc.ConstExpr[int]) -> None:
 
 
 @asc.jit
+def tails(x: Any, y: Any, tiles: asc.ConstExpr[int], zeroed: asc.ConstExpr[bool]) -> None:
+    """The arithmetic covers more than each tile loads: stale bytes, or zeros that become NaN."""
+    pipe, inputs, outputs = asc.TPipe(), asc.TQue(asc.TPosition.VECIN), asc.TQue(asc.TPosition.VECOUT)
+    for queue in (inputs, outputs):
+        pipe.init_buffer(queue, 2, 4096)
+    for tile in range(tiles):
+        a = inputs.alloc_tensor(asc.float32)
+        asc.data_copy(a, tensor(x + tile * 1000), 1000)
+        inputs.enque(a)
+        a, b = inputs.deque(asc.float32), outputs.alloc_tensor(asc.float32)
+        if zeroed:
+            asc.duplicate(a[1000], 0.0, 24)
+        asc.abs(b, a, 1024)
+        asc.div(b, a, b, 1024)
+        asc.adds(b, b, 1.0, 1024)
+        inputs.free_tensor(a)
+        outputs.enque(b)
+        asc.data_copy(tensor(y + tile * 1000), outputs.deque(asc.float32), 1000)
+        outputs.free_tensor(b)
+
+
+@asc.jit
 def racy(x: Any, y: Any, tiles: asc.ConstExpr[int]) -> None:
     """No synchronisation at all, so every instruction races."""
     for tile in range(tiles):
@@ -98,6 +120,8 @@ def workloads(n: int) -> dict[str, Callable[[], Workload]]:
     return {
         "add": lambda: call(sim.launch, add, *values(3, 256_000 * n), 1000 * n),
         "padded-strided": lambda: call(sim.launch, padded, values(64 * 13 * 800 * n), 200 * n, cores=4),
+        "stale-tails": lambda: call(sim.launch, tails, *values(2, 500_000 * n) + 1, 500 * n, False),
+        "nan-in-padding": lambda: call(sim.launch, tails, *values(2, 500_000 * n) + 1, 500 * n, True),
         "all-races": lambda: call(sim.launch, racy, *values(2, 512_000 * n), 2000 * n),
         "scalars": lambda: call(sim.launch, scalars, values(64 * 40 * n), 10 * n, cores=4),
         "logsoftmax": lambda: call(programs.logsoftmax, values(800 * n, 1001), cores=8),

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from aicore_sim.checks.flow import SOUND, Flow, Region, Trials
+from aicore_sim.checks.flow import SOUND, Flow, Trials
 from aicore_sim.checks.reach import describe
 from aicore_sim.checks.shadow import Shadow
 from aicore_sim.checks.wording import noun
@@ -127,23 +127,33 @@ class Overflow:
             found: Array = addresses[test(values[addresses // dtype.size])]
         return found
 
+    def _written(self, test: Callable[[Array], Array], flow: Flow) -> Array:
+        """The same, among the bytes that an instruction has written."""
+        dtype, found = as_dtype(flow.instruction.dtype or "uint8"), []
+        for region in flow.writes:
+            if region.gaps is not None or (region.start | region.stop) % dtype.size or not dtype.is_float():
+                found.append(self._where(test, region.access.byte_addresses(), dtype.name))
+                continue
+            with np.errstate(all="ignore"):
+                elements = np.flatnonzero(test(self._memory.ub[region.start : region.stop].view(dtype.dtype)))
+            found.append((region.start + dtype.size * elements[:, None] + np.arange(dtype.size)).ravel())
+        return np.concatenate(found)
+
     def _extremes(self, flow: Flow, may_saturate: bool) -> tuple[Array, bool]:
         """The written bytes that hold infinity; or, if none does, the largest number, and then True."""
-        dtype, written = as_dtype(flow.instruction.dtype or "uint8"), _bytes_of(flow.writes)
-        infinite = self._where(np.isinf, written, dtype.name)
+        dtype, infinite = as_dtype(flow.instruction.dtype or "uint8"), self._written(np.isinf, flow)
         if len(infinite) or not (may_saturate and dtype.is_float() and dtype.size < 4):
             return infinite, False
-        return self._where(lambda values: np.abs(values) == ml_dtypes.finfo(dtype.dtype).max, written, dtype.name), True
+        return self._written(lambda values: np.abs(values) == ml_dtypes.finfo(dtype.dtype).max, flow), True
 
     def _new_nans(self, flow: Flow, defined: Array, lanewise: bool) -> Array:
         """The written bytes that hold NaN, but not from undefined bytes or from the same lane of a source."""
-        target, dtype = flow.writes[0], flow.instruction.dtype
-        nans = self._where(np.isnan, _bytes_of(flow.writes), dtype)
+        target, nans = flow.writes[0], self._written(np.isnan, flow)
         nans = nans[defined[nans] == SOUND]
         for source in flow.reads if lanewise and len(flow.writes) == 1 else ():
             shift = source.start - target.start
             if shift and source.stop - target.stop == shift:
-                nans = np.setdiff1d(nans, self._where(np.isnan, nans + shift, dtype) - shift, assume_unique=True)
+                nans = self._where(lambda values: ~np.isnan(values), nans + shift, flow.instruction.dtype) - shift
         return nans
 
     def _report_nan(self, cause: _Cause, flow: Flow, site: int) -> None:
@@ -181,10 +191,6 @@ class Overflow:
             key=(cause, "meant") if meant else cause,
             count=suspect.count,
         )
-
-
-def _bytes_of(regions: list[Region]) -> Array:
-    return np.concatenate([region.access.byte_addresses() for region in regions])
 
 
 def _describe(addresses: Array) -> str:
