@@ -58,7 +58,10 @@ class LocalMemAllocator:
 
 @call()
 def static_range(*bounds: int) -> Iterator[int]:
-    """A loop that pyasc unrolls: the counter is a compile-time number, and each pass is code of its own."""
+    """A loop that pyasc unrolls, over ``(stop)`` or ``(start, stop[, step])``.
+
+    The counter is a compile-time number, and each pass is code of its own.
+    """
     passes = current().compilation.passes
     passes.append(0)
     try:

@@ -15,7 +15,7 @@ from aicore_sim.isa.instruction import GM, MTE2, MTE3, TRANSFER, UB, Access, Ins
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.work import BLOCK, Stream, Transfer
 from aicore_sim.lowering.buffers import round_to_block
-from aicore_sim.lowering.core import Core, current
+from aicore_sim.lowering.core import Core
 from aicore_sim.lowering.forms import Form
 from aicore_sim.lowering.legality import Fault, Takes
 from aicore_sim.lowering.templates import Builder, Template, issue
@@ -51,10 +51,6 @@ def copy_in_loops(core: Core, dst: Any, src: Any, shape: Shape, filler: Any = No
         to = dst.view(outer * mode.outer.dst_stride + inner * mode.inner.dst_stride, dst.dtype)
         origin = src.view(outer * mode.outer.src_stride + inner * mode.inner.src_stride, src.dtype)
         copy(core, to, origin, shape, filler)
-
-
-def data_copy(dst: Any, src: Any, count: int) -> None:  # TRANSITIONAL
-    copy(current(), dst, src, Shape("data_copy", 1, count * src.dtype.bits // 8))
 
 
 def copy(core: Core, dst: Any, src: Any, shape: Shape, filler: Any = None) -> None:

@@ -91,7 +91,6 @@ class Core:
         self.inserter: Inserter | None = None
         self.pinned_site = -1  # set by a front end whose kernel is not Python
         self.function: Any = None  # the register function being traced
-        self.state: dict[Any, Any] = {}  # TRANSITIONAL
         self.at_exit: list[Callable[[], None]] = []  # run last to first when the kernel returns
 
         self.registers = port.registers

@@ -15,6 +15,7 @@ from aicore_sim.frontends.ascendc.link import CoreLink
 from aicore_sim.frontends.ascendc.rows import Hook, Row
 from aicore_sim.isa import dtypes
 from aicore_sim.isa.dtypes import DataType
+from aicore_sim.isa.enums import TPosition
 from aicore_sim.lowering import buffers
 from aicore_sim.lowering.core import Core
 from aicore_sim.lowering.host_data import SYSTEM_WORKSPACE_BYTES
@@ -116,9 +117,13 @@ def _stack_buffer(_link: CoreLink) -> tuple[int, int]:
     return tensor.address, tensor.length
 
 
-def _static_array(link: CoreLink, size: int) -> int:
-    """Arrays go down from the top, clear of what TPipe hands out from the bottom."""
+def _static_array(link: CoreLink, size: int, upwards: bool = False) -> int:
+    """The compiler lays arrays out from 0. In a source with tensors they go down from the top, clear of those."""
     core = link.core
+    if upwards:
+        start = buffers.top(core)
+        buffers.allocate(core, start, buffers.round_to_block(size), 1, "array", TPosition.VECCALC)
+        return start
     core.arrays_start = start = core.arrays_start - buffers.round_to_block(size)
     if start < 0:
         core.fail("capacity", f"the unified buffer is full: its arrays need {-start} more bytes")
