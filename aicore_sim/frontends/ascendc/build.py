@@ -55,7 +55,8 @@ class Recipe:
         """A macro may name an include that the scan cannot see; then only the preprocessor knows the whole source."""
         whole = None if self.sources.complete else preprocess(self)
         parts = (self.arch, sorted(self.defines.items()), self.kernel, self.tiling_fields, self.layouts)
-        return digest(self.sources.fingerprint, platform.machine(), platform.libc_ver(), parts, self.field_types, whole)
+        host = platform.machine(), platform.libc_ver(), INCLUDE  # call stacks know our headers by their path
+        return digest(self.sources.fingerprint, host, parts, self.field_types, whole)
 
 
 def preprocess(recipe: Recipe) -> list[str]:
@@ -122,8 +123,7 @@ def _compile(recipe: Recipe, text: str, stem: Path, numbers: Iterator[int]) -> s
     """Gives the file for the linker."""
     unit = Unit(text)
     declarations, edits = tiling.resolve(unit, recipe.defines, recipe.tiling_fields, recipe.field_types)
-    library = recipe.sources.library
-    text = rewrite(unit, declarations, edits, recipe.kernel, library.names if library else ())
+    text = rewrite(unit, declarations, edits, recipe.kernel, recipe.sources)
     source, output, dump = (stem.with_suffix(suffix) for suffix in (".ii", ".s", ".gimple"))
     source.write_bytes(os.fsencode(text))
     detail = "-g2" if recipe.layouts else "-g1"

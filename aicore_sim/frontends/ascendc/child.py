@@ -149,6 +149,9 @@ class Child:
         """The lines of a call stack that are not the simulator's or the C++ library's, innermost first."""
         return self._lines.frames(self._stacks[stack])
 
+    def is_users_read(self, stack: int) -> bool:
+        return self._lines.is_users_read(self._stacks[stack])
+
     def location(self, stack: int) -> Location:
         """The innermost line of the user's in a call stack."""
         return users_frames(self.frames(stack))[0]

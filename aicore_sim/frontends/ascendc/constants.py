@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import functools
+import io
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from elftools.elf.elffile import ELFFile
 
-from aicore_sim.frontends.ascendc.tools import finish, start_tool
 from aicore_sim.isa.dtypes import Array
 
-_SECTION = re.compile(r"\[\s*(\d+)\] \.rodata\s+PROGBITS\s+(\w+) (\w+)")
-_OBJECT = re.compile(r"^\s*\d+: (\w+)\s+(\w+) OBJECT\s+\w+\s+\w+\s+(\d+) (.*)$", re.M)
+_MANGLED_PART = re.compile(r"(\d+)(?=(\w+))")  # a length, and then a name
 
 
 class Constant(NamedTuple):
@@ -28,12 +28,17 @@ def constant_at(program: Path, pointer: int) -> Constant | None:
 
 @functools.lru_cache(maxsize=4)
 def _constants(program: Path) -> list[Constant]:
-    with start_tool("readelf", ["--wide", "--sections", "--syms", "--demangle", program]) as process:
-        listing = finish(process)[0]
-    image = np.frombuffer(program.read_bytes(), np.uint8)
-    shifts = {number: int(offset, 16) - int(address, 16) for number, address, offset in _SECTION.findall(listing)}
+    file = ELFFile(io.BytesIO(program.read_bytes()))
+    section, number = file.get_section_by_name(".rodata"), file.get_section_index(".rodata")
+    data = np.frombuffer(section.data(), np.uint8)
     return [
-        Constant(name.rpartition("::")[2], int(start, 16), image[int(start, 16) + shifts[section] :][: int(size, 0)])
-        for start, size, section, name in _OBJECT.findall(listing)
-        if section in shifts
+        Constant(_plain(each.name), each["st_value"], data[each["st_value"] - section["sh_addr"] :][: each["st_size"]])
+        for each in file.get_section_by_name(".symtab").iter_symbols()
+        if each["st_shndx"] == number and each["st_info"]["type"] == "STT_OBJECT"
     ]
+
+
+def _plain(symbol: str) -> str:
+    """A variable's own name is the last part of its symbol."""
+    parts = (rest[: int(size)] for size, rest in _MANGLED_PART.findall(symbol) if rest[int(size) :] in ("", "E"))
+    return next(parts, symbol) if symbol.startswith("_Z") else symbol

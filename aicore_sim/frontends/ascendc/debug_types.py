@@ -53,7 +53,9 @@ def _dtype(entry: DIE) -> np.dtype[Any]:
     if entry.tag == "DW_TAG_pointer_type":
         return np.dtype(np.uint64)
     if entry.tag == "DW_TAG_array_type":
-        shape = tuple(_value(axis, "upper_bound", -1) + 1 for axis in entry.iter_children())
+        shape = tuple(
+            (_value(axis, "upper_bound", -1) + 1) % 2**32 for axis in entry.iter_children()
+        )  # -1 may be unsigned
         array: np.dtype[Any] = np.dtype((_dtype(_type_of(entry)), shape))
         return array
     if _value(entry, "name") == b"bfloat16_t":

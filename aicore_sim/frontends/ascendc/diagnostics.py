@@ -37,9 +37,9 @@ _UNITS = {
         r"|PhiloxRandom(Params)?|Philox(Key|Counter)|Top[Kk](Info|Tiling|Mode)|Sort(Config|Type)"
     ),
     "communication between chips is not modelled": r"Hccl\w*|Hcomm\w*",
-    "the C API and the compiler's intrinsics are not modelled": (
+    "this call of the C API, or intrinsic of the compiler, is not modelled": (
         r"asc_\w+|copy_(gm|ubuf)_to_\w+|v(add|sub|mul|div|max|min|exp|ln|abs|conv|sel|dup|ld|st|c(add|max|min|mp))\w*"
-        r"|vector_(dup|[fsu]\d+|bool)|__builtin_cce\w+"
+        r"|vector_(dup|[fsu]\d+)|__builtin_cce\w+"
     ),
     "it is a host call that the simulator lacks": r"acl(rt|nn)?[A-Z]\w+|ACLRT_LAUNCH_KERNEL",
 }

@@ -15,6 +15,7 @@ from aicore_sim.record.sites import Location
 
 _NOT_THE_USERS = (str(INCLUDE), "<", "?", "/usr/include/", "/usr/lib/gcc/")
 _LAUNCHER = str(INCLUDE / "aicore" / "launch.h")
+_ARGUMENTS = str(INCLUDE / "aicore" / "arguments.h")
 _LIBRARY_FOLDERS = ("/adv_api/", "/highlevel_api/")
 
 
@@ -56,6 +57,13 @@ class Lines:
                 if is_source(frame[0]):
                     frames.append(frame)
         return frames
+
+    def is_users_read(self, addresses: Sequence[int]) -> bool:
+        """Whether this stack's load is the user's own, or that of an argument which they pass by reference."""
+        self.frames(addresses)
+        files = (file for address in addresses for file, _ in self._known.get(address, ()))
+        file = next((file for file in files if is_source(file) or file.startswith((str(INCLUDE), "<"))), "")
+        return is_source(file) or file == _ARGUMENTS
 
     @functools.cached_property
     def _addr2line(self) -> subprocess.Popen[bytes]:

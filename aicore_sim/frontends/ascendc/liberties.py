@@ -27,6 +27,7 @@ def edits(unit: Unit) -> Iterator[Edit]:
     yield from _static_constants(syntax)
     yield from _device_twins(syntax)
     yield from _members_of_aliases(syntax)
+    yield from _polling_loops(syntax)
     yield from ((*scope.span(), "") for scope in _QUALIFIED_NUMBER.finditer(syntax.code))
 
 
@@ -56,7 +57,7 @@ def _is_constant_in_template(syntax: Syntax, statement: Node) -> bool:
         and not statement.has_error
         and kind
         and kind.type not in ("primitive_type", "sized_type_specifier")
-        and any(syntax.text(part) == "constexpr" for part in statement.children)
+        and syntax.is_constexpr(statement)
         and not template_parameters(statement)
         and enclosing(statement, "template_declaration")
     )
@@ -122,3 +123,15 @@ def _members_of_aliases(syntax: Syntax) -> Iterator[Edit]:
                 arguments = (syntax.text(each) for each in scope.named_children[-1].named_children)
                 meaning = syntax.text(alias.child_by_field_name("type"))
                 yield replaced(scope, _substituted(meaning, dict(zip(names, arguments, strict=False))))
+
+
+def _polling_loops(syntax: Syntax) -> Iterator[Edit]:
+    """A loop that waits on a pointer which is not volatile must still read it each time, as another core writes it."""
+    for keyword in syntax.tokens("while"):
+        loop = keyword.parent
+        condition = loop.child_by_field_name("condition") if loop else None
+        if not (loop and condition) or condition.has_error or any(syntax.find("declaration", inside=condition)):
+            continue
+        reads = any(syntax.find("pointer_expression", "subscript_expression", "field_expression", inside=loop))
+        if reads and not any(syntax.find("call_expression", "update_expression", inside=loop)):
+            yield inserted(condition.start_byte + 1, "::aicore::read_again(), ")

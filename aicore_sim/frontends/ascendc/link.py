@@ -170,6 +170,15 @@ class CoreLink(Link):
         fix = "use an array of a fixed size, or a tensor: the vendor's compiler does not take this"
         self.core.report("unsupported", "error", headline, fix=fix)
 
+    def _report_unset_scalar(self, read: int) -> None:
+        headline = "a variable is read before it has a value, and what the kernel issues depends on it"
+        call, site = self.core.pinned_site, self.site(read)
+        also = [] if call == site else [(call, "the first call that depends on it")]
+        fix = "give the variable a value where it is declared, or on every path to this line"
+        self.core.report(
+            "undefined", "warning", headline, remark="reads it", fix=fix, also=also, site=site, key=("unset", site)
+        )
+
     def _set_batch_mode(self, mode: int) -> None:
         self.core.launch.batch_mode = self.core.launch.batch_mode or mode == 1
 
@@ -252,6 +261,8 @@ _OWN_HOOKS: dict[str, Callable[..., Any]] = {
     "signal": CoreLink._stopped,
     "scalar_work": CoreLink._spend_on_own_line,
     "heap": CoreLink._report_heap,
+    "is_users_read": lambda link, stack: link.child.is_users_read(stack),
+    "unset_scalar": CoreLink._report_unset_scalar,
     "simt": CoreLink._refuse_simt,
     "schedule_mode": CoreLink._set_batch_mode,
 }

@@ -34,7 +34,7 @@ def edits(unit: Unit) -> Iterator[Edit]:
         count = "1" if pragma["never"] else _COUNTS.get(pragma["count"].strip(" ()"), f"int32_t({pragma['count']})")
         counts[syntax.token(pragma.end()).parent] = count
     for loop, count in counts.items():
-        if loop and loop.type == "for_statement" and not _in_constexpr_function(syntax, loop):
+        if loop and loop.type == "for_statement" and not syntax.is_constexpr(enclosing(loop, "function_definition")):
             yield inserted(loop.start_byte, f"switch (::aicore::vf::Loop aicore_loop({count}); 0) default: ")
             comma = ", " if loop.child_by_field_name("update") else ""
             yield inserted(loop.children[-2].start_byte, f"{comma}aicore_loop.next()")
@@ -55,8 +55,3 @@ def register_calls(syntax: Syntax) -> Iterator[tuple[Node, str]]:
         if arguments and arguments.type == "template_argument_list" and arguments.named_children:
             first = arguments.named_children[0]
             yield call_of(word) or whole_name(word), syntax.name(first.child_by_field_name("type") or first)
-
-
-def _in_constexpr_function(syntax: Syntax, loop: Node) -> bool:
-    function = enclosing(loop, "function_definition")
-    return bool(function and any(syntax.text(part) == "constexpr" for part in function.children[:-1]))

@@ -5,27 +5,31 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from aicore_sim.frontends.ascendc import liberties, register_scopes, simt
+from aicore_sim.frontends.ascendc import chip_constants, liberties, register_scopes, simt, unset_scalars, wrapping
 from aicore_sim.frontends.ascendc.api import reg_calls
+from aicore_sim.frontends.ascendc.sources import Sources
 from aicore_sim.frontends.ascendc.syntax import Syntax, call_of, enclosing, name_node, whole_name
 from aicore_sim.frontends.ascendc.table import generate
 from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER, Edit, Unit, inserted, replaced
 
-__all__ = ["Edit", "rewrite"]  # TRANSITIONAL
-
+# Insertions at one offset keep this order, so a pass that wraps an expression comes before one that follows it.
+_PASSES = (wrapping, chip_constants, simt, register_scopes, liberties, unset_scalars)
 ENTRY = "aicore_entry"
 _OTHER_UNITS = re.compile(r"__mix__\s*\((?!\s*0\s*,\s*1\s*\))")  # left for the compiler to refuse
 
 
-def rewrite(unit: Unit, declarations: str, extra: list[Edit], kernel: str | None, overridden: Collection[str]) -> str:
-    """``declarations`` go in after our own, and our library leaves out the ``overridden`` names.
+def rewrite(unit: Unit, declarations: str, extra: list[Edit], kernel: str | None, sources: Sources) -> str:
+    """``declarations`` go in after our own.
 
     For a ``kernel`` that is loaded alone, a main() that launches it replaces the source's own main() and launches.
     """
     syntax = unit.syntax
     edits = [*extra, *_launches(syntax, has_host=kernel is None), *_kernels(syntax), *_arrays(syntax)]
-    for find_edits in (simt.edits, register_scopes.edits, liberties.edits):
-        edits += find_edits(unit)
+    edits += _without_c_linkage(
+        syntax, {*syntax.kernels(), *(sources.kernel_parameters() if sources.units[1:] else ())}
+    )
+    for each in _PASSES:
+        edits += each.edits(unit)
     if "aicore_printf" in unit.own_headers:
         names = syntax.tokens("printf", "PRINTF", "asc_printf")
         edits += [replaced(name, "aicore_printf") for name in names if name.type == "identifier"]
@@ -35,7 +39,7 @@ def rewrite(unit: Unit, declarations: str, extra: list[Edit], kernel: str | None
         edits += entry_edits
     keywords = (word for word in syntax.dialect if word[0].startswith(("__", "LAUNCH_BOUND")))
     edits += [(*word.span(), "") for word in keywords if not ("restrict" in word[0] or _OTHER_UNITS.match(word[0]))]
-    wanted = _wanted(syntax)
+    wanted, overridden = _wanted(syntax), sources.library.names if sources.library else ()
     types, calls = generate(wanted | set(IDENTIFIER.findall(unit.own_headers + declarations)), overridden)
     text = unit.edited(edits)
     generated = {"types": types, "calls": f"{calls}\n{declarations}", "registers": reg_calls.declarations(wanted)}
@@ -57,14 +61,16 @@ def _means_ours(syntax: Syntax, name: str) -> bool:
     return any(call_of(use) or syntax.text(whole_name(use)).startswith("AscendC") for use in syntax.tokens(name))
 
 
-def _kernels(syntax: Syntax) -> Iterator[Edit]:
-    """With C linkage, a kernel named abs or select would clash with the C library's function."""
-    kernels = syntax.kernels()
+def _without_c_linkage(syntax: Syntax, kernels: Collection[str]) -> Iterator[Edit]:
+    """With it, a kernel named abs or select would clash with the C library's function."""
     for keyword in syntax.tokens("extern"):
         linkage = keyword.parent
         body = linkage.child_by_field_name("body") if linkage and linkage.type == "linkage_specification" else None
         if body and syntax.name(body) in kernels:
             yield from (replaced(part, "") for part in (keyword, keyword.next_sibling) if part)
+
+
+def _kernels(syntax: Syntax) -> Iterator[Edit]:
     modes = {syntax.token(word.end()): word[0].partition("(")[2] for word in syntax.dialect if "schedmode" in word[0]}
     declared = {
         syntax.name(enclosing(token, "function_definition", "declaration")): mode for token, mode in modes.items()

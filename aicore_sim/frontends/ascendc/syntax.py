@@ -138,6 +138,10 @@ class Syntax:
                 kernels[name] = Kernel(self.namespace_of(node) or "", names, template, node)
         return kernels
 
+    def is_constexpr(self, declaration: Node | None) -> bool:
+        parts = declaration.children if declaration else ()
+        return any(part.type == "type_qualifier" and self.text(part) == "constexpr" for part in parts)
+
     def parameters(self, function: Node) -> list[Node]:
         declarator = function_declarator(function)
         listed = declarator.child_by_field_name("parameters") if declarator else None

@@ -19,7 +19,6 @@ IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.A)
 _FILE_MARK = re.compile(r'^# \d+ "((?:[^"\\\n]|\\.)*)"([ \d]*)$', re.M)
 _NOT_CODE = re.compile(rf"{LITERAL}|^# \d[^\n]*", re.M | re.S)
 _COMMENT = re.compile(rf"{LITERAL}|(?P<comment>//(?:\\\n|[^\n])*|/\*.*?\*/)", re.S)
-_SCOPE = re.compile(r"\bnamespace\s*([\w:]*)\s*\{|\bextern\s+\{|[{}]")
 _BRACKET = re.compile(r"->|[][(){}<>]")
 
 Edit = tuple[int, int, str]  # replace start:stop by the text
@@ -101,24 +100,3 @@ def split_top_level(text: str, separator: str = ",") -> list[str]:
         else:
             parts[-1] += character
     return [part.strip() for part in parts if part.strip()]
-
-
-def namespace_at(code: str, position: int) -> str | None:  # TRANSITIONAL
-    """Such as ``a::b::``, or None inside a class or a function."""
-    scopes: list[str | None] = []
-    for match in _SCOPE.finditer(code, 0, position):
-        if match[0] == "}":
-            del scopes[-1:]
-        else:
-            scopes.append(None if match[0] == "{" else f"{match[1]}::" if match[1] else "")
-    return None if None in scopes else "".join(scope or "" for scope in scopes)
-
-
-def kernel_parameters(code: str) -> dict[str, list[str]]:  # TRANSITIONAL
-    """The parameter names of each ``__global__`` function."""
-    kernels = {}
-    for match in re.finditer(r"\b__global__\b[^;{]*?\b(?!__)(\w+)\s*(?:<[^;{(]*>\s*)?\((?<!aligned\()", code):
-        parameters = split_top_level(code[match.end() : closing(code, match.end() - 1)])
-        words = [IDENTIFIER.findall(re.split(r"[=\[]", parameter)[0]) for parameter in parameters]
-        kernels[match[1]] = [each[-1] for each in words if each and each != ["void"]]
-    return kernels

@@ -10,10 +10,12 @@ from aicore_sim.chips.text import decode_text
 from aicore_sim.frontends.ascendc import cache
 from aicore_sim.frontends.ascendc.sources import Sources, StrPath
 from aicore_sim.frontends.ascendc.syntax import Syntax
+from aicore_sim.frontends.ascendc.text import INCLUDE
 from aicore_sim.frontends.operators.folder import Folder, read_code, same_name
 from aicore_sim.frontends.operators.includes import Includes
 
 _TESTS = Path("tests/ut/op_kernel")
+_UNUSED = re.compile(r"(register/op_def_registry|exe_graph/.*|graph/ge_error_codes|kernel_fp16)\.h")  # by most tests
 _OPTION = re.compile(r'[\s"]-D(\w+)(?:=([^\s"$]+))?(?=[\s"])')
 _STRUCT = re.compile(r"\bBEGIN_TILING_DATA_DEF\s*\(\s*(\w+).*?\bEND_TILING_DATA_DEF\b", re.S)
 _SIZE = re.compile(r"\bconst(?:expr)?\s+\w+\s+(\w+)\s*=\s*(\d+)\w*\s*;")
@@ -41,14 +43,18 @@ class KernelTest:
         common = [root / _TESTS for root in self._folder.path.parents if (root / _TESTS).is_dir()]
         includes = Includes.of(self._folder, include_dirs)
 
+        def locate(includer: Path, name: str) -> Path | None:
+            stand_in = INCLUDE / "tikicpulib.h" if _UNUSED.fullmatch(name) else None
+            return includes.locate_for_kernel(includer, name) or stand_in
+
         def scan(paths: Iterable[StrPath]) -> Sources:
-            return Sources.scan(paths, [*includes.given, self._tests, *common], includes.locate_for_kernel)
+            return Sources.scan(paths, [*includes.given, self._tests, *common], locate)
 
         given = scan(units)
         headers = (path for path in given.contents if path.parent in common and path.suffix == ".h")
         helpers = [path for header in headers if (path := header.with_suffix(".cpp")).is_file()]
         own = [unit for unit in given.units if unit not in helpers]
-        if not _defines_kernel(given):
+        if _lacks_kernel(given, self._folder.path.name):
             stem = f"{self._folder.path.name}_apt" if arch == "3510" else None
             own.append(self._folder.kernel_source(self._folder.path.name, stem, arch))
         first = f'#include "kernel_operator.h"\n{self._tiling(scan(own))}'
@@ -71,6 +77,10 @@ class KernelTest:
         return f"{text}\n{'' if 'REGISTER_TILING_DEFAULT' in sources.code else default}"
 
 
-def _defines_kernel(sources: Sources) -> bool:
+def _lacks_kernel(sources: Sources, operator: str) -> bool:
+    """Whether one is declared and not defined."""
     texts = (code for code in map(read_code, sources.contents) if "__global__" in code)
-    return any(each.node.type == "function_definition" for code in texts for each in Syntax(code).kernels().values())
+    kernels = [(name, each.node.type) for code in texts for name, each in Syntax(code).kernels().items()]
+    if not kernels:  # a test may leave out the keyword
+        return bool(re.search(rf"\bvoid\s+{re.escape(operator)}\s*\(", sources.code))
+    return not all((name, "function_definition") in kernels for name, _ in kernels)

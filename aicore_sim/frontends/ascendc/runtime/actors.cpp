@@ -42,6 +42,7 @@ void* run_core(void* actor) {
     kernel_body(kernel_closure);
     settle_store();
     end_scalar_work();
+    end_unset_scalars();
     free(running->function.data);
     exchange(DONE);
     return nullptr;
@@ -89,6 +90,7 @@ __attribute__((constructor(101))) void connect() {
 void send_last_batch() { write_batch(to_python, STOPPED); }
 
 void exchange(State state) {
+    if (is_trial) _exit(0);
     Actor* self = running;
     quiet_ticks = 0;
     write_batch(to_python, state);
@@ -157,6 +159,7 @@ void launch(const char* name, int64_t count, void (*body)(void*), void* closure,
     message.mark("]");
     cores = static_cast<Actor*>(calloc(count > 0 ? count : 1, sizeof(Actor)));
     for (int64_t i = 0; cores && i < count && i < 65536; ++i) cores[i].index = i;  // Python refuses far fewer
+    allow_trials();
     launched_cores = count;
     kernel_body = body;
     kernel_closure = closure;

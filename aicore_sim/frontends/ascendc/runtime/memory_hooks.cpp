@@ -100,7 +100,15 @@ inline void load_hook(const void* address, size_t size) {
 }
 
 inline void store_hook(void* address, size_t size) {
-    if (is_watched(address, size)) before_store(address, size);
+    if (is_watched(address, size))
+        before_store(address, size);
+    else if (running && running->unset.newest)
+        note_store(address, size);
+}
+
+inline void scalar_load_hook(void* address, size_t size, void* code) {
+    load_hook(address, size);
+    if (running && running->unset.newest) check_load(address, size, reinterpret_cast<uint64_t>(code));
 }
 
 }  // namespace
@@ -109,6 +117,8 @@ void* accessor(uint64_t address) {
     accessors[accessor_count++ % REMEMBERED_ACCESSORS] = reinterpret_cast<void*>(address);
     return reinterpret_cast<void*>(address);
 }
+
+void unknown_stores() noexcept {}
 
 void unmap_device() {
     munmap(reinterpret_cast<void*>(UB_BASE), DEVICE_END - UB_BASE);
@@ -127,8 +137,8 @@ void settle_store() {
 using aicore::load_hook;
 using aicore::store_hook;
 
-#define ACCESS_HOOKS(size)                                         \
-    void __tsan_read##size(void* at) { load_hook(at, size); }      \
+#define ACCESS_HOOKS(size)                                                                                \
+    void __tsan_read##size(void* at) { aicore::scalar_load_hook(at, size, __builtin_return_address(0)); } \
     void __tsan_write##size(void* at) { store_hook(at, size); }
 
 // Only the host's standard library uses atomics, on its own memory.

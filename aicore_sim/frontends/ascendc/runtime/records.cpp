@@ -59,7 +59,7 @@ struct Interner {
 Interner stacks, calls;
 Buffer definitions, records, blobs;
 Buffer shape;  // the site, then pairs of string literals: comparing their addresses is enough
-size_t record_start;
+size_t record_start, blob_start;
 bool writing;
 Message message;
 
@@ -76,6 +76,20 @@ void define_call(uint32_t id) {
     definitions.add(head, sizeof head);
     definitions.add(text.data, text.size);
     free(text.data);
+}
+
+bool is_call(const char* key) { return strcmp(key, "scalar_work") && strcmp(key, "is_users_read"); }
+
+// Of the newest record's shape and arguments, but not of its site or the scalar work before it.
+uint64_t record_hash() {
+    uint64_t hash = 0;
+    auto add = [&](const Buffer& bytes, size_t start) {
+        for (size_t at = start; at < bytes.size; ++at) hash = (hash ^ uint8_t(bytes.data[at])) * 0x100000001b3u;
+    };
+    add(shape, 8);
+    add(records, record_start + 8);
+    add(blobs, blob_start);
+    return hash;
 }
 
 // `innermost` takes the place of this frame's return address.
@@ -138,6 +152,7 @@ Message& begin_at(const char* key, uint32_t site) {
     shape.add_word(site);
     message.mark(key);
     record_start = records.size;
+    blob_start = blobs.size;
     writing = true;
     records.add_word(scalar_work << 32);
     return message;
@@ -154,7 +169,11 @@ void end_record() {
     if (is_new) define_call(id);
     *reinterpret_cast<uint64_t*>(records.data + record_start) |= id;
     writing = false;
+    const uint64_t* words = reinterpret_cast<uint64_t*>(shape.data);
+    if (is_comparing() && is_call(reinterpret_cast<const char*>(words[1]))) compare_call(record_hash(), words[0]);
 }
+
+bool is_writing() { return writing; }
 
 void drop_record() {
     if (writing) records.size = record_start;

@@ -46,6 +46,16 @@ struct ScalarCount {
     uint64_t dependent_reads;  // a bit for each coming read
 };
 
+struct UnsetScalars {
+    Variable* newest;
+    int constructing;
+    Buffer stores;  // those made by constructors, before their variable's address is known
+    Buffer tried;  // the addresses of loads
+    uint64_t* trial;  // how many calls the last trial made, then a hash of each
+    uint64_t compared;
+    uint32_t read_site;
+};
+
 // The host or one core. Each is a thread, so that block-local variables are plain thread-local ones; only one runs.
 struct Actor {
     int index;
@@ -62,6 +72,7 @@ struct Actor {
     uint32_t function_site;
     vf::Loop *loop, *loop_outside;
     ScalarCount scalar;
+    UnsetScalars unset;
 };
 extern Actor* running;
 
@@ -72,6 +83,7 @@ Message& begin_at(const char* key, uint32_t site);
 uint32_t intern_stack(const uint64_t* frames, size_t count);
 uint32_t site_at(uint64_t address);  // as site(), for this address of the function that called our caller
 void end_record();
+bool is_writing();
 void drop_record();
 bool batch_is_full();
 void write_batch(int fd, State state);
@@ -93,6 +105,15 @@ void unmap_device();  // host code has no hooks, so a crash is what tells of its
 // scalar_work.cpp
 uint64_t take_scalar_work(const char* key);  // for a record: twice the steps ahead of it, plus 1 for a dependent read
 void end_scalar_work();
+
+// unset.cpp
+extern bool is_trial;
+void note_store(void* address, size_t size);
+void check_load(void* address, size_t size, uint64_t code);
+bool is_comparing();
+void compare_call(uint64_t hash, uint32_t call_site);
+void end_unset_scalars();
+void allow_trials();
 
 // signals.cpp
 void watch_signals();

@@ -22,6 +22,10 @@ enum aclrtMemcpyKind {
     ACL_MEMCPY_DEVICE_TO_DEVICE,
     ACL_MEMCPY_DEFAULT
 };
+enum aclDataType { ACL_DT_UNDEFINED = -1, ACL_FLOAT, ACL_FLOAT16, ACL_INT8, ACL_INT32, ACL_UINT8, ACL_INT16 = 6, ACL_UINT16,
+                   ACL_UINT32, ACL_INT64, ACL_UINT64, ACL_DOUBLE, ACL_BOOL, ACL_BF16 = 27 };
+enum aclFormat { ACL_FORMAT_UNDEFINED = -1, ACL_FORMAT_NCHW, ACL_FORMAT_NHWC, ACL_FORMAT_ND };
+enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };
 enum aclrtRunMode { ACL_DEVICE, ACL_HOST };
 enum aclrtDevAttr { ACL_DEV_ATTR_AICORE_CORE_NUM, ACL_DEV_ATTR_CUBE_CORE_NUM, ACL_DEV_ATTR_VECTOR_CORE_NUM };
 
@@ -64,6 +68,7 @@ inline aclError aclrtDestroyStream(aclrtStream) { return ACL_SUCCESS; }
 inline aclError aclrtSynchronizeStream(aclrtStream) { return ACL_SUCCESS; }
 inline aclError aclrtSynchronizeStreamWithTimeout(aclrtStream, int32_t) { return ACL_SUCCESS; }
 inline aclError aclrtSynchronizeDevice() { return ACL_SUCCESS; }
+inline aclError aclrtGetLastError(aclrtLastErrLevel) { return ACL_SUCCESS; }
 inline const char* aclGetRecentErrMsg() { return nullptr; }
 inline const char* aclrtGetSocName() { return __NPU_ARCH__ == 3510 ? "Ascend950PR" : "Ascend910B"; }
 
@@ -73,6 +78,9 @@ inline aclError aclrtGetDeviceInfo(uint32_t, aclrtDevAttr attribute, int64_t* va
 
 // An event holds the simulated microseconds of all launches so far.
 inline aclError aclrtCreateEvent(aclrtEvent* event) { return aicore::give(event, calloc(1, sizeof(double))); }
+constexpr uint32_t ACL_EVENT_SYNC = 1, ACL_EVENT_TIME_LINE = 8;
+inline aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t) { return aclrtCreateEvent(event); }
+inline aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t) { return aclrtCreateEvent(event); }
 inline aclError aclrtDestroyEvent(aclrtEvent event) { return free(event), ACL_SUCCESS; }
 inline aclError aclrtSynchronizeEvent(aclrtEvent) { return ACL_SUCCESS; }
 inline aclError aclrtStreamWaitEvent(aclrtStream, aclrtEvent) { return ACL_SUCCESS; }

@@ -3,6 +3,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <type_traits>
+
 // Our own code never dereferences device memory, so it skips the hooks that watch users' loads and stores.
 // That also keeps it from being inlined into theirs.
 #define AICORE_API __attribute__((no_sanitize_thread)) inline
@@ -43,6 +45,30 @@ uint64_t address_of(uint32_t tensor_handle);  // where a queue's tensor starts i
 void* accessor(uint64_t address);  // says that the coming access is `tensor(i)`, not a raw pointer's
 void launch(const char* name, int64_t cores, void (*body)(void*), void* closure, const uint64_t* pointers,
             size_t count);
+
+void unknown_stores() noexcept;  // does nothing, but the optimiser cannot know
+constexpr void read_again() {
+    if (!__builtin_is_constant_evaluated()) unknown_stores();
+}
+
+// Made just before a variable that may hold scalars with no value, and told of it just after.
+struct Variable {
+    Variable() noexcept;
+    ~Variable();
+    template <class T>
+    void is(T& variable) {
+        if constexpr (std::is_object_v<T>)
+            lies_at(__builtin_addressof(variable), sizeof variable, !std::is_scalar_v<T>);
+        else
+            lies_at(nullptr, 0, false);  // it was the declaration of a function
+    }
+    void lies_at(const volatile void* address, size_t size, bool is_constructed) noexcept;
+
+    Variable* outer;
+    size_t first_store;
+    char *start = nullptr, *unset = nullptr;  // a flag for each byte
+    size_t size = 0;
+};
 
 // For the vendor's CPU mode.
 extern uint64_t tiling_key;

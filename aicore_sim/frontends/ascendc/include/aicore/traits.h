@@ -19,6 +19,8 @@ template <class T, class... Others>
 struct is_one_of : std::bool_constant<(std::is_same_v<T, Others> || ...)> {};
 template <class T, class... Others>
 constexpr bool is_one_of_v = is_one_of<T, Others...>::value;
+template <class T, class U>
+using IsSame = std::is_same<T, U>;
 template <class T>
 using remove_cvref_t = std::remove_cv_t<std::remove_reference_t<T>>;
 template <size_t n>
