@@ -15,9 +15,11 @@ from typing import TYPE_CHECKING, Any
 
 from aicore_sim import Device, launcher
 from aicore_sim.chips import DEFAULT_CHIP, load_chip
-from aicore_sim.cli import common, expectations, tensor_files
+from aicore_sim.cli import common, expectations, folder
 from aicore_sim.cli.target import Target
+from aicore_sim.frontends import tensor_files
 from aicore_sim.frontends.inputs import files_read
+from aicore_sim.frontends.notation import parse_dtype, parse_shape
 from aicore_sim.frontends.programs import SCRIPT_SUFFIXES, SOURCE_SUFFIXES, run_user_program
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.programs.registry import OPERATORS, Comparison, Operator
@@ -64,11 +66,20 @@ def execute(target: Target, json: bool = False, history: bool = False) -> Outcom
     """Run an operator or a user's program, or load a saved run. Bad input raises ValueError, TypeError or OSError."""
     name, outcome = target.words[0], Outcome()
     path, operator = Path(name), OPERATORS.get(name.lower().replace("-", "_"))
+    is_folder = operator is None and path.is_dir()
+    if not is_folder:
+        _refuse(target, ("op", "reference"), f"{name}, which is not an operator's folder")
+    elif not target.words[1:] and target.shape is None:
+        raise folder.list_arguments(target, json)
     with common.stdout_to_stderr(json), _progress() as progress, files_read() as files:
         options = _launch_options(target, progress, history)
         try:
             if operator is not None:
                 _run_operator(target, operator, options, outcome)
+            elif is_folder:
+                _refuse(target, ("input", "tile", "buffers", *_OPERATOR_FLAGS), "a folder, which takes NAME=VALUE")
+                run, outcome.expected = folder.run_folder(target, options)
+                outcome.runs.append(run)
             elif not path.is_file():
                 close = difflib.get_close_matches(name.lower(), OPERATORS, 1)
                 hint = f"did you mean {close[0]}?" if close else f"the operators are {', '.join(OPERATORS)}"
@@ -87,6 +98,7 @@ def execute(target: Target, json: bool = False, history: bool = False) -> Outcom
             outcome.runs += [error.run] * (error.run not in outcome.runs)
         if target.expect and outcome.runs:
             outcome.expected |= expectations.read_named(target.expect, "--expect", outcome.runs)
+        if outcome.expected:
             outcome.compare(target.rtol, target.atol)
     named = (*target.words, target.input, target.chip)
     outcome.inputs = {*files, *map(str, filter(None, named)), *(file for run in outcome.runs for file in run.sources)}
@@ -133,8 +145,8 @@ def _run_operator(target: Target, operator: Operator, options: dict[str, Any], o
     _refuse(
         target, (*(name for name in _OPERATOR_FLAGS if name not in own_names), "defines", "include_dirs"), operator.name
     )
-    shape = None if target.shape is None else common.parse_shape(target.shape)
-    dtype = None if target.dtype is None else common.parse_dtype(target.dtype)
+    shape = None if target.shape is None else parse_shape(target.shape)
+    dtype = None if target.dtype is None else parse_dtype(target.dtype)
     if target.input is None:
         x = operator.generate(shape, dtype, target.seed or 0)
     else:

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from aicore_sim.cli.tensor_files import read_tensor
 from aicore_sim.frontends.inputs import note_files
+from aicore_sim.frontends.tensor_files import read_tensor
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.record.run import Run
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +16,8 @@ from aicore_sim.cli.target import Target, takes_target
 if TYPE_CHECKING:
     from aicore_sim.record.run import Run
 
+_MOST_ITEMS = 8
+
 
 @takes_target
 def run(
@@ -24,12 +27,12 @@ def run(
     save: Annotated[Path | None, typer.Option(help="Save the run here, for profile, plot and diff.")] = None,
     json: Json = False,
 ) -> None:
-    """Run an operator or your own program: check it and time it."""
+    """Run an operator, an operator's folder or your own program: check it and time it."""
     import msgspec
 
     from aicore_sim import analysis
     from aicore_sim.cli.execute import execute
-    from aicore_sim.cli.tensor_files import write_tensor
+    from aicore_sim.frontends.tensor_files import write_tensor
 
     if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise ValueError(f"--plot takes a .png, .svg or .pdf file, not {plot}")
@@ -101,6 +104,7 @@ def _summary(run: Run) -> dict[str, Any]:
         "caches": run.options.get("caches", "cold"),
         "utilisation": ratios.to_dict(),
         "notes": run.notes,
+        "tiling": run.tiling,
     }
 
 
@@ -116,8 +120,28 @@ def _describe(run: Run) -> str:
         ]
     else:
         lines.append(f"  stopped after {run.instructions:,} instructions")
+    lines += _tiling_lines(run.tiling)
     lines += [f"  note: {note}" for note in run.notes]
     return "\n".join([*lines, *map(str, run.findings)])
+
+
+def _tiling_lines(tiling: dict[str, Any]) -> list[str]:
+    text = " ".join(f"{name}={value}" for name, value in _fields(tiling))
+    return textwrap.wrap(
+        text, 120, initial_indent="  tiling       ", subsequent_indent=" " * 15, break_long_words=False
+    )
+
+
+def _fields(struct: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Under the names that `tiling.NAME=` takes. An array loses the zeros at its end, which are seldom in use."""
+    for name, value in struct.items():
+        if isinstance(value, dict):
+            yield from _fields(value, f"{prefix}{name}.")
+        elif isinstance(value, list):
+            used = min(max((place + 1 for place, item in enumerate(value) if item), default=1), _MOST_ITEMS)
+            yield prefix + name, f"[{','.join(map(str, value[:used]))}{',...' * (used < len(value))}]"
+        else:
+            yield prefix + name, str(value)
 
 
 def _verdict(run: Run) -> str:

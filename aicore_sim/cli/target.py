@@ -18,7 +18,8 @@ class Target:
         typer.Argument(
             metavar="TARGET [ARGS]...",
             help="An operator (logsoftmax, which is base 10; softmax, abs_extend, atanh, argmax), a Python or pyasc "
-            "script, Ascend C source files, or a saved run. Arguments for a program go after --.",
+            "script, Ascend C source files, a saved run, or an operator's folder with arguments such as x=32x4096:bf16 "
+            "gamma=g.npy epsilon=1e-5. Arguments for a program go after --.",
         ),
     ]
     chip: Annotated[str | None, Option(help="910b1 (the default), 950pr, an SoC name or a TOML file.")] = None
@@ -43,9 +44,11 @@ class Target:
     keepdim: Annotated[bool, Option("--keepdim", help="argmax: keep the axis, with length 1.")] = False
     defines: Annotated[list[str] | None, Option("-D", metavar="NAME[=VALUE]", help="Ascend C: a macro.")] = None
     include_dirs: Annotated[list[Path] | None, Option("-I", metavar="DIR", help="Ascend C: a header folder.")] = None
+    op: Annotated[str | None, Option(metavar="NAME", help="Folders: which operator, if there are several.")] = None
+    reference: Annotated[str | None, Option(metavar="FILE[:FUNCTION]", help="Folders: check against this.")] = None
     expect: Annotated[list[str] | None, Option(metavar="NAME=FILE", help="What an output should hold.")] = None
-    rtol: Annotated[float | None, Option(min=0, help="With --expect: the relative tolerance (by type).")] = None
-    atol: Annotated[float | None, Option(min=0, help="With --expect: the absolute tolerance.")] = None
+    rtol: Annotated[float | None, Option(min=0, help="With a reference: the relative tolerance (by type).")] = None
+    atol: Annotated[float | None, Option(min=0, help="With a reference: the absolute tolerance.")] = None
     caches: Annotated[str | None, Option(help="What the caches hold: first, cold (the default) or warm.")] = None
     warm: Annotated[list[str] | None, Option(metavar="NAME", help="An argument that is already in L2.")] = None
     share_device: Annotated[bool, Option("--share-device", help="Let launches find each other's data in L2.")] = False

@@ -37,6 +37,7 @@ def sweep(
     progress: bool = True,
     timeout: float = _TIMEOUT,
     per: str | Collection[str] | None = None,
+    reference: str | Callable[..., Any] | None = None,
 ) -> pd.DataFrame:
     """Run every combination of the grid's values, and return a row for each.
 
@@ -44,6 +45,9 @@ def sweep(
     the quickest row that is correct and free of errors, for each shape, or for each combination of the axes ``per``.
     With ``out``, rows are stored in that folder as they arrive, a later call reuses those that still hold, and
     results.csv and sweep.png are written there. A row fails once it has run for ``timeout`` seconds.
+
+    ``target`` may also be an operator's folder, or what ``load_op`` returns. Its outputs are checked against
+    ``reference``: a function, ``"file.py"`` or ``"file.py:function"``.
     """
     if workers is not None and not 1 <= workers <= _MAX_WORKERS:
         raise ValueError(f"workers must be from 1 to {_MAX_WORKERS}, not {workers}")
@@ -52,7 +56,7 @@ def sweep(
     per = [per] if isinstance(per, str) else per
     if unknown := [name for name in per or () if name not in grid]:
         raise ValueError(f"per names {unknown[0]!r}, and the grid's axes are {', '.join(grid) or 'none'}")
-    subject, configurations = subject_for(target, include_dirs), expand(grid)
+    subject, configurations = subject_for(target, include_dirs, reference), expand(grid)
     jobs, identity = make_jobs(subject, configurations, timeout), digest(subject.identity(), digest_simulator())
     keys = [_key(identity, job) for job in jobs]
     folder = None if out is None else Path(out)

@@ -18,6 +18,7 @@ import cloudpickle
 from aicore_sim import launcher
 from aicore_sim.chips import DEFAULT_CHIP, Chip, load_chip
 from aicore_sim.frontends.inputs import digest_file, files_read, note_files
+from aicore_sim.frontends.operators.described import PREFIXES
 from aicore_sim.frontends.programs import describe_exception
 from aicore_sim.launcher.user_files import is_users_file
 from aicore_sim.launcher.watchdog import interrupt
@@ -26,6 +27,8 @@ from aicore_sim.sweep.fingerprints import digest_simulator
 from aicore_sim.sweep.grid import Configuration
 from aicore_sim.sweep.imports import fresh_imports, users_modules
 from aicore_sim.sweep.subjects import LAUNCH_AXES, Subject, WrongResultError
+
+_UNCHECKED = "unchecked"
 
 
 class Outcome(NamedTuple):
@@ -92,6 +95,7 @@ class Job:
         try:
             subject = pickle.loads(self.subject) if isinstance(self.subject, bytes) else self.subject
             subject.run(self.axes, self.options, runs.append)
+            return "" if subject.checks_results() else _UNCHECKED, ""
         except WrongResultError as error:
             return "wrong", str(error)
         except KernelError as error:
@@ -103,7 +107,7 @@ class Job:
 
 def _row(runs: list[Run], status: str, reason: str) -> dict[str, Any]:
     finished = status != "failed" and bool(runs) and all(run.complete for run in runs)
-    checked = finished and all(run.options["values"] for run in runs)
+    checked = finished and status != _UNCHECKED and all(run.options["values"] for run in runs)
     row: dict[str, Any] = {"correct": status != "wrong" if checked else None}
     if errors := [finding for run in runs for finding in run.errors]:
         where = "".join(f" at {Path(file).name}:{line}" for file, line in errors[0].locations[:1])
@@ -115,7 +119,7 @@ def _row(runs: list[Run], status: str, reason: str) -> dict[str, Any]:
         row |= {name: sum(getattr(run, name) for run in runs) for name in totals} | {"shapes": _shapes(runs[0])}
     warnings = sum(finding.severity == "warning" for run in runs for finding in run.findings)
     return row | {
-        "status": status or "ok",
+        "status": "ok" if status in ("", _UNCHECKED) else status,
         "reason": " ".join(reason.split()),
         "errors": len(errors),
         "warnings": warnings,
@@ -130,7 +134,7 @@ def _shapes(run: Run) -> str:
 def make_jobs(subject: Subject, configurations: list[Configuration], timeout: float) -> list[Job]:
     """Split each configuration into the subject's own axes and the launch options. A bad chip stops the sweep here."""
     names = list(configurations[0])
-    parameters = [name for name in names if "." in name]
+    parameters = [name for name in names if "." in name and not name.startswith(PREFIXES)]
     # A subject may have an axis of its own by this name, from before the launch option.
     states = all(each.get("caches") in ("first", "cold", "warm") for each in configurations)
     launch_axes = (*LAUNCH_AXES, *["caches"] * states)

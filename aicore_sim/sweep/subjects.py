@@ -1,4 +1,4 @@
-"""What a sweep runs: a built-in operator, a Python function, or a whole program."""
+"""What a sweep runs: a built-in operator, an operator's folder, a Python function, or a whole program."""
 
 from __future__ import annotations
 
@@ -14,8 +14,12 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from aicore_sim import launcher
+from aicore_sim import analysis, launcher
+from aicore_sim.chips import DEFAULT_CHIP
 from aicore_sim.frontends.inputs import note_files
+from aicore_sim.frontends.operators import Operator, load_op
+from aicore_sim.frontends.operators.described import GENERAL, check_names, keywords_for
+from aicore_sim.frontends.operators.reference import Reference, expected_outputs, function_of
 from aicore_sim.frontends.programs import (
     SCRIPT_SUFFIXES,
     SOURCE_SUFFIXES,
@@ -45,6 +49,9 @@ class Subject(Protocol):
 
     def run(self, axes: Configuration, options: dict[str, Any], on_run: Callable[[Run], None]) -> None:
         """Raise WrongResultError if its own check fails. ``options`` are for its launches."""
+
+    def checks_results(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True)
@@ -159,6 +166,39 @@ class _Program(Subject):
             raise WrongResultError(failure)
 
 
+@dataclass(frozen=True)
+class _Folder(Subject):
+    """Axes describe its arguments, as on the command line."""
+
+    op: Operator
+    reference: Reference | None
+
+    def identity(self) -> str:
+        reference = digest_function(self.reference) if callable(self.reference) else self.reference
+        return repr((self.op._identity(), reference))
+
+    def check_axes(self, names: Collection[str]) -> None:
+        definition = self.op.definition()
+        check_names(definition, [name for name in names if name not in (*GENERAL, "cores")])
+        if self.reference is not None:
+            function_of(self.reference, definition.name)
+
+    def checks_results(self) -> bool:
+        return self.reference is not None
+
+    def run(self, axes: Configuration, options: dict[str, Any], on_run: Callable[[Run], None]) -> None:
+        definition, given = self.op.definition(options.get("chip", DEFAULT_CHIP)), dict(axes)
+        general = {name: given.pop(name) for name in (*GENERAL, "cores") if name in given.keys() - definition.names}
+        options = options | {name: general.pop(name) for name in ("cores",) if name in general}
+        keywords = keywords_for(definition, given, general)
+        is_checked = self.reference is not None and options.get("values", True)
+        expected = expected_outputs(self.reference, definition, keywords) if self.reference and is_checked else {}
+        with launcher.observed(on_run):
+            run = self.op._launch((), keywords, options)
+        if expected and not (wrong := analysis.mismatches(run, expected)).empty:
+            raise WrongResultError(wrong.attrs["text"])
+
+
 def _refuse_others(label: str, names: Collection[str], known: list[str]) -> None:
     for name in names:
         if name not in known:
@@ -166,7 +206,13 @@ def _refuse_others(label: str, names: Collection[str], known: list[str]) -> None
             raise ValueError(f"{label} has no axis {name!r}; use {choices}, or a chip parameter such as core.clock")
 
 
-def subject_for(target: Any, include_dirs: Collection[str | os.PathLike[str]]) -> Subject:
+def subject_for(target: Any, include_dirs: Collection[str | os.PathLike[str]], reference: Reference | None) -> Subject:
+    if isinstance(target, str | os.PathLike) and os.fspath(target) not in OPERATORS and os.path.isdir(target):
+        target = load_op(target, include_dirs)
+    if isinstance(target, Operator):
+        return _Folder(target, os.path.abspath(reference) if isinstance(reference, str) else reference)
+    if reference is not None:
+        raise ValueError("a reference applies only to an operator's folder; other targets check their own results")
     if hasattr(target, "bind"):
         raise TypeError(
             "a kernel needs its arguments: sweep a function that makes them, launches it and checks the result"
@@ -183,4 +229,6 @@ def subject_for(target: Any, include_dirs: Collection[str | os.PathLike[str]]) -
         return _NamedFunction(os.path.abspath(file), name)
     if Path(text).is_file() and text.lower().endswith(SCRIPT_SUFFIXES + SOURCE_SUFFIXES):
         return _Program(os.path.abspath(text), tuple(os.path.abspath(folder) for folder in include_dirs))
-    raise ValueError(f"cannot sweep {text}: give one of {', '.join(OPERATORS)}, file.py:function, or a program's file")
+    raise ValueError(
+        f"cannot sweep {text}: give one of {', '.join(OPERATORS)}, file.py:function, a program's file, or a folder"
+    )

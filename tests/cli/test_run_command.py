@@ -5,8 +5,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from aicore_sim.cli.common import parse_shape
-from aicore_sim.cli.tensor_files import read_tensor
+from aicore_sim.frontends.notation import parse_shape
+from aicore_sim.frontends.tensor_files import read_tensor
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 X = np.random.default_rng(0).uniform(-0.9, 0.9, (3, 50)).astype(np.float32)

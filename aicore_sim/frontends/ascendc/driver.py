@@ -12,9 +12,10 @@ import numpy as np
 from aicore_sim.frontends.ascendc.addresses import MAX_BYTES, SLOTS, pointer_to, slot_of
 from aicore_sim.frontends.ascendc.api.memory import read_tiling
 from aicore_sim.frontends.ascendc.child import Child, ChildEnded
+from aicore_sim.frontends.ascendc.debug_types import layouts_of
 from aicore_sim.frontends.ascendc.errors import HostError
 from aicore_sim.frontends.ascendc.host import HostLink
-from aicore_sim.frontends.ascendc.layouts import as_fields, checked_scalar, layouts_of, pack
+from aicore_sim.frontends.ascendc.layouts import as_fields, checked_scalar, pack
 from aicore_sim.frontends.ascendc.link import CoreLink, Session, is_workspace
 from aicore_sim.isa.dtypes import Array, DataType
 from aicore_sim.isa.memory import OFFSET_MASK

@@ -41,10 +41,14 @@ def is_for_operator(definition: Definition, name: str, value: Any) -> bool:
     return any(name == each.name for each in definition.parameters) and not isinstance(value, bool | str)
 
 
+def unknown_name(definition: Definition, name: str) -> TypeError:
+    hint = "".join(f"; did you mean {close}?" for close in difflib.get_close_matches(name, definition.names, n=1))
+    return TypeError(f"{definition.name} has no input, output or attribute {name!r}{hint}\n{definition}")
+
+
 def bind(definition: Definition, args: Sequence[Any], keywords: Mapping[str, Any]) -> Arguments:
     """Inputs, and after them outputs, go by position or by name. Attributes go by name."""
     names = list(dict.fromkeys(each.name for each in definition.parameters))
-    known = [*names, *(attribute.name for attribute in definition.attributes)]
     if len(args) > len(names):
         raise TypeError(
             f"{definition.name} takes at most {len(names)} tensors, and was given {len(args)}\n{definition}"
@@ -53,9 +57,8 @@ def bind(definition: Definition, args: Sequence[Any], keywords: Mapping[str, Any
     for name in keywords:
         if name in given:
             raise TypeError(f"{definition.name} was given {name} twice")
-        if name not in known:
-            hint = "".join(f"; did you mean {close}?" for close in difflib.get_close_matches(name, known, n=1))
-            raise TypeError(f"{definition.name} has no input, output or attribute {name!r}{hint}\n{definition}")
+        if name not in definition.names:
+            raise unknown_name(definition, name)
     given |= keywords
     bound = Arguments(attributes=[_attribute(definition, each, given.get(each.name)) for each in definition.attributes])
     for parameter in definition.inputs:

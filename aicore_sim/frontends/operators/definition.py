@@ -83,6 +83,10 @@ class Definition(msgspec.Struct):
         return self.inputs + self.outputs
 
     @property
+    def names(self) -> list[str]:
+        return [each.name for each in self.parameters] + [each.name for each in self.attributes]
+
+    @property
     def columns(self) -> range:
         lengths = (len(p.types) * (not p.any_type) or len(p.formats) * (not p.any_format) for p in self.parameters)
         return range(max(lengths, default=0) or 1)

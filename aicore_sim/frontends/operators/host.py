@@ -30,6 +30,7 @@ from aicore_sim.frontends.operators.includes import HEADERS
 from aicore_sim.launcher.watchdog import hang_seconds
 
 _MOST_MESSAGES = 6
+_INVALID_KEY = 2**64 - 1  # GET_TPL_TILING_KEY has refused its arguments, and the tiling has not noticed
 
 
 @dataclass
@@ -152,9 +153,9 @@ def _ask(program: Path, request: bytes, result: type[_Result], operator: str) ->
         replies = list(_converse(program, request, seconds, printed.fileno()))
         printed.seek(0)
         output = printed.read().decode(errors="replace")
-    if replies and isinstance(replies[-1], result):
+    if replies and isinstance(last := replies[-1], result) and getattr(last, "key", 0) != _INVALID_KEY:
         sys.stdout.write(output)
-        return replies[-1]
+        return last
     began = next((reply for reply in reversed(replies) if isinstance(reply, Began)), None)
     step = f"the {began.step} of {operator}" if began else f"the host code of {operator}"
     said = [_message(reply) for reply in replies if isinstance(reply, Logged)] + output.strip().splitlines()

@@ -11,7 +11,6 @@ from aicore_sim.frontends.ascendc import cache
 from aicore_sim.frontends.ascendc.build import Recipe, build
 from aicore_sim.frontends.ascendc.errors import BuildError
 from aicore_sim.frontends.ascendc.outline import Outline, outline_of
-from aicore_sim.frontends.ascendc.sources import digest
 from aicore_sim.frontends.operators.definition import Definition, TilingStruct
 from aicore_sim.frontends.operators.element_types import ELEMENT_TYPES
 from aicore_sim.frontends.operators.folder import same_name
@@ -56,9 +55,9 @@ class KernelRecipe:
             if struct := instance.tiling_struct or (own and not outline.registers_tiling_struct and own.name):
                 defines.setdefault("TILING_STRUCT", struct)
             declarations = self._declarations(outline)
-            sources = self.includes.of_kernel(_after(declarations, source)) if declarations else recipe.sources
+            whole = cache.holding(f'{declarations}#include "{source}"\n', ".cpp") if declarations else source
             entry = f"{name}<{', '.join(instance.arguments.values())}>" if instance.arguments else name
-            program = build(Recipe(sources, self.arch, defines, entry, layouts=True))
+            program = build(Recipe(self.includes.of_kernel(whole), self.arch, defines, entry, layouts=True))
         return BuiltKernel(program, name, outline.kernels[name], instance.arguments)
 
     def _macros(self) -> dict[str, str]:
@@ -103,14 +102,3 @@ def _declaration(struct: TilingStruct) -> str:
         kind = field.kind if isinstance(field.kind, str) else f"alignas(8) {field.kind.name}"
         members += f" {kind} {field.name}{f'[{field.count}]' * bool(field.count)};"
     return f"struct alignas({struct.alignment}) {struct.name} {{{members} }};\n"
-
-
-def _after(declarations: str, source: Path) -> Path:
-    """A source file that has the declarations, and then the kernel."""
-    text = f'{declarations}#include "{source}"\n'.encode(errors="surrogateescape")
-    name = f"{digest(text)}.cpp"
-    if found := cache.find(name):
-        return found
-    with cache.scratch() as scratch:
-        Path(scratch, name).write_bytes(text)
-        return cache.keep(Path(scratch, name), name)

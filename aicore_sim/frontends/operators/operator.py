@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from aicore_sim.frontends.operators import platform
 from aicore_sim.frontends.operators.arguments import bind, is_for_operator
 from aicore_sim.frontends.operators.auto_sync import builds_with_auto_sync
 from aicore_sim.frontends.operators.definition import Declared, Definition, Functions
-from aicore_sim.frontends.operators.folder import Folder, same_name
+from aicore_sim.frontends.operators.folder import Folder, same_name, sources_under
 from aicore_sim.frontends.operators.host import Node, Tiling, registry_of, run_step
 from aicore_sim.frontends.operators.host_programs import defining_program, tiling_program
 from aicore_sim.frontends.operators.includes import Includes
@@ -33,7 +33,6 @@ from aicore_sim.frontends.operators.tiling_data import BLOCKS, KEY
 from aicore_sim.record.run import Run
 
 _LAUNCH_OPTIONS = frozenset(option.name for option in dataclasses.fields(launcher.Options)) - {"operator"}
-_OPTIONS = _LAUNCH_OPTIONS | {"tiling", "formats"}
 
 
 def load_op(
@@ -67,9 +66,14 @@ class Operator:
     def __repr__(self) -> str:
         return f"<Operator {self._name or self._includes.folder.path.name} in {self._includes.folder.path}>"
 
-    def describe(self, chip: str | os.PathLike[str] | Chip | None = None) -> str:
-        """Its inputs, outputs and attributes: on this chip, or else on one that it is defined for."""
-        return str(self._definition(chip))
+    def _identity(self) -> str:
+        """Changes when the operator does, apart from the contents of its files."""
+        return repr((self._includes, self._defines, self._name, sources_under(self._includes.folder.path)))
+
+    def definition(self, chip: str | os.PathLike[str] | Chip | None = None) -> Definition:
+        """Its inputs, outputs and attributes: on this chip, or else on one that it is defined for. Print it."""
+        name, declared = self._declared()
+        return declared.on(name, load_chip(chip or declared.suggested_chip() or launcher.default_option("chip")))
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Run:
         """Infer the outputs, run the tiling and launch the kernel. ``Run.outputs`` has the outputs by name.
@@ -78,15 +82,20 @@ class Operator:
         ``tiling={"field": value}`` changes what the tiling chose, and ``formats={"x": "NHWC"}`` names a layout.
         ``cores`` is how many the tiling may use.
         """
-        chip = load_chip(keywords.pop("chip", launcher.default_option("chip")))
+        options = {"chip": load_chip(keywords.pop("chip", launcher.default_option("chip")))}
+        definition = self.definition(options["chip"])
+        for name in _LAUNCH_OPTIONS.intersection(keywords):
+            if not is_for_operator(definition, name, keywords[name]):
+                options[name] = keywords.pop(name)
+        return self._launch(args, keywords, options)
+
+    def _launch(self, args: Sequence[Any], keywords: Mapping[str, Any], options: Mapping[str, Any]) -> Run:
+        """The operator's own keywords and the launch's come apart, so that one name can be both."""
+        keywords, options = dict(keywords), dict(options)
+        chip = load_chip(options.pop("chip", launcher.default_option("chip")))
         name, declared = self._declared()
         definition = declared.on(name, chip)
-        options = {
-            key: keywords.pop(key)
-            for key in _OPTIONS.intersection(keywords)
-            if not is_for_operator(definition, key, keywords[key])
-        }
-        changes, formats = _mapping(options, "tiling"), _mapping(options, "formats")
+        changes, formats = ({} if key in definition.names else _mapping(keywords, key) for key in ("tiling", "formats"))
         cores = launcher.Options(cores=options.pop("cores", chip.cores)).cores
         arguments = bind(definition, args, keywords)
         candidates = signatures(definition, arguments, formats)
@@ -122,10 +131,6 @@ class Operator:
             problem = f"has no operator {self._name}" if self._name else "holds several operators"
             raise ValueError(f"{folder} {problem}: choose one of {', '.join(definitions)} with name= (--op)")
         return names[0], definitions[names[0]]
-
-    def _definition(self, chip: str | os.PathLike[str] | Chip | None) -> Definition:
-        name, declared = self._declared()
-        return declared.on(name, load_chip(chip or declared.suggested_chip() or launcher.default_option("chip")))
 
 
 def _mapping(options: dict[str, Any], name: str) -> Mapping[str, Any]:

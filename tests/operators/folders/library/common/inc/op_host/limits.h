@@ -1,0 +1,2 @@
+#pragma once
+constexpr int64_t MOST_ELEMENTS = 64;

@@ -1,0 +1,1 @@
+#error "a source for another architecture is not compiled"

@@ -1,0 +1,4 @@
+#pragma once
+struct PositivesPlan {
+    uint32_t length;
+};
