@@ -36,6 +36,11 @@
 
 #define OPBASE_API
 
+// The platform headers leak these names, and operators use them.
+using std::map;
+using std::string;
+using std::vector;
+
 namespace AscendC {}
 
 #endif
