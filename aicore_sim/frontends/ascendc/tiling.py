@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from aicore_sim.frontends.ascendc.errors import BuildError
 from aicore_sim.frontends.ascendc.syntax import Syntax, call_of, enclosing, whole_name
-from aicore_sim.frontends.ascendc.table import table
+from aicore_sim.frontends.ascendc.table import names
 from aicore_sim.frontends.ascendc.text import IDENTIFIER, Edit, Unit, inserted, replaced
 
 _MADE = "aicore_tiling_data"
@@ -149,9 +149,9 @@ def _candidates(syntax: Syntax) -> list[str]:
 def _undeclared(syntax: Syntax) -> set[tuple[str, str]]:
     """Tiling types that the source uses and never declares, each with its namespace prefix."""
     registered = [each.struct for each in _registrations(syntax) if each.keys is None]
-    names = {*filter(_TILING_NAME.fullmatch, syntax.words), *(name.rpartition(":")[2] for name in registered)}
-    ours = {*table().structs, *table().names, "TCubeTiling"}
-    lacking = [name for name in names - ours if IDENTIFIER.fullmatch(name) and not is_declared(syntax, name)]
+    used = {*filter(_TILING_NAME.fullmatch, syntax.words), *(name.rpartition(":")[2] for name in registered)}
+    ours = {*names(), "TCubeTiling"}
+    lacking = [name for name in used - ours if IDENTIFIER.fullmatch(name) and not is_declared(syntax, name)]
     uses = (use for use in syntax.tokens(*lacking) if use.type == "type_identifier")
     return {(syntax.code[whole_name(use).start_byte : use.start_byte].strip(), syntax.text(use)) for use in uses}
 
