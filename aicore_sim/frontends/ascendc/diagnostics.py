@@ -9,7 +9,7 @@ from aicore_sim.chips.text import decode_text
 from aicore_sim.frontends.ascendc.errors import BuildError, UnsupportedSource
 from aicore_sim.frontends.ascendc.frames import is_library
 from aicore_sim.frontends.ascendc.sources import Sources
-from aicore_sim.frontends.ascendc.table import table
+from aicore_sim.frontends.ascendc.table import names
 from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER
 from aicore_sim.frontends.ascendc.tiling import OMITTED
 from aicore_sim.record.sites import Location
@@ -83,15 +83,15 @@ def _errors(errors: str, sources: Sources) -> list[tuple[Location, str]]:
 
 def _other_unit(location: Location, message: str) -> str | None:
     unknown = _UNKNOWN.search(message)
-    names = IDENTIFIER.findall(unknown[0]) if unknown else []
+    words = IDENTIFIER.findall(unknown[0]) if unknown else []
     if unknown and (unknown["name"] or "").rpartition(":")[2] not in (
         "Reg",
         "MicroAPI",
     ):  # one name is missing
-        names = [name for name in names if name not in ("Reg", "MicroAPI")]
-    names += re.findall(r"\b(?:__\w+__|LAUNCH_BOUND|Simt|matmul)\b", _line(location))  # these confuse the parser
+        words = [name for name in words if name not in ("Reg", "MicroAPI")]
+    words += re.findall(r"\b(?:__\w+__|LAUNCH_BOUND|Simt|matmul)\b", _line(location))  # these confuse the parser
     for reason, pattern in _UNITS.items():
-        for name in names:
+        for name in words:
             if re.fullmatch(pattern, name):
                 return f"{name} is unsupported: {reason}"
     return None
@@ -119,7 +119,7 @@ def _unsupported(message: str, sources: Sources) -> str | None:
 
 def _hint(message: str) -> str:
     call = re.search(r"no matching function for call to '(?:\w+::)*(\w+)", message)
-    if call and call[1] in table().names:
+    if call and call[1] in names():
         return f"either the argument types are wrong, or this overload of {call[1]} is unsupported"
     if re.search(r"redefinition of|cannot be overloaded", message) and "*" in message:
         return "overloads that differ only in __gm__ or __ubuf__ are one function here: give them different names"

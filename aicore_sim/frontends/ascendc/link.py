@@ -17,7 +17,7 @@ from aicore_sim.frontends.ascendc.child import Batch, Child, ChildEnded
 from aicore_sim.frontends.ascendc.constants import constant_at
 from aicore_sim.frontends.ascendc.frames import users_frames
 from aicore_sim.frontends.ascendc.protocol import ASKING, DEVICE_END, DONE, UB_BASE, UB_WINDOW
-from aicore_sim.frontends.ascendc.table import table
+from aicore_sim.frontends.ascendc.table import load_chapters
 from aicore_sim.frontends.ascendc.user_library import route_note
 from aicore_sim.isa.dtypes import DataType
 from aicore_sim.isa.enums import CacheRwMode, TPosition
@@ -40,7 +40,7 @@ _FIXES: dict[int, str] = {signal.SIGFPE: "skip the division when the divisor is 
 
 @functools.cache
 def _spellings() -> dict[str, str]:
-    table()  # reads every chapter
+    load_chapters()
     return ascendc_names()
 
 

@@ -5,7 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from aicore_sim.frontends.ascendc import chip_constants, liberties, register_scopes, simt, unset_scalars, wrapping
+from aicore_sim.frontends.ascendc import (
+    chip_constants,
+    liberties,
+    narrowing,
+    register_scopes,
+    simt,
+    unset_scalars,
+    wrapping,
+)
 from aicore_sim.frontends.ascendc.api import reg_calls
 from aicore_sim.frontends.ascendc.sources import Sources
 from aicore_sim.frontends.ascendc.syntax import Syntax, call_of, enclosing, name_node, whole_name
@@ -13,7 +21,7 @@ from aicore_sim.frontends.ascendc.table import generate
 from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER, Edit, Unit, inserted, replaced
 
 # Insertions at one offset keep this order, so a pass that wraps an expression comes before one that follows it.
-_PASSES = (wrapping, chip_constants, simt, register_scopes, liberties, unset_scalars)
+_PASSES = (narrowing, wrapping, chip_constants, simt, register_scopes, liberties, unset_scalars)
 ENTRY = "aicore_entry"
 _OTHER_UNITS = re.compile(r"__mix__\s*\((?!\s*0\s*,\s*1\s*\))")  # left for the compiler to refuse
 
@@ -113,6 +121,7 @@ def _launches(syntax: Syntax, has_host: bool) -> Iterator[Edit]:
 
 def _arrays(syntax: Syntax) -> Iterator[Edit]:
     """``__ubuf__ T name[n];`` becomes a reference to a place in UB."""
+    upwards = int(not syntax.uses("LocalTensor", "TPipe"))  # which take their room from the bottom
     for place in syntax.uses("__ubuf__"):
         first = syntax.token(place)
         statement = enclosing(first, "declaration", "parameter_declaration", "field_declaration", "type_descriptor")
@@ -128,5 +137,7 @@ def _arrays(syntax: Syntax) -> Iterator[Edit]:
             if syntax.uses("extern", inside=statement):  # the dynamic part of UB
                 made.append(f"{kind}* const {syntax.text(name)} = reinterpret_cast<{kind}*>(::aicore::UB_BASE);")
             else:
-                made.append(f"static thread_local auto& {syntax.text(name)} = ::aicore::static_array<{kind}{shape}>();")
+                made.append(
+                    f"static thread_local auto& {syntax.text(name)} = ::aicore::static_array<{kind}{shape}>({upwards});"
+                )
         yield replaced(statement, " ".join(made))

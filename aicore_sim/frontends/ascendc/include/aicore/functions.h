@@ -36,8 +36,8 @@ namespace aicore {
 
 // What `__ubuf__ T name[n];` is rewritten to.
 template <class Array>
-Array& static_array() {
-    return *reinterpret_cast<Array*>(UB_BASE + ask<uint64_t>("static_array", sizeof(Array)));
+Array& static_array(bool upwards) {
+    return *reinterpret_cast<Array*>(UB_BASE + ask<uint64_t>("static_array", sizeof(Array), upwards));
 }
 
 }  // namespace aicore
