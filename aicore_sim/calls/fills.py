@@ -95,7 +95,7 @@ def copy(
 ) -> None:
     """Copy on the vector pipe: a count of elements, or the lanes of a mask in each repeat.
 
-    In counter mode the mask counts the elements of each repeat.
+    Only arch 3510 has the form with a count. In counter mode the mask counts the elements of each repeat.
     """
     core = current()
     if core.registers.counter_mode and repeat_params is not None:

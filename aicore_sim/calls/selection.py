@@ -38,6 +38,8 @@ from aicore_sim.lowering.forms import Form, RepeatParams, either_form, repeat_fo
 from aicore_sim.lowering.legality import Fault, Overlap, Takes, illegal, spelt
 from aicore_sim.lowering.narrowing import stride_fields
 from aicore_sim.lowering.overlap import check_overlap
+from aicore_sim.lowering.registers import mask_value
+from aicore_sim.lowering.state import ALL_LANES
 from aicore_sim.lowering.templates import Builder, Template, issue, width_of
 from aicore_sim.lowering.tensors import LocalTensor
 
@@ -130,6 +132,9 @@ def _build_compare(
                 f"{builder.name} skips the last {lanes.active % lanes.width} elements: it does whole repeats only"
             )
             builder.faults.append(Fault("alignment", "error", headline, "", f"round the count up to {lanes.width}s"))
+        elif form.kind == "normal" and not lanes.full:
+            headline = f"{builder.name} ignores its mask on arch 2201, and writes a bit for every lane"
+            builder.faults.append(Fault("mask", "note", headline, "", "do not rely on the bits of the other lanes"))
         lanes = Lanes.masked(repeats, lanes.width, -1)
     (left, right), dtype = _readers(builder, form, lanes, sources, scalar_at)
     _check_compare(builder, form, mode, dtype, dst)
@@ -161,7 +166,12 @@ def _compare_form(count: Any, mask: Any, repeats: Any, params: RepeatParams | No
         return either_form(core, count, mask, repeats, params, is_set_mask)
     if params is None and mask is None and count is not None and not core.registers.counter_mode:
         return Form("count", whole_number(count))
-    return either_form(core, count, mask, None if params is None else repeats, params, False)
+    form = either_form(core, count, mask, None if params is None else repeats, params, False)
+    if form.kind != "normal":
+        return form
+    return form._replace(
+        mask=mask_value(core, count if mask is None else mask) if is_set_mask and params else ALL_LANES
+    )
 
 
 def _compare(form: Form, mode: CMPMODE, scalar_at: int, dst: LocalTensor | None, a: Any, b: Any) -> None:

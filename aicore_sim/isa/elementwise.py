@@ -34,7 +34,6 @@ class Opcode:
 
 
 OPCODES: dict[str, Opcode] = {}
-OPERATIONS = OPCODES  # TRANSITIONAL
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from aicore_sim.isa.instruction import Effect
 from aicore_sim.isa.memory import Memory
 from aicore_sim.lowering.core import Core
 from aicore_sim.lowering.forms import Form
-from aicore_sim.lowering.legality import Operands, Overlap, Takes
+from aicore_sim.lowering.legality import Operands, Overlap, Takes, illegal
 from aicore_sim.lowering.narrowing import Field
 from aicore_sim.lowering.overlap import check_overlap
 from aicore_sim.lowering.templates import Builder, Operand, Template, issue, width_of
@@ -79,6 +79,12 @@ def _build(
     builder.allow(takes, operands, form, goes_on=core.arch == "3510" and dst.dtype in opcode.dtypes)
     shifts = opcode in (ops.SHIFT_LEFT_BY, ops.SHIFT_RIGHT_BY)
     builder.require_same_dtype(*(sources if converts else (dst, sources[0]) if shifts else (dst, *sources)))
+    if shifts and not (sources[1].dtype.is_signed() and sources[1].dtype.size == dst.dtype.size):
+        headline = f"{builder.name} does not take counts of {sources[1].dtype} for {dst.dtype}"
+        builder.refuse(illegal(headline, f"give them as int{dst.dtype.bits}"), goes_on=True)
+    if opcode is ops.COPY and core.arch == "2201" and not form.strides:
+        headline = f"{builder.name} has no form with a count on {core.chip.name} (arch 2201)"
+        builder.refuse(illegal(headline, "give it a mask and repeats, or use data_copy"), goes_on=True)
     if opcode.coarse and dst.dtype.is_float():
         core.note(f"{opcode.name} is computed exactly here; on the chip it is good to about 9 bits.")
 

@@ -12,6 +12,7 @@ from aicore_sim.lowering.registers import mask_value
 from aicore_sim.lowering.state import ALL_LANES
 
 MAX_REPEATS = 255
+_new = tuple.__new__  # twice as quick as a named tuple's own constructor, and every call makes a form
 
 
 class RepeatParams(Protocol):
@@ -37,7 +38,7 @@ def count_form(core: Core, count: int, is_set_mask: bool = True) -> Form:
     if not is_set_mask and core.arch == "2201":  # there the count is ignored, and the mask register decides
         return repeat_form(core, 0, 1, (), False)
     core.registers.counter_mode, core.registers.mask, core.mask_site = False, ALL_LANES, -1
-    return Form("count", whole_number(count))
+    return _new(Form, ("count", whole_number(count), 0, (), True, False))
 
 
 def repeat_form(core: Core, mask: Any, repeats: int, strides: tuple[int, ...], is_set_mask: bool = True) -> Form:
@@ -49,7 +50,7 @@ def repeat_form(core: Core, mask: Any, repeats: int, strides: tuple[int, ...], i
     if not 0 <= repeats <= MAX_REPEATS:
         repeats = REPEATS.fit(core, "the repeat count", repeats)
     is_number = bool(is_set_mask) and isinstance(mask, int)
-    return Form("normal", core.registers.mask, whole_number(repeats), strides, bool(is_set_mask), is_number)
+    return _new(Form, ("normal", core.registers.mask, whole_number(repeats), strides, bool(is_set_mask), is_number))
 
 
 def either_form(
