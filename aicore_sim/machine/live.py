@@ -88,7 +88,7 @@ class LiveStream(Stream):
         """Execute simple scalar instructions: ahead of the next row, or as a row of their own at ``site``."""
         row = len(self.site)
         if row >= len(self.steps):
-            self.steps.frombytes(bytes(self.steps.itemsize * (row - len(self.steps) + _RUN_AHEAD)))
+            self.steps.frombytes(bytes(self.steps.itemsize * (row - len(self.steps) + _RUN_AHEAD + 1)))
         steps += self.steps[row]
         self.steps[row] = min(steps, _MOST_STEPS)
         if site >= 0 or steps > _MOST_STEPS:
@@ -99,9 +99,6 @@ class LiveStream(Stream):
     def next_read_depends(self) -> None:
         """Say that the address of the next read comes from the read before it, so that the two cannot overlap."""
         self._dependent_rows.append(len(self.site))
-
-    def reads_dependently(self, site: int) -> None:  # TRANSITIONAL
-        self.next_read_depends()
 
     def make_room(self) -> int:
         first = len(self.issue)

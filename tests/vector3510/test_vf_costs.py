@@ -9,7 +9,7 @@ import aicore_sim as sim
 from aicore_sim import asc
 from aicore_sim.accuracy.registers.loops import floats_at as floats
 from aicore_sim.chips import load_chip
-from aicore_sim.isa.elementwise import OPERATIONS
+from aicore_sim.isa.elementwise import OPCODES
 from aicore_sim.isa.instruction import COMPUTE, V
 from aicore_sim.isa.reg.function import Step
 from aicore_sim.isa.reg.table import INSTRUCTIONS
@@ -190,7 +190,7 @@ def test_an_assumed_register_call_is_named_in_the_run():
 
 def test_every_compute_call_has_a_row_of_the_tables():
     accesses = ("load", "store", "scalar_", "local_mem_bar", "copy")
-    calls = [op for op in (*INSTRUCTIONS, *OPERATIONS) if not op.startswith(accesses)]
+    calls = [op for op in (*INSTRUCTIONS, *OPCODES) if not op.startswith(accesses)]
     fallback = recipe(UNIT, "no_such_call", "float32")
     assert fallback.assumed
     assert [op for op in calls if recipe(UNIT, op, "float32") == fallback] == []
