@@ -12,7 +12,7 @@ from aicore_sim.isa.dtypes import as_dtype
 from aicore_sim.isa.instruction import ARRIVE, AWAIT, COMPUTE, GM, MTE2, MTE3, PIPE_NAMES, TRANSFER, Instruction, V
 from aicore_sim.isa.reg.function import NO_VALUE, RESULT_SLOTS, FunctionBody, FunctionWork
 from aicore_sim.isa.work import CrossSync, ScalarWork, Sync, Transfer, VectorWork
-from aicore_sim.record.run import Run
+from aicore_sim.record.contents import Contents
 
 _MOST_CYCLES = 1 << 48  # two days of a core
 _MOST_BYTES = 1 << 40
@@ -21,14 +21,14 @@ _MOST_LOCAL = 1 << 27  # bits of the largest unified buffer
 _Range = tuple[str, Any, float, float]  # a name, its values, and the least and the most that they may be
 
 
-def check_plausible(run: Run) -> None:
+def check_plausible(run: Contents) -> None:
     for name, values, least, most in _ranges(run):
         numbers = np.asarray(values)
         if numbers.size and not (least <= numbers.min() and numbers.max() <= most):
             raise ValueError(f"{name} is out of range")
 
 
-def _ranges(run: Run) -> Iterator[_Range]:
+def _ranges(run: Contents) -> Iterator[_Range]:
     events, last_site = run.events, len(run.sites) - 1
     yield "the core count", run.cores, 1, (1 << 15) - 1
     yield "the cycle count", run.cycles, 0, _MOST_CYCLES

@@ -18,12 +18,12 @@ from aicore_sim.isa.instruction import Access, Instruction
 from aicore_sim.isa.reg.function import FunctionBody, FunctionWork
 from aicore_sim.isa.work import Work
 from aicore_sim.record.caches import Caches
+from aicore_sim.record.contents import Buffer, Contents, Tensor
 from aicore_sim.record.cost import Cost, Schedule
 from aicore_sim.record.events import Events
 from aicore_sim.record.files import atomic_write
 from aicore_sim.record.finding import Finding
 from aicore_sim.record.plausibility import check_plausible
-from aicore_sim.record.run import Buffer, Run, Tensor
 
 FORMAT = 2
 SUFFIX = ".run"
@@ -119,7 +119,7 @@ def looks_saved(path: str | os.PathLike[str]) -> bool:
     return start.startswith(b"PK\x03\x04") and _STAMP.encode() in start
 
 
-def save(run: Run, path: str | os.PathLike[str]) -> None:
+def save(run: Contents, path: str | os.PathLike[str]) -> None:
     """Write the whole run. An existing file is replaced only once the new one is complete."""
     header = msgspec.msgpack.encode(_pack(run), enc_hook=_plain_number)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -132,7 +132,7 @@ def save(run: Run, path: str | os.PathLike[str]) -> None:
             _add(archive, f"outputs/{number}", native.tobytes(), compress=False)  # tensors rarely shrink
 
 
-def load(path: str | os.PathLike[str]) -> Run:
+def load(path: str | os.PathLike[str]) -> Contents:
     """Read a saved run. A file that is damaged, newer or of another kind raises ValueError."""
     name = os.fspath(path)
     with open(path, "rb") as file:
@@ -180,7 +180,7 @@ def _plain_number(value: Any) -> Any:
     raise TypeError(f"a run cannot be saved with a {type(value).__name__} in it")
 
 
-def _pack(run: Run) -> _Header:
+def _pack(run: Contents) -> _Header:
     bodies: dict[FunctionBody, int] = {}
     schedules: dict[Schedule, int] = {}
     templates = []
@@ -230,7 +230,7 @@ def _pack_access(access: Access) -> _Access:
     return _Access(access.space, bool(access.write), access.start, access.stop, spans, access.moving, access.role)
 
 
-def _read(archive: zipfile.ZipFile) -> Run:
+def _read(archive: zipfile.ZipFile) -> Contents:
     if not {_STAMP, _HEADER} & set(archive.namelist()):
         raise _Refused("is a ZIP archive, but not a saved run")
     if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
@@ -244,7 +244,7 @@ def _read(archive: zipfile.ZipFile) -> Run:
     stored = [name for name in _COLUMNS if stamp.format > 1 or name != "steps"]
     columns = {name: _array(archive, f"events/{name}", _COLUMNS[name], (header.rows,)) for name in stored}
     columns.setdefault("steps", np.zeros(header.rows, np.int32))
-    run = Run(
+    run = Contents(
         name=header.name,
         chip=restore_chip(header.chip),
         cores=header.cores,
