@@ -31,6 +31,7 @@ class Hazard(NamedTuple):
     distance: int  # in executed instructions
     start: int  # of the shared bytes, counted from the later step's base
     stop: int
+    after_fill: bool  # both are stores, and the earlier one's register owes nothing to a load
 
 
 def find_hazards(body: FunctionBody, bases: Sequence[int], overlaps: Overlaps) -> list[Hazard]:
@@ -58,11 +59,21 @@ def find_hazards(body: FunctionBody, bases: Sequence[int], overlaps: Overlaps) -
     # Once a load waits for a store, a later store to those bytes usually does too. One fix gets one finding.
     read_early = {earlier for earlier, later, _, _ in pairs if _KINDS[kinds[order[later]]].endswith("load")}
     pairs = [pair for pair in pairs if pair[0] not in read_early or _KINDS[kinds[order[pair[1]]]].endswith("load")]
+    loaded = _after_loads(order, kinds, producers) if pairs else []
     closest: dict[tuple[int, int], Hazard] = {}
     for earlier, later, start, stop in sorted(pairs, key=lambda pair: pair[1] - pair[0]):
         steps, base = (order[earlier], order[later]), bases[order[later]]
-        closest.setdefault(steps, Hazard(*steps, later - earlier, start - base, stop - base))
+        after_fill = kinds[steps[0]] == kinds[steps[1]] == 0 and not loaded[earlier]
+        closest.setdefault(steps, Hazard(*steps, later - earlier, start - base, stop - base, after_fill))
     return list(closest.values())
+
+
+def _after_loads(order: list[int], kinds: list[int], producers: list[list[int]]) -> list[bool]:
+    """For each executed step: whether it is a load, or needs the result of one."""
+    loaded: list[bool] = []
+    for number, row in zip(order, producers, strict=True):
+        loaded.append(kinds[number] == _KINDS.index("load") or any(loaded[producer] for producer in row))
+    return loaded
 
 
 def _finished_before(
@@ -139,6 +150,11 @@ def _stores_the_same(body: FunctionBody, earlier: int, later: int) -> bool:
 def _severity(hazard: Hazard, first: Step, window: int) -> tuple[Severity, str]:
     if hazard.earlier == hazard.later:
         return "note", "the vendor says that stores from one register keep their order, and its samples rely on that"
+    if hazard.after_fill:
+        return (
+            "note",
+            "the manual asks for a barrier, but a fill waits for no load, and the vendor's samples go without",
+        )
     if hazard.distance > window:
         return "warning", f"that is beyond the issue window of {window}, so it works until the loops get shorter"
     if first.unit == "scalar_load":

@@ -92,7 +92,7 @@ def axpy(dst: RegTensor, src: RegTensor, scalar: Any, mask: MaskReg) -> None:
     lanewise("axpy", dst, (src, dst), mask, scalar=number("axpy", scalar))
 
 
-def _shift_form(dst: Dst, src: Src, count: Other, mask: Mask, mode: Merge = ZEROING) -> Recorded: ...
+def shift_form(dst: Dst, src: Src, count: Other, mask: Mask, mode: Merge = ZEROING) -> Recorded: ...
 
 
 def _signed_count(use: Use) -> Objection | None:
@@ -100,7 +100,7 @@ def _signed_count(use: Use) -> Objection | None:
     return None if count in SIGNED else (f"counts of type {count}", f"reinterpret them as {wanted}")
 
 
-_SHIFT = recorded("T U mode", forms=[_shift_form]), Rule(taking(INTEGERS), check=_signed_count)
+_SHIFT = recorded("T U mode", forms=[shift_form]), Rule(taking(INTEGERS), check=_signed_count)
 
 
 def _shift(op: str, dst: RegTensor, src: RegTensor, count: RegTensor, mask: MaskReg) -> None:

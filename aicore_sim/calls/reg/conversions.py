@@ -157,14 +157,14 @@ def _even_or_odd(use: Use) -> Objection | None:
 Layout = Template[RegLayout]
 
 
-def _exp_sub_form(
+def exp_sub_form(
     dst: Dst, a: Other, b: Other, mask: Mask, layout: Layout = RegLayout.ZERO, mode: Merge = ZEROING
 ) -> Recorded: ...
 
 
 @instruction(
     "ExpSub FusedExpSub",
-    recorded("T U layout mode", forms=[_exp_sub_form]),
+    recorded("T U layout mode", forms=[exp_sub_form]),
     Rule(taking({dt.float32, (dt.float16, dt.float32)}), check=_even_or_odd),
 )
 def exp_sub(dst: RegTensor, a: RegTensor, b: RegTensor, mask: MaskReg, layout: RegLayout = RegLayout.ZERO) -> None:

@@ -1,5 +1,6 @@
 """What a register function is written with, besides its calls: loops, registers, pointers and modes."""
 
+from aicore_sim.calls.declare import call
 from aicore_sim.isa.enums import ReduceType
 from aicore_sim.isa.reg.function import REGISTER_BYTES as VECTOR_BYTES
 from aicore_sim.isa.reg.narrow import float4_e1m2, float4_e2m1, float8_e8m0, hifloat8
@@ -28,3 +29,5 @@ __all__ = [
     "Pointer", "ReduceType", "RegLayout", "RegTensor", "SatMode", "StoreDist", "UnalignReg", "float4_e1m2",
     "float4_e2m1", "float8_e8m0", "hifloat8", "loop", "pointer", "scope", "vf", "vf_call",
 ]  # fmt: skip
+
+call("asc_vf_call", "VF_CALL", forms=[])(vf_call)

@@ -102,13 +102,13 @@ spell(move, "Move", "Copy", **recorded("T mode", forms=[_move_form]))
 spell(move, "Move", "MaskMov", **recorded(retype=ON_MASKS))
 
 
-def _fill_form(dst: Dst, value: Scalar) -> Recorded: ...
-def _masked_fill_form(
+def fill_form(dst: Dst, value: Scalar) -> Recorded: ...
+def masked_fill_form(
     dst: Dst, value: Scalar, mask: Mask, mode: Merge = ZEROING
 ) -> Annotated[None, Cpp("::aicore::vf::IfNumber<N, R>")]: ...
 
 
-@instruction("Duplicate", recorded("T mode N", ELEMENT, forms=[_fill_form, _masked_fill_form]), Rule(merges=True))
+@instruction("Duplicate", recorded("T mode N", ELEMENT, forms=[fill_form, masked_fill_form]), Rule(merges=True))
 def duplicate(dst: RegTensor, value: Any, mask: MaskReg | None = None, mode: MaskMergeMode = ZEROING) -> None:
     """Fills the lanes with a number, or with the first element of another register."""
     if isinstance(value, Register):
@@ -121,7 +121,7 @@ def duplicate(dst: RegTensor, value: Any, mask: MaskReg | None = None, mode: Mas
 
 
 @adapter(duplicate, "Duplicate", **recorded("T part mode"))
-def _broadcast(
+def broadcast(
     dst: Dst, src: Src, mask: Mask, part: Template[HighLowPart] = HighLowPart.LOWEST, mode: Merge = ZEROING
 ) -> Recorded:
     lanewise("duplicate", dst, (src,), mask, mode, ("BROADCAST", *["HIGHEST"] * part))

@@ -226,23 +226,23 @@ for _function, _name, _pointer, _forms in (
         spell(_function, _name, "DataCopy", **recorded("T copies post dist", forms=[_form], retype=_moves))
 
 
-def _pre_form(stream: Stream, src: At, by: AddrReg | None) -> None: ...
+def pre_form(stream: Stream, src: At, by: AddrReg | None) -> None: ...
 
 
-@instruction("LoadUnAlignPre DataCopyUnAlignPre", recorded(forms=[_pre_form]))
+@instruction("LoadUnAlignPre DataCopyUnAlignPre", recorded(forms=[pre_form]))
 def load_unalign_pre(stream: UnalignReg, src: Address) -> None:
     """Fills ``stream`` with the block in which a run of unaligned loads begins."""
     _transfer(("load_unalign_pre", _element_type(src)), (_stream("load_unalign_pre", stream),), (), src)
 
 
-def _unaligned_load_form(dst: Dst, stream: Stream, src: At) -> Recorded: ...
-def _moving_load_form(dst: Dst, stream: Stream, src: Moving, by: ByElements, post: _Post = _UPDATE) -> Recorded: ...
+def unaligned_load_form(dst: Dst, stream: Stream, src: At) -> Recorded: ...
+def moving_load_form(dst: Dst, stream: Stream, src: Moving, by: ByElements, post: _Post = _UPDATE) -> Recorded: ...
 def offset_load_form(dst: Dst, stream: Stream, src: At, by: AddrReg, step: Unused[Uint32]) -> Recorded: ...
 
 
 @instruction(
     "LoadUnAlign DataCopyUnAlign",
-    recorded("T post", forms=[_unaligned_load_form, _moving_load_form, offset_load_form]),
+    recorded("T post", forms=[unaligned_load_form, moving_load_form, offset_load_form]),
     Rule(check=_unaligned_limits),
 )
 def load_unalign(dst: RegTensor, stream: UnalignReg, src: Address, post_update: Number | None = None) -> None:
@@ -259,11 +259,11 @@ def load(dst: RegTensor, src: Address) -> None:
     load_unalign(dst, stream, src)
 
 
-_MaskBytes = Annotated[ByBytes, Cpp(default="32 / sizeof(T)")]
+MaskBytes = Annotated[ByBytes, Cpp(default="32 / sizeof(T)")]
 
 
 def _counted_store_form(dst: Moving, src: Src, stream: Stream, count: Elements, post: _Post = _UPDATE) -> Recorded: ...
-def mask_stream_form(dst: Moving, src: Mask, stream: Stream, by: _MaskBytes) -> None: ...
+def mask_stream_form(dst: Moving, src: Mask, stream: Stream, by: MaskBytes) -> None: ...
 
 
 @instruction(
@@ -300,11 +300,11 @@ def _store_at_ar(dst: At, src: Src, stream: Stream, post: _Post = _UPDATE) -> Re
     _transfer(("store_unalign", src.dtype, None, ("AR", *[post.name] * post)), (stream,), (src, stream), dst)
 
 
-def _post_form(dst: At, stream: Stream, by: AddrReg | None) -> None: ...
-def _moving_post_form(dst: Moving, stream: Stream, by: ByElements, post: _Post = _UPDATE) -> None: ...
+def post_form(dst: At, stream: Stream, by: AddrReg | None) -> None: ...
+def moving_post_form(dst: Moving, stream: Stream, by: ByElements, post: _Post = _UPDATE) -> None: ...
 
 
-@instruction("StoreUnAlignPost DataCopyUnAlignPost", recorded("T post", forms=[_post_form, _moving_post_form]))
+@instruction("StoreUnAlignPost DataCopyUnAlignPost", recorded("T post", forms=[post_form, moving_post_form]))
 def store_unalign_post(dst: Address, stream: UnalignReg, post_update: Number | None = None) -> None:
     """Ends a run of unaligned stores at ``dst``: writes the partial block that ``stream`` still holds."""
     op = "store_unalign_post"
@@ -328,12 +328,12 @@ def _indices(op: str, index: RegTensor, data: RegTensor) -> tuple[RegTensor, tup
     return index, (index.dtype.name,)
 
 
-def _gather_form(dst: Dst, src: At, index: Other, mask: Mask) -> Recorded: ...
+def gather_form(dst: Dst, src: At, index: Other, mask: Mask) -> Recorded: ...
 def register_gather_form(dst: Dst, src: Src, index: Other) -> Recorded: ...
 
 
 # The first template parameter is the destination's type, and the second the source's.
-@instruction("Gather DataCopyGather", recorded("U T V", forms=[_gather_form]), Rule(check=_unsigned_indices))
+@instruction("Gather DataCopyGather", recorded("U T V", forms=[gather_form]), Rule(check=_unsigned_indices))
 def gather(dst: RegTensor, src: Address | RegTensor, index: RegTensor, mask: MaskReg | None = None) -> None:
     """Picks an element for each lane: from memory under a mask, or from another register. Indices count elements."""
     if isinstance(src, RegTensor):

@@ -7,6 +7,8 @@ from aicore_sim.isa.enums import RoundMode
 
 
 class RegLayout(IntEnum):
+    """Which part of each wide lane holds the narrow element of a conversion."""
+
     UNKNOWN = -1
     ZERO = 0
     ONE = 1
@@ -15,43 +17,59 @@ class RegLayout(IntEnum):
 
 
 class SatMode(IntEnum):
+    """Whether a conversion saturates. It counts only once bit 60 of CTRL is clear."""
+
     UNKNOWN = -1
     NO_SAT = 0
     SAT = 1
 
 
 class MaskMergeMode(IntEnum):
+    """What becomes of the lanes that are off: they keep their value, or become zero."""
+
     UNKNOWN = 0
     MERGING = 1
     ZEROING = 2
 
 
 class IndexOrder(IntEnum):
+    """The direction in which `arange` counts."""
+
     INCREASE_ORDER = 0
     DECREASE_ORDER = 1
 
 
 class HighLowPart(IntEnum):
+    """The lower or the upper half of a register."""
+
     LOWEST = 0
     HIGHEST = 1
 
 
 class HistogramsBinType(IntEnum):
+    """The byte values that a histogram counts: 0 to 127, or 128 to 255."""
+
     BIN0 = 0
     BIN1 = 1
 
 
 class HistogramsType(IntEnum):
+    """Whether a bin counts its own value alone, or the smaller ones too."""
+
     FREQUENCY = 0
     ACCUMULATE = 1
 
 
 class GatherMaskMode(IntEnum):
+    """Whether `squeeze` hands its length to the next `store_unalign`."""
+
     NO_STORE_REG = 0
     STORE_REG = 1
 
 
 class MaskPattern(IntEnum):
+    """The lanes that are on: all, the first n, every third or fourth, the first half or quarter, or none."""
+
     ALL = 0
     VL1 = 1
     VL2 = 2
@@ -70,6 +88,8 @@ class MaskPattern(IntEnum):
 
 
 class LoadDist(IntEnum):
+    """How a load spreads memory over the lanes. The suffix is the width of an element in bits."""
+
     DIST_NORM = 0
     DIST_BRC_B8 = 1
     DIST_BRC_B16 = 2
@@ -91,6 +111,8 @@ class LoadDist(IntEnum):
 
 
 class StoreDist(IntEnum):
+    """How a store packs the lanes. The suffix is the width of an element in bits."""
+
     DIST_NORM_B8 = 0
     DIST_NORM_B16 = 1
     DIST_NORM_B32 = 2
@@ -108,6 +130,8 @@ class StoreDist(IntEnum):
 
 
 class MaskDist(IntEnum):
+    """How the bits of a mask are loaded (as they are, doubled, or every other one) or stored."""
+
     DIST_NORM = 0
     DIST_US = 1
     DIST_DS = 2
@@ -115,6 +139,8 @@ class MaskDist(IntEnum):
 
 
 class MemType(IntEnum):
+    """The accesses to UB that `local_mem_bar` orders."""
+
     VEC_STORE = 0
     VEC_LOAD = 1
     SCALAR_STORE = 2
@@ -124,15 +150,21 @@ class MemType(IntEnum):
 
 
 class PostLiteral(IntEnum):
+    """Whether a C++ load or store moves its pointer along."""
+
     POST_MODE_NORMAL = 0
     POST_MODE_UPDATE = 1
 
 
 class DataCopyMode(IntEnum):
+    """Marks the strided form of a C++ load or store."""
+
     DATA_BLOCK_COPY = 0
 
 
 class PairReduce(IntEnum):
+    """What a reduction of pairs computes."""
+
     SUM = 0
 
 

@@ -23,6 +23,12 @@ struct RegTensor {
     static constexpr RegTrait trait = regTrait;
     static constexpr int REG_NUM = regTrait.REG_NUM;
     RegType reg[REG_NUM];
+
+    RegTensor() = default;
+    template <class U>  // a cast keeps the bits
+    [[gnu::no_sanitize_thread]] explicit RegTensor(const RegTensor<U, regTrait>& other) {
+        for (int half = 0; half < REG_NUM; ++half) reg[half] = other.reg[half];
+    }
 };
 
 struct MaskReg {
