@@ -126,7 +126,7 @@ def data_copy_pad(
             sides = zip(fields_of(DataCopyPadParams).items(), (left, right), strict=True)
             left, right = (field.fit(core, name, value) for (name, field), value in sides)
         left, right = left * size, right * size
-        if left or right or core.arch == "3510":
+        if left or right or core.traits.pads_every_row:
             filler = pad_params.padding_value if pad_params.is_pad else core.control.pad_value
             if size == 8 and (left or right) and pad_params.is_pad:
                 _check_wide_filler(core, dst, filler)

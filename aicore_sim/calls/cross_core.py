@@ -157,7 +157,7 @@ def cross_core_set_flag(flag_id: Uint16, mode_id: Template[Uint8], pipe: Templat
 def cross_core_wait_flag(flag_id: Uint16, mode_id: Template[Uint8] = 0, pipe: Template[PipeID] = PipeID.PIPE_S) -> None:
     """Wait until every core that the set's mode joins has set the flag. Arch 2201 holds up the core, not one pipe."""
     core = current()
-    held = S if core.arch == "2201" or pipe == PipeID.PIPE_ALL else pipe_number(core, pipe)
+    held = pipe_number(core, pipe) if core.traits.cross_waits_hold_one_pipe and pipe != PipeID.PIPE_ALL else S
     flag = _flag(core, flag_id)
     flag.pending -= 1
     members = flag.members or _members(core, flag_id, mode_id)

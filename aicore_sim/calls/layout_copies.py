@@ -50,7 +50,7 @@ def _rows(dst: Any, src: Any, rows: int, length: int, dst_pitch: int, src_pitch:
         current().fail("alignment", f"data_copy: rows in the unified buffer are {ub_pitch * size} bytes apart")
     ub_gap = (ub_pitch - length - zeros) * size // BLOCK * BLOCK
     gaps = ((gm_pitch - length) * size, ub_gap)[:: 1 if loading else -1] if rows > 1 else (0, 0)
-    filler = 0 if loading and (zeros or core.arch == "3510") else None
+    filler = 0 if loading and (zeros or core.traits.pads_every_row) else None
     for first in range(0, rows, copies.MAX_ROWS):
         count = min(rows - first, copies.MAX_ROWS)
         shape = copies.Shape("data_copy_pad", count, length * size, gaps[0], gaps[1], 0, zeros * size, filler == 0)
@@ -119,8 +119,7 @@ class Nd2NzParams:
     def copy(self, dst: LocalTensor, src: GlobalTensor) -> None:
         _TO_NZ.check(current(), "DataCopy with Nd2NzParams", src.dtype, goes_on=True)
         per_block = BLOCK // dst.dtype.size
-        # 2201's library cuts float matrices 16 elements wide, as the cube unit wants them.
-        width = _FRACTAL if dst.dtype is dt.float32 and current().arch == "2201" else per_block
+        width = current().traits.float_nz_width if dst.dtype is dt.float32 else per_block
         for matrix, first in itertools.product(range(self.nd_num), range(0, self.d_value, width)):
             to = dst[matrix * self.dst_nz_matrix_stride + first // width * self.dst_nz_c0_stride * per_block]
             origin, length = src[matrix * self.src_nd_matrix_stride + first], min(width, self.d_value - first)

@@ -201,6 +201,6 @@ def pop_stack_buffer(dtype: Any, position: TPosition = TPosition.VECCALC) -> Loc
     """The part of the unified buffer that no buffer holds. On arch 2201 it takes in most of the reserved top."""
     core = current()
     start = buffers.round_to_block(buffers.top(core))
-    kept = _MESSAGE_BYTES if core.arch == "2201" else core.chip.ub_reserved
+    kept = core.chip.ub_reserved if core.traits.compiler_keeps_reserve else _MESSAGE_BYTES
     length = max(core.chip.ub_size - kept - start, 0)
     return local_tensor(as_dtype(dtype), start, length, position)

@@ -31,8 +31,8 @@ class EventIds:
         self._taken = core.sync.event_ids
 
     def lowest_free(self, event: HardEvent, for_queue: bool = False) -> int:
-        # On arch 3510 a queue guards its buffers with mutexes, so it neither uses up the kernel's ids nor meets them.
-        first = self._count if for_queue and self._core.arch == "3510" else 0
+        # A queue that guards its buffers with mutexes neither uses up the kernel's ids nor meets them.
+        first = self._count if for_queue and self._core.traits.queues_use_mutexes else 0
         taken = self._taken[event] >> first
         event_id = first + (~taken & (taken + 1)).bit_length() - 1
         limit = _MODELLED_IDS if first else self._count

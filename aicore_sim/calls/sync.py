@@ -46,7 +46,7 @@ def pipe_number(core: Core, pipe: PipeID) -> int:
 
 def _is_flag(core: Core, event: HardEvent, event_id: int) -> bool:
     """Stop on a flag that the chip lacks. False means V_V on 2201, which the library turns into a barrier."""
-    if event == HardEvent.V_V and core.arch == "2201":
+    if event == HardEvent.V_V and not core.traits.orders_vector_work:
         return False
     if event not in flags.EVENT_PIPES:
         fix = "delete it: this chip orders V after V by itself" if event == HardEvent.V_V else ""

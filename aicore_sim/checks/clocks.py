@@ -13,6 +13,7 @@ from typing import Any, Final
 import numpy as np
 
 from aicore_sim.chips import Chip
+from aicore_sim.isa.architectures import ARCHITECTURES
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import MTE2, MTE3, S, V
 
@@ -26,7 +27,7 @@ START: Final[Clock] = (0, 0, 0, 0, None)
 
 def serial_pipes(chip: Chip) -> frozenset[int]:
     """On these, the hardware itself makes each instruction see the results of the one before."""
-    return frozenset({S, V} if chip.arch == "3510" else {S})
+    return frozenset({S, V} if ARCHITECTURES[chip.arch].orders_vector_work else {S})
 
 
 def join(first: Clock, second: Clock) -> Clock:

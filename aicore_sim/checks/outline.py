@@ -8,8 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-_NOT_CODE = re.compile(r"""//.*|/\*[\s\S]*?\*/|"(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])'|^[ \t]*#(.*\\\n)*.*""", re.MULTILINE)
-_HEAD = re.compile(r"(else\s+)?(while|for|if)\b[^()]*\(")
+import tree_sitter_cpp
+from tree_sitter import Language, Node, Parser
+
+_CPP_HEADS = ("function_definition", "if_statement", "while_statement", "for_statement", "for_range_loop")
+_CPP_GROUPS = ("compound_statement", "else_clause", "case_statement", "labeled_statement", "switch_statement")
+_CPP_GROUPS += ("template_declaration", "field_declaration")
+_CPP_KEYWORD = re.compile(rb"\b__[a-z_]+__\b")  # such as __aicore__, which the parser would take for a type
 
 
 @dataclass(eq=False)
@@ -42,7 +47,8 @@ def outline(source: str) -> Statement:
     try:
         _add_python(root, ast.parse(source))
     except (SyntaxError, ValueError):
-        _add_cpp(root, _NOT_CODE.sub(lambda found: " " + "\n" * found[0].count("\n"), source))
+        parser = Parser(Language(tree_sitter_cpp.language()))
+        _add_cpp(root, parser.parse(_CPP_KEYWORD.sub(b"", source.encode(errors="replace"))).root_node)
     return root
 
 
@@ -61,30 +67,21 @@ def _add_python(parent: Statement, block: ast.AST) -> None:
         _add_python(parent.add(text, range(node.lineno, (last or node.lineno) + 1)), node)
 
 
-def _add_cpp(block: Statement, code: str) -> None:
-    blocks, depth, start, line = [block], 0, 0, 1
-    parent = block  # deeper than the open block after a head that has no brace yet
-    for mark in re.finditer(r"[(){};]", code):
-        depth = max(depth + (mark[0] == "(") - (mark[0] == ")"), 0)
-        if depth:
-            continue
-        piece = code[start : mark.end()]
-        text = " ".join(piece.rstrip("{};").split())
-        if mark[0] == ")" and not _HEAD.match(text):
-            continue
-        last = line + piece.count("\n")
-        lines = range(last - piece.lstrip().count("\n"), last + 1)
-        start, line = mark.end(), last
-        before = parent.body[-1] if parent.body else None
-        if before and before.text == "do" and text.startswith("while"):
-            before.text, before.lines = text, lines
-        elif text:
-            if before and re.match(r"else\b", text):
-                parent, text = before, text[4:].lstrip()
-            parent = parent.add(text, lines)
-        if mark[0] == "{":
-            blocks.append(parent)
-        elif mark[0] == "}" and len(blocks) > 1:
-            blocks.pop()
-        if mark[0] != ")":
-            parent = blocks[-1]
+def _add_cpp(parent: Statement, node: Node) -> None:
+    inner = [node.child_by_field_name(name) for name in ("body", "consequence", "alternative")]
+    bodies = [body for body in inner if body is not None]
+    if node.type == "do_statement":
+        parent = _add_text(parent, node.children[2:])
+    elif node.type in _CPP_HEADS:
+        parent = _add_text(parent, [child for child in node.children if child not in bodies])
+    elif node.type.endswith(("_statement", "declaration")) and node.type not in _CPP_GROUPS:
+        _add_text(parent, node.children)
+    else:
+        bodies = node.named_children
+    for body in bodies:
+        _add_cpp(parent, body)
+
+
+def _add_text(parent: Statement, parts: list[Node]) -> Statement:
+    text = " ".join((part.text or b"").decode() for part in parts if part.type not in ("comment", ";"))
+    return parent.add(" ".join(text.split()), range(parts[0].start_point[0] + 1, parts[-1].end_point[0] + 2))

@@ -56,7 +56,9 @@ def report_in_core(
     lines += [(party.step, "      is the step") for party in (first, second) if party.step not in (-1, party.site)]
     detail = "\n".join([f"{_hazard(first, second)} on {shared}", *(f"note: {note}" for note in notes)])
     headline = _headline(first, second, shared, noun(first.instruction), noun(second.instruction))
-    findings.add("race", "error", headline, lines, core=second.core, fix=fix, detail=detail, key=key, count=0)
+    # The manual asks for a flag here too, but the scalar unit has begun its load before it issues what follows.
+    severity: Severity = "warning" if source == S and not first.write else "error"
+    findings.add("race", severity, headline, lines, core=second.core, fix=fix, detail=detail, key=key, count=0)
 
 
 def report_across_cores(findings: FindingLog, key: RaceKey, first: Party, second: Party, shared: str) -> None:

@@ -121,11 +121,13 @@ class Undefined:
             bad = self.shadow.doubtful_bytes(source)
             reader = site_of(flow.instruction, site, int(bad[0]), int(bad[0]) + 1, write=False)
             line = reader, _remark(flow.instruction, f"reads  {_describe(bad)}, {origin.kind.value}")
-            self._add((site, flow, number), Origin(origin.kind, (line, *origin.lines), _describe(bad), self._hint(bad)))
+            hint = self._hint(bad, source.start)
+            self._add((site, flow, number), Origin(origin.kind, (line, *origin.lines), _describe(bad), hint))
         return self._numbers[site, flow, number]
 
-    def _hint(self, bad: Array) -> str:
-        writer = self._short_writer(int(bad[0]))
+    def _hint(self, bad: Array, start: int) -> str:
+        """What ends where an operand starts is only its neighbour."""
+        writer = self._short_writer(int(bad[0])) if bad[0] > start else None
         if writer is None:
             return ""
         label = self._findings.sites.label(writer[1])
@@ -160,7 +162,7 @@ class Undefined:
         else:
             cause, fix = _explain(origin, narrow)
         lines = [*origin.lines, (site, remark)] if origin.where else [(site, remark), *origin.lines * (not rounding)]
-        detail = origin.hint if origin.where else "" if rounding else self._hint(bad)
+        detail = origin.hint if origin.where else "" if rounding else self._hint(bad, source.start + shift)
         self._findings.add(
             "undefined", severity, f"{headline}: {cause}", lines, core=self._core, fix=fix, detail=detail, key=key
         )

@@ -79,7 +79,7 @@ class _Unawaited:
 class AutoSync:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._orders_v = core.arch == "2201"
+        self._orders_v = not core.traits.orders_vector_work
         self._v_in_flight = False
         blocks = core.chip.ub_size // BLOCK
         self._to_scalar = [_Unawaited(blocks) for _ in range(4)]  # by the pipe that did the work

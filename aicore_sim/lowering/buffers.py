@@ -43,7 +43,7 @@ def allocate(core: Core, start: int, size: int, count: int, owner: str, position
             detail=table(core),
             fix=f"free at least {wanted - capacity} bytes, with smaller tiles or fewer buffers",
         )
-    if core.arch == "3510" and wanted > (usable := capacity - core.chip.ub_reserved):
+    if core.traits.compiler_keeps_reserve and wanted > (usable := capacity - core.chip.ub_reserved):
         core.report(
             "capacity",
             "error",

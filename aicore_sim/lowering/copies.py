@@ -87,7 +87,7 @@ def _checked(builder: Builder, shape: Shape, dtype: DataType) -> Shape:
         builder.allow(TAKES, dtype, goes_on=True)
     builder.require_range("block_count", shape.rows, MAX_ROWS)
     builder.require_range("the length in bytes", shape.length, _MAX_ROW_BYTES)
-    builder.require_range("the source gap", shape.src_gap, 1 << 40, -shape.length * (builder.core.arch == "3510"))
+    builder.require_range("the source gap", shape.src_gap, 1 << 40, -shape.length * builder.core.traits.rereads_rows)
     builder.require_range("the destination gap", shape.dst_gap, 1 << 40)
     for padding in (shape.left, shape.right):
         builder.require_range("the padding on one side, in bytes,", padding, BLOCK)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn, Protocol
 
 from aicore_sim.chips import Chip
+from aicore_sim.isa.architectures import ARCHITECTURES
 from aicore_sim.isa.instruction import Instruction
 from aicore_sim.isa.memory import GlobalMemory, Memory
 from aicore_sim.lowering.callers import Callers
@@ -86,6 +87,7 @@ class Core:
         self.launch = launch
         self.chip, self.gm, self.templates = launch.chip, launch.gm, launch.templates
         self.arch, self.values, self.sites = launch.chip.arch, launch.values, launch.findings.sites
+        self.traits = ARCHITECTURES[self.arch]
         self.index, self.count = index, launch.cores
         self.port = port
         self.inserter: Inserter | None = None

@@ -89,7 +89,7 @@ def order(core: Core, source: int, destination: int, origin: str, site: int) -> 
 
 def barrier(core: Core, pipe: int | None, origin: str, site: int) -> None:
     """A barrier on one pipe, or on all of them for None."""
-    if pipe == V and core.arch == "3510":  # it compiles to nothing there
+    if pipe == V and core.traits.orders_vector_work:
         return
     instruction = core.templates.get((BARRIER, pipe, origin))
     if instruction is None:

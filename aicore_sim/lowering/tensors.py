@@ -14,7 +14,6 @@ from aicore_sim.lowering import buffers, printing, scalars
 from aicore_sim.lowering.core import Core, current
 
 UNBOUNDED = 1 << 62
-_ALLOCATOR_SLACK = {"2201": 32, "3510": 0}  # aclrtMalloc rounds a size up to 32 bytes, and then adds this many
 
 
 def _first_element(index: Any) -> int:
@@ -284,7 +283,7 @@ class GlobalTensor(_Tensor):
             fix += "; for a tail that is no multiple of 32 bytes, use data_copy_pad"
         elif 0 < beyond < BLOCK and call == "data_copy_pad":
             fix = "give block_len the exact length in bytes: it need not be a multiple of 32"
-        padding = -length % BLOCK + _ALLOCATOR_SLACK.get(core.arch, 0)
+        padding = -length % BLOCK + core.traits.allocator_slack
         padded &= self.address - offset not in core.launch.constants
         # An array of the user's may be a view, and then the bytes after it belong to something else.
         if padded and offset >= 0 and beyond <= padding and (not write or number in getattr(gm, "fresh", ())):
