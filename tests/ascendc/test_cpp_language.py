@@ -62,7 +62,8 @@ def test_cores_keep_their_own_block_locals_and_may_poll_each_other(kernel):
     body = """
         mine = 10 * block_idx;
         if (GetBlockIdx() == 0) {
-            while (((volatile __gm__ int32_t*)y)[32] == 0) {}
+            while (((volatile __gm__ int32_t*)y)[16] == 0) {}
+            while (y[32] == 0) {}
         }
         y[16 * GetBlockIdx()] = mine + block_num;
     """

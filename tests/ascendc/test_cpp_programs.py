@@ -93,3 +93,27 @@ def test_mistakes_on_the_host_name_their_line(source, monkeypatch):
     for line, words in problems.items():
         with pytest.raises(HostError, match=rf"host\.asc:{line}: .*{words}"):
             run_program(path, argv=[str(line)])
+
+
+def test_a_busy_host_finishes_and_finds_itself_beside_its_source(source, monkeypatch, capsys):
+    monkeypatch.setenv("AICORE_SIM_HANG_SECONDS", "0.1")
+    path = source(
+        """
+        #include <time.h>
+        #include <unistd.h>
+        __aicore__ inline int side(int n) { return n + 1; }
+        int side(int n) { return n - 1; }
+        int main() {
+            volatile unsigned long sum = 0;
+            while (clock() < CLOCKS_PER_SEC / 2)
+                for (int i = 0; i < 1000000; ++i) sum = sum * 3 + i;
+            char path[4096] = {};
+            readlink("/proc/self/exe", path, sizeof path - 1);
+            puts(path);
+            return side(1);
+        }
+        """,
+        "busy.asc",
+    )
+    assert run_program(path).status == 0
+    assert capsys.readouterr().out == f"{path}\n"
