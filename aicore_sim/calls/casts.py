@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Annotated, Any, overload
 
 import numpy as np
@@ -24,6 +25,7 @@ from aicore_sim.isa.dtypes import FLOATS, Array, DataType
 from aicore_sim.isa.enums import RoundMode
 from aicore_sim.isa.lanes import Lanes
 from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.reg import narrow
 from aicore_sim.isa.rounding import KEEP_INF, WRAP_CASTS, convert, to_integral
 from aicore_sim.lowering import moves
 from aicore_sim.lowering.core import Core, current
@@ -54,11 +56,15 @@ _ON_2201: _Modes = {
     dt.int32: {dt.float32: _FIVE | _NONE, dt.int16: _NONE, dt.int64: _NONE, dt.float16: _ANY},
     dt.int64: {dt.float32: _FIVE, dt.int32: _NONE},
 }
+_TO_HIFLOAT8 = {narrow.hifloat8: frozenset({RoundMode.CAST_ROUND})}  # its random CAST_HYBRID is not modelled
 # 3510 has all of those too. Its manual leaves out CAST_NONE for some of them, but its headers take it.
 _MORE_ON_3510: _Modes = {
-    dt.float32: dict.fromkeys((dt.float8_e4m3fn, dt.float8_e5m2), frozenset({RoundMode.CAST_RINT})),
-    dt.float16: {dt.bfloat16: _FIVE},
-    dt.bfloat16: {dt.float16: _FIVE},
+    dt.float32: dict.fromkeys((dt.float8_e4m3fn, dt.float8_e5m2), frozenset({RoundMode.CAST_RINT})) | _TO_HIFLOAT8,
+    dt.float16: {dt.bfloat16: _FIVE} | _TO_HIFLOAT8,
+    dt.bfloat16: dict.fromkeys((dt.float16, narrow.float4_e2m1, narrow.float4_e1m2), _FIVE),
+    narrow.hifloat8: {dt.float16: _NONE, dt.float32: _NONE},
+    narrow.float4_e2m1: {dt.bfloat16: _NONE},
+    narrow.float4_e1m2: {dt.bfloat16: _NONE},
     dt.float8_e4m3fn: {dt.float32: _NONE},
     dt.float8_e5m2: {dt.float32: _NONE},
     dt.float64: {dt.float32: _FIVE, dt.bfloat16: _FIVE}
@@ -147,10 +153,12 @@ def cast_in_form(core: Core, form: Form, dst: LocalTensor, src: LocalTensor, rou
 
 
 def _operand(builder: Builder, role: str, tensor: LocalTensor, lanes: Lanes, strides: tuple[int, ...]) -> Operand:
-    if tensor.dtype is dt.int4:  # walk its bytes: each holds two lanes
+    if tensor.dtype.bits == 4:  # walk its bytes: each holds two lanes
         pairs = sum((lanes.bits >> 2 * pair & 1) << pair for pair in range(lanes.width // 2))
         if lanes.active % 2 or lanes.per_repeat != 2 * pairs.bit_count():
-            builder.core.fail("alignment", "an int4 cast must cover whole pairs of elements", fix="use an even count")
+            builder.core.fail(
+                "alignment", f"a cast of {tensor.dtype} must cover whole pairs of elements", fix="use an even count"
+            )
         lanes, tensor = Lanes(lanes.repeats, lanes.width // 2, pairs, lanes.active // 2), tensor.view(0, dt.int8)
     return builder.operand(role, tensor, lanes, strides, write=role == "dst")
 
@@ -163,27 +171,30 @@ def _build(core: Core, form: Form, dst: LocalTensor, src: LocalTensor, mode: Rou
     form = builder.fit_strides(form, lanes, stride_fields(UnaryRepeatParams))
     output = _operand(builder, "dst", dst, lanes, form.strides[:2])
     operand = _operand(builder, "src", src, lanes, form.strides[2:])
-    if dt.int4 not in (source, target):
+    if 4 not in (source.bits, target.bits):
         check_overlap(builder, output, operand)
-    wrap, keep_inf = bool(core.registers.ctrl & WRAP_CASTS), bool(core.registers.ctrl & KEEP_INF)
-    scaled = (source, target) == (dt.int32, dt.float16)
-    drops_zero_sign = source is target and core.arch == "2201"
+    function = _conversion(core, source, target, mode)
 
     def effect(memory: Memory, _address: int, scale: Any) -> None:
-        values = operand.read(memory)
-        if source is dt.int4:
-            values = np.stack([(values << 4) >> 4, values >> 4], axis=-1).ravel()
-        if scaled:
-            values = values.astype(np.float64) * float(scale)
-        result = convert(values, target, RoundMode.CAST_RINT if scaled else mode, wrap=wrap, keep_inf=keep_inf)
-        output.write(memory, _pack(result) if target is dt.int4 else result + 0 if drops_zero_sign else result)
+        output.write(memory, function(operand.read(memory), scale))
 
     return builder.vector(form, lanes, target, source, effect)
 
 
-def _pack(nibbles: Array) -> Array:
-    packed: Array = (nibbles[0::2] & 0xF) | (nibbles[1::2] << 4)
-    return packed
+def _conversion(core: Core, source: DataType, target: DataType, mode: RoundMode) -> Callable[[Array, Any], Array]:
+    """A function of the elements and the dequantising scale. 4-bit elements come and go two to a byte."""
+    wrap, keep_inf = bool(core.registers.ctrl & WRAP_CASTS), bool(core.registers.ctrl & KEEP_INF)
+    if source in narrow.FORMATS:
+        decode = narrow.decoder(source, target)
+        return lambda codes, _: decode(codes.reshape(1, -1)).ravel()
+    if target in narrow.FORMATS:
+        encode = narrow.encoder(target, mode, saturates=not (wrap if target is dt.int4 else keep_inf))
+        return lambda values, _: encode(values.reshape(1, -1)).ravel()
+    if (source, target) == (dt.int32, dt.float16):
+        return lambda values, scale: convert(values * np.float64(scale), target, RoundMode.CAST_RINT, keep_inf=keep_inf)
+    if source is target and core.arch == "2201":  # there a zero loses its sign
+        return lambda values, _: convert(values, target, mode) + 0
+    return lambda values, _: convert(values, target, mode, wrap=wrap, keep_inf=keep_inf)
 
 
 @call("Truncate", takes=_TRUNCATE)

@@ -36,8 +36,10 @@ from aicore_sim.lowering.tensors import LocalTensor
 
 __all__ = ["brcb", "copy", "duplicate"]
 
-_DUPLICATE_TAKES = Takes(WORDS, EVERY_TYPE - {float64}, count_only=EVERY_TYPE - WORDS)
-_COPY = Elementwise("copy", ops.COPY, Takes(WORDS, EVERY_TYPE, overlap=Overlap.EXACT), stride_fields(CopyRepeatParams))
+_DUPLICATE_TAKES = Takes(WORDS, moves.MOVABLE - {float64}, count_only=EVERY_TYPE - WORDS)
+_COPY = Elementwise(
+    "copy", ops.COPY, Takes(WORDS, moves.MOVABLE, overlap=Overlap.EXACT), stride_fields(CopyRepeatParams)
+)
 
 
 # fmt: off
@@ -130,7 +132,7 @@ def _build_rows(core: Core, form: Form, repeats: int, dst: LocalTensor, src: Loc
     return builder.vector(form, passes, dtype, dtype, effect, bitwise=True)
 
 
-_BRCB = Takes(WORDS, EVERY_TYPE, overlap=Overlap.NONE)
+_BRCB = Takes(WORDS, moves.MOVABLE, overlap=Overlap.NONE)
 
 
 @call("Brcb", takes=_BRCB)

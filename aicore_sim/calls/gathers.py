@@ -22,7 +22,7 @@ from aicore_sim.calls.parameters import (
     Uint32,
 )
 from aicore_sim.isa import dtypes as dt
-from aicore_sim.isa.dtypes import BYTES, EVERY_TYPE, WORDS, Array
+from aicore_sim.isa.dtypes import BYTES, WORDS, Array
 from aicore_sim.isa.instruction import UB, pieces
 from aicore_sim.isa.lanes import Lanes, walk
 from aicore_sim.isa.memory import Memory
@@ -38,9 +38,9 @@ from aicore_sim.lowering.tensors import LocalTensor
 __all__ = ["GatherRepeatParams", "bilinear_interpolation", "gather", "gatherb", "scatter"]
 
 
-_GATHER = Takes(WORDS, EVERY_TYPE, BYTES, Overlap.NONE)
-_SCATTER = Takes(on_3510=EVERY_TYPE, count_only=BYTES, overlap=Overlap.NONE)
-_GATHERB = Takes({dt.uint16, dt.uint32}, EVERY_TYPE, overlap=Overlap.NONE)
+_GATHER = Takes(WORDS, moves.MOVABLE, BYTES, Overlap.NONE)
+_SCATTER = Takes(on_3510=moves.MOVABLE, count_only=BYTES, overlap=Overlap.NONE)
+_GATHERB = Takes({dt.uint16, dt.uint32}, moves.MOVABLE, overlap=Overlap.NONE)
 _BILINEAR = Takes({dt.float16}, {dt.float16})
 _STRIDES = {"the field": Field(16), "repeat_stride": Field(16, "make one call for each repeat")}
 

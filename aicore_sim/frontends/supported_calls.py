@@ -14,8 +14,9 @@ from aicore_sim import asc
 from aicore_sim.calls import casts
 from aicore_sim.calls.declare import CALLS, Declaration, Function, forms_of
 from aicore_sim.frontends.ascendc.table import handwritten_functions, load_chapters
-from aicore_sim.isa.dtypes import EVERY_TYPE, INTEGERS, DataType
+from aicore_sim.isa.dtypes import INTEGERS, DataType
 from aicore_sim.lowering.legality import Operands, Takes
+from aicore_sim.lowering.moves import MOVABLE
 
 _INTRODUCTION = """\
 # Supported calls
@@ -36,7 +37,7 @@ _PARTS: dict[str, tuple[ModuleType, str]] = {
     "Register API": (asc.reg, "Arch 3510 only. Python names are under `asc.reg.`, and Ascend C's under `Reg::`."),
     "Library": (asc.adv, "Python names are under `asc.adv.`. The host's scratch-size and tiling functions come too."),
 }
-_GROUPS = {"any": EVERY_TYPE, "ints": INTEGERS}
+_GROUPS = {"any": MOVABLE, "ints": INTEGERS}
 
 
 def declarations(module: ModuleType) -> dict[str, Declaration]:

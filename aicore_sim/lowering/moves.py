@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from aicore_sim.isa.dtypes import Array, DataType
+from aicore_sim.isa.dtypes import EVERY_TYPE, Array, DataType, int4
 from aicore_sim.isa.instruction import Access, Effect
 from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.reg import narrow
 from aicore_sim.isa.work import Stream
 from aicore_sim.lowering.core import Core
 from aicore_sim.lowering.forms import Form
@@ -17,6 +18,7 @@ from aicore_sim.lowering.legality import Fault
 from aicore_sim.lowering.templates import Builder, Template, width_of
 from aicore_sim.lowering.tensors import LocalTensor
 
+MOVABLE = EVERY_TYPE | {*narrow.FORMATS, narrow.complex32} - {int4}  # on 3510, by calls that leave the bits alone
 LIBRARY = "library"  # the origin of synchronisation inside a call that takes several instructions
 
 

@@ -130,3 +130,20 @@ def test_3510_gathers_16_bit_elements_only_from_the_first_128_kib_of_a_tensor():
 
     assert codes(launch(lambda: body((1 << 17) - 2), chip="950pr")) == []
     assert "an offset is 131072" in launch(lambda: body(1 << 17), chip="950pr").errors[0].message
+
+
+@pytest.mark.parametrize(
+    ("name", "wide", "mode", "expected"),
+    [  # from the formats' definitions: HiFloat8 has three fraction bits near 1, and E2M1 ends at 6
+        ("hifloat8", np.float32, asc.RoundMode.CAST_ROUND, [0, 1, 1.375, -2.75, 5, 10]),
+        ("float4_e2m1", asc.bfloat16, asc.RoundMode.CAST_FLOOR, [0, 1, 1, -3, 4, 6]),
+    ],
+)
+def test_casts_to_and_from_the_narrow_formats_of_3510(name, wide, mode, expected):
+    def there_and_back(values, codes):
+        asc.cast(codes.reinterpret_cast(name), values, mode, 6)
+        asc.cast(values, codes.reinterpret_cast(name), NONE, 6)
+
+    values = np.array([0, 1, 1.4, -2.7, 5.1, 10], wide)
+    result, run = on_chip(there_and_back, values, np.zeros(32, np.uint8), chip="950pr")
+    assert (result.tolist(), codes(run)) == (expected, [])
