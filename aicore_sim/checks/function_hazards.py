@@ -13,7 +13,7 @@ import numpy as np
 
 from aicore_sim.checks.reach import describe
 from aicore_sim.chips import Chip
-from aicore_sim.isa.reg.function import NO_VALUE, RESULT_SLOTS, FunctionBody, Step
+from aicore_sim.isa.reg.function import NO_VALUE, RESULT_SLOTS, FunctionBody
 from aicore_sim.isa.reg.overlaps import Overlaps
 from aicore_sim.record.finding import FindingLog, Severity
 
@@ -21,6 +21,18 @@ _KINDS = ("store", "load", "scalar_store", "scalar_load")
 _MEM_TYPES = ("VEC_STORE", "VEC_LOAD", "SCALAR_STORE", "SCALAR_LOAD")
 _COVERS = {name: (kind,) for kind, name in enumerate(_MEM_TYPES)} | {"VEC_ALL": (0, 1), "SCALAR_ALL": (2, 3)}
 _HORIZON = 1 << 14  # instructions; a load this far back finished long ago, so its dependences are not followed
+_DOUBTS: dict[str, tuple[Severity, str]] = {
+    "own order": (
+        "note",
+        "the vendor says that stores from one register keep their order, and its samples rely on that",
+    ),
+    "fill": ("warning", "the manual asks for a barrier, though a fill waits for no load and is seldom overtaken"),
+    "consumed": ("warning", "an earlier store has used the loaded value, so this is safe if stores keep their order"),
+    "scalar": (
+        "warning",
+        "this is safe if the stored value is computed from the scalar, which the simulator cannot see",
+    ),
+}
 
 
 class Hazard(NamedTuple):
@@ -31,7 +43,7 @@ class Hazard(NamedTuple):
     distance: int  # in executed instructions
     start: int  # of the shared bytes, counted from the later step's base
     stop: int
-    after_fill: bool  # both are stores, and the earlier one's register owes nothing to a load
+    doubt: str  # a key of _DOUBTS, or ""
 
 
 def find_hazards(body: FunctionBody, bases: Sequence[int], overlaps: Overlaps) -> list[Hazard]:
@@ -46,25 +58,34 @@ def find_hazards(body: FunctionBody, bases: Sequence[int], overlaps: Overlaps) -
         for pair in zip(*(column.tolist() for column in overlaps), strict=True)
         if pair[0] >= finished[pair[1]][kinds[order[pair[0]]]] and min(kinds[order[at]] for at in pair[:2]) < 2
     ]
-    if pairs:
-        linked = _linked_by_registers(producers, [pair[:2] for pair in pairs])
-        dependent = _first_dependents(order, kinds, producers)
-        pairs = [
-            pair
-            for pair in pairs
-            if pair[:2] not in linked
-            and not any(first < limit for first, limit in zip(dependent[pair[0]], finished[pair[1]], strict=True))
-            and not _stores_the_same(body, *pair[:2])
-        ]
+    if not pairs:
+        return []
+    linked = _linked_by_registers(producers, [pair[:2] for pair in pairs])
+    dependent = _first_dependents(order, kinds, producers)
+    pairs = [
+        pair
+        for pair in pairs
+        if pair[:2] not in linked
+        and not any(first < limit for first, limit in zip(dependent[pair[0]], finished[pair[1]], strict=True))
+        and not _stores_the_same(body, *pair[:2])
+    ]
     # Once a load waits for a store, a later store to those bytes usually does too. One fix gets one finding.
     read_early = {earlier for earlier, later, _, _ in pairs if _KINDS[kinds[order[later]]].endswith("load")}
     pairs = [pair for pair in pairs if pair[0] not in read_early or _KINDS[kinds[order[pair[1]]]].endswith("load")]
-    loaded = _after_loads(order, kinds, producers) if pairs else []
+    loaded = _after_loads(order, kinds, producers)
+
+    def doubt(earlier: int, later: int) -> str:
+        units, user = [_KINDS[kinds[order[at]]] for at in (earlier, later)], dependent[earlier][0]
+        if units == ["store", "store"]:
+            return "own order" if order[earlier] == order[later] else "" if loaded[earlier] else "fill"
+        if units == ["load", "store"] and user < later:
+            return "own order" if order[user] == order[later] else "consumed"
+        return "scalar" if units[0] == "scalar_load" else ""
+
     closest: dict[tuple[int, int], Hazard] = {}
-    for earlier, later, start, stop in sorted(pairs, key=lambda pair: pair[1] - pair[0]):
+    for earlier, later, start, stop in sorted(pairs, key=lambda pair: (bool(doubt(*pair[:2])), pair[1] - pair[0])):
         steps, base = (order[earlier], order[later]), bases[order[later]]
-        after_fill = kinds[steps[0]] == kinds[steps[1]] == 0 and not loaded[earlier]
-        closest.setdefault(steps, Hazard(*steps, later - earlier, start - base, stop - base, after_fill))
+        closest.setdefault(steps, Hazard(*steps, later - earlier, start - base, stop - base, doubt(earlier, later)))
     return list(closest.values())
 
 
@@ -147,18 +168,11 @@ def _stores_the_same(body: FunctionBody, earlier: int, later: int) -> bool:
     return body.steps[body.order[later]].unit == "store" and all(same)
 
 
-def _severity(hazard: Hazard, first: Step, window: int) -> tuple[Severity, str]:
-    if hazard.earlier == hazard.later:
-        return "note", "the vendor says that stores from one register keep their order, and its samples rely on that"
-    if hazard.after_fill:
-        return (
-            "note",
-            "the manual asks for a barrier, but a fill waits for no load, and the vendor's samples go without",
-        )
+def _severity(hazard: Hazard, window: int) -> tuple[Severity, str]:
+    if hazard.doubt:
+        return _DOUBTS[hazard.doubt]
     if hazard.distance > window:
         return "warning", f"that is beyond the issue window of {window}, so it works until the loops get shorter"
-    if first.unit == "scalar_load":
-        return "warning", "this is safe if the stored value is computed from the scalar, which the simulator cannot see"
     return "error", ""
 
 
@@ -167,7 +181,7 @@ def report_hazard(
 ) -> None:
     first, second = body.steps[hazard.earlier], body.steps[hazard.later]
     window = int(chip["vf.compute_queue"] + chip["vf.memory_queue"])
-    severity, doubt = _severity(hazard, first, window)
+    severity, doubt = _severity(hazard, window)
     key = ("race", first.site, second.site, first.unit, second.unit, severity)
     if findings.repeat(key, core):
         return

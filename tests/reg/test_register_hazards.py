@@ -81,6 +81,29 @@ def test_one_store_that_overlaps_its_own_next_trip_is_only_noted():
     assert [finding.severity for finding in races(function)] == ["note"]
 
 
+def test_folding_rows_in_place_relies_on_the_order_of_one_store():
+    def function(p):
+        every = reg.create_mask(asc.int32)
+        for i in reg.loop(4):
+            total = loaded(p + 128 * i)
+            reg.add(total, total, loaded(p + 128 * i + 64), every)
+            reg.store_align(p + 64 * i, total, every)
+
+    assert {finding.severity for finding in races(function, 512)} == {"note"}
+
+
+def test_a_store_over_a_fill_is_a_warning_and_over_loaded_data_an_error():
+    def function(p, fills):
+        every, first = reg.create_mask(asc.int32), loaded(p + 64)
+        if fills:
+            reg.duplicate(first, 0)
+        reg.store_align(p, first, every)
+        reg.store_align(p, loaded(p + 128), every)
+
+    assert [finding.severity for finding in races(lambda p: function(p, True), 256)] == ["warning"]
+    assert [finding.severity for finding in races(lambda p: function(p, False), 256)] == ["error"]
+
+
 def has_unordered_conflict(program):
     """The definition, by brute force: the transitive closure of register and barrier order."""
     count = len(program)

@@ -94,7 +94,7 @@ def _stream(op: str, register: Any) -> UnalignReg:
 
 
 def _aligned_limits(use: Use) -> Objection | None:
-    if "DATA_BLOCK_COPY" in use.modes and use.form.dtype is not None and use.form.dtype.size == 8:
+    if "DATA_BLOCK_COPY" in use.modes and use.form.dtype and use.form.dtype.size == 8 and not use.c_api:
         return "64-bit elements at a stride", "reinterpret the register and the pointer as 32-bit"
     return None
 
@@ -102,7 +102,7 @@ def _aligned_limits(use: Use) -> Objection | None:
 def _unaligned_limits(use: Use) -> Objection | None:
     if "POST_MODE_NORMAL" in use.modes and "AR" not in use.modes:
         return "POST_MODE_NORMAL here", "use POST_MODE_UPDATE on a copy of the pointer"
-    if use.operands[0].kind == "m" and use.form.dtype is not None and use.form.dtype.size not in (2, 4):
+    if use.operands[0].kind == "m" and use.form.dtype and use.form.dtype.size not in (2, 4) and not use.c_api:
         return f"a mask for {use.form.dtype}", "store it through a pointer to 16-bit or 32-bit elements"
     return None
 

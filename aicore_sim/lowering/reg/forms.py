@@ -33,6 +33,7 @@ class Use(NamedTuple):
     operands: Sequence[Register]
     stated: tuple[str, ...] = ()  # modes that C++ names and the step has no use for
     scalar: DataType | None = None  # the type of the number that C++ gives
+    c_api: bool = False  # which has a few forms that `Reg::` lacks
 
     @property
     def modes(self) -> tuple[str, ...]:

@@ -111,7 +111,7 @@ def _use(core: Core, key: str, words: Sequence[str]) -> Use:
         target(*positional, **keywords)
     finally:
         core.function = None
-    return listener.use._replace(stated=tuple(stated), scalar=scalar)
+    return listener.use._replace(stated=tuple(stated), scalar=scalar, c_api=key.startswith("asc_"))
 
 
 def _step(link: CoreLink, line: str) -> tuple[Step, Nest, list[int]]:
