@@ -32,6 +32,7 @@ __all__ = ["data_copy", "data_copy_pad", "reset_loop_mode_para", "set_loop_mode_
 _Slices = Annotated[Sequence[SliceInfo], Cpp("SliceInfo", length="dim_value")]
 _TypedPadding = Annotated[DataCopyPadExtParams, Cpp("const DataCopyPadExtParams<::aicore::Scalar<T>>&")]
 _Mode = Template[PaddingMode]
+_FIELDS = fields_of(DataCopyParams), fields_of(DataCopyExtParams)
 
 
 @overload
@@ -81,7 +82,7 @@ def _fields(core: Core, params: DataCopyParams) -> Sequence[int]:
     if not (rows | length | src_gap | dst_gap) >> 16:
         return rows, length, src_gap, dst_gap
     values = {"block_count": rows, "block_len": length, "src_stride": src_gap, "dst_stride": dst_gap}
-    for name, field in fields_of(type(params)).items():
+    for name, field in _FIELDS[isinstance(params, DataCopyExtParams)].items():
         if rows == 1 and name.endswith("stride"):  # nothing reads it
             values[name] = field.cut(values[name])
         elif values[name] > 0 or core.pinned_site >= 0:  # in Python a negative number stays one

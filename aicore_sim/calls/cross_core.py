@@ -16,6 +16,7 @@ from aicore_sim.calls.parameters import (
 from aicore_sim.calls.sync import pipe_number
 from aicore_sim.isa.enums import PipeID
 from aicore_sim.isa.instruction import ARRIVE, AWAIT, MTE3, Instruction, S
+from aicore_sim.isa.memory import ALLOCATION_SHIFT
 from aicore_sim.isa.work import BLOCK, CrossSync
 from aicore_sim.lowering import flags
 from aicore_sim.lowering.core import Core, current
@@ -54,8 +55,11 @@ def await_cores(core: Core, op: str, channel: str, members: tuple[int, ...], pip
 def require_zeros(core: Core, name: str, workspace: GlobalTensor, size: int) -> None:
     """The vendor's routines count in a workspace, from zero. Ours leave it alone."""
     workspace.check(core, name, size, write=False)
-    if core.peek() is not None and core.gm.view(workspace.address, size).view("u4")[:: BLOCK // 4].any():
-        headline = f"{name} finds its workspace nonzero, so the chip may hang or pass too early"
+    never_set = workspace.address >> ALLOCATION_SHIFT in core.gm.fresh - core.gm.written
+    counts = core.gm.view(workspace.address, size).view("u4")[:: BLOCK // 4]
+    if never_set or (core.peek() is not None and counts.any()):
+        state = "never set" if never_set else "nonzero"
+        headline = f"{name} finds its workspace {state}, so the chip may hang or pass too early"
         fix = "fill it with zeros first, on the host or on every core"
         remark = core.gm.describe(workspace.address, workspace.address + size)
         core.report("flag", "warning", headline, remark=remark, fix=fix)

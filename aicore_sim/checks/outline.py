@@ -12,8 +12,8 @@ import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
 _CPP_HEADS = ("function_definition", "if_statement", "while_statement", "for_statement", "for_range_loop")
-_CPP_GROUPS = ("compound_statement", "else_clause", "case_statement", "labeled_statement", "switch_statement")
-_CPP_GROUPS += ("template_declaration", "field_declaration")
+_CPP_GROUPS = {"compound_statement", "case_statement", "labeled_statement", "switch_statement"}
+_CPP_GROUPS |= {"template_declaration", "field_declaration"}
 _CPP_KEYWORD = re.compile(rb"\b__[a-z_]+__\b")  # such as __aicore__, which the parser would take for a type
 
 

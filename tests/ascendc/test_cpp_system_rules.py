@@ -34,7 +34,7 @@ struct Reader {
             int32_t cut = wide;  // variable
             return input[cut].GetValue(0);
         }
-        for (int i = 0; i < (which == 4 ? 4 : 0); ++i) this->next += big;  // sum
+        for (int i = 0; i < (which == 4 ? 8 : 4); ++i) this->next += big;  // sum
         if (which == 5) input.SetGlobalBuffer(input.GetPhyAddr() + (big << 2));  // shift
         return input[next + hash + back * 8 + (uint32_t) * unit * fixed].GetValue(0);
     }
@@ -62,6 +62,8 @@ extern "C" __global__ __aicore__ void k(GM_ADDR x, int which, uint32_t big) {
     AscendCUtils::SetOverflow(0);  // overflow
     if (which != 8) AscendCUtils::SetOverflow(1);
     if (which == 9) SetCtrlSpr<60, 60>(1);  // bit
+    uint16_t within = which == 11 ? big >> 14 : 0;  // local
+    tile[within].SetValue(0, 1);
     if (which == 10) printf("one\\ntw");  // print
     if (which == 10) printf("o\\n");
     queue.FreeTensor(tile);
@@ -93,11 +95,12 @@ def test_a_hash_and_a_small_negative_number_may_wrap(run):
         (1, "wrap", "returned", f"4 * {2**30} is {2**32}, and wraps to 0"),
         (2, "wrap", "argument", "cut to 16 bits"),
         (3, "wrap", "variable", f"it is {2**32 + 64}, and wraps to 64"),
-        (4, "wrap", "sum", "addition"),
+        (4, "wrap", "sum", f"it is {2**32}, and wraps to 0"),
         (5, "wrap", "shift", "shift"),
         (6, "unsupported", "in place", "AllocTensor in place does not compile"),
         (7, "unsupported", "size", "GetUBSizeInBytes exists only on arch 3510"),
         (8, "state", "overflow", "with GetCtrlSpr first"),
+        (11, "wrap", "local", "it is 65536"),
         (9, "unsupported", "bit", "bit 60 of CTRL"),
     ],
 )

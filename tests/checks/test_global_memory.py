@@ -190,3 +190,11 @@ def test_a_scalar_read_of_a_line_that_changed_after_it_was_fetched():
     assert marks(stale) == ["read", "store", "fetch"]
     assert_clean(launch(reread, zeros(64), 15, clean_cache, cores=2))
     assert_clean(launch(reread, zeros(64), 16, lambda _: None, cores=2))
+
+
+def test_a_software_barrier_on_workspace_that_nobody_cleared():
+    def body(x, y, workspace):
+        asc.sync_all(workspace.reinterpret_cast(asc.int32), ub(1024, 64, asc.int32))
+        tiles(x, y, [0])
+
+    assert "never set" in only(launch(Allocating(body), ramp(64), zeros(64)), "flag").message

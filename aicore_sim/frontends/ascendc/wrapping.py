@@ -1,8 +1,8 @@
-"""Find the arithmetic that leads to an address in global memory, so that include/aicore/wrapping.h can watch it.
+"""Find the arithmetic that leads to an address, so that include/aicore/wrapping.h can watch it.
 
-It starts from each subscript of a GlobalTensor and each SetGlobalBuffer, and follows names back through assignments,
-arguments and results. A remainder or a mask ends the trail, since a hash wraps on purpose. Only shapes that the parser
-cannot have mistaken are edited.
+It starts from each index into a tensor and each SetGlobalBuffer, and follows names back through assignments, arguments
+and results. A remainder or a mask ends the trail, since a hash wraps on purpose. Only shapes that the parser cannot
+have mistaken are edited.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from tree_sitter import Node
 from aicore_sim.frontends.ascendc.syntax import Syntax, call_of, enclosing, name_node
 from aicore_sim.frontends.ascendc.text import Edit, Unit, inserted
 
-_WATCHED = {"*": "*", "+": "+", "<<": "<", "*=": "*", "+=": "="}  # each operator, as the header knows it
+_WATCHED = ("*", "+", "<<")
 _FOLLOWED = ("-", "/", ">>")
 _NARROW = re.compile(r"u?int(?:8|16|32)_t|(?:unsigned )?(?:int|short)|unsigned")
 _MAYBE_A_CAST = re.compile(r"\(\s*[\w:]+\s*\)\s*$")
@@ -26,22 +26,25 @@ _DECLARATIONS = ("declaration", "field_declaration", "parameter_declaration", "o
 
 def edits(unit: Unit) -> Iterator[Edit]:
     syntax = unit.syntax
-    trail = _Trail(syntax)
-    for use in syntax.tokens(*_global_tensors(syntax)):
-        access = _with_owner(use).parent
-        if access and access.type == "subscript_expression" and access.named_children[0] == _with_owner(use):
-            trail.follow(access.named_children[-1])
-    for use in syntax.tokens("SetGlobalBuffer"):
-        trail.follow(*_arguments(call_of(_with_owner(use)))[:1])
+    remote, local = _Trail(syntax, _WATCHED), _Trail(syntax, ())  # 32 bits are plenty for the unified buffer
+    remote.follow(*_indices(syntax, "GlobalTensor", "GetValue", "SetValue", "SetGlobalBuffer"))
+    local.follow(*_indices(syntax, "LocalTensor"))
     # At one place, an outer expression opens before an inner one.
-    for node, opening in sorted(dict.fromkeys(trail.wrappers), key=lambda wrapper: -wrapper[0].end_byte):
-        yield inserted(node.start_byte, opening)
-        yield inserted(node.end_byte, ")" * (opening.count("(") - opening.count(")")))
+    for node, opening in sorted(dict.fromkeys(remote.wrappers + local.wrappers), key=lambda each: -each[0].end_byte):
+        yield from (inserted(node.start_byte, opening), inserted(node.end_byte, ")"))
 
 
-def _global_tensors(syntax: Syntax) -> set[str]:
-    declarations = (enclosing(use, *_DECLARATIONS) for use in syntax.tokens("GlobalTensor"))
-    return {syntax.name(each) for node in declarations if node for each in node.children_by_field_name("declarator")}
+def _indices(syntax: Syntax, kind: str, *methods: str) -> Iterator[Node]:
+    """Each subscript of a variable of this type, and the first argument of these of its methods."""
+    declarations = filter(None, (enclosing(use, *_DECLARATIONS) for use in syntax.tokens(kind)))
+    names = {syntax.name(each) for node in declarations for each in node.children_by_field_name("declarator")}
+    for tensor in map(_with_owner, syntax.tokens(*sorted(names))):
+        access = tensor.parent
+        if access and access.named_children[0] == tensor:
+            if access.type == "subscript_expression":
+                yield access.named_children[-1]
+            elif access.type == "field_expression" and syntax.text(access.named_children[-1]) in methods:
+                yield from _arguments(call_of(access))[:1]
 
 
 def _with_owner(name: Node) -> Node:
@@ -55,8 +58,10 @@ def _arguments(call: Node | None) -> list[Node]:
 
 
 class _Trail:
-    def __init__(self, syntax: Syntax) -> None:
+    def __init__(self, syntax: Syntax, operators: tuple[str, ...]) -> None:
+        """Cuts and steps are always watched."""
         self._syntax = syntax
+        self._operators = operators
         self._seen: set[Node | tuple[str, Node | None]] = set()
         self._functions: dict[str, list[Node]] = defaultdict(list)
         for function in syntax.marked("__aicore__", "__global__"):
@@ -91,8 +96,10 @@ class _Trail:
         if kind != "binary_expression" or operator not in (*_WATCHED, *_FOLLOWED):
             return []
         texts = [self._syntax.text(part) for part in parts]
-        if operator in _WATCHED and not any(map(_MAYBE_A_CAST.match, texts)) and not all(map(_is_constant, texts)):
-            self.wrappers += [(part, _operand(node, operator, part is parts[0])) for part in parts]
+        is_unsure = len(parts) != 2 or any(map(_MAYBE_A_CAST.match, texts))
+        if operator in self._operators and not is_unsure and not all(map(_is_constant, texts)):
+            for part, is_left in zip(parts, ("true", "false"), strict=True):
+                self.wrappers.append((part, f"::aicore::operand<{_identity(node)}, {is_left}>("))
         return parts
 
     def _narrowed(self, value: Node, kind: str) -> Node:
@@ -148,15 +155,15 @@ class _Trail:
         name, operator = "".join(self._syntax.text(target).split()), self._syntax.text(statement.children[1])
         if not re.fullmatch(r"(?:this->)?\w+", name) or not _is_plain(value):
             return value
-        if operator in _WATCHED:
-            before = f"({_operand(statement, operator, is_left=True)}{name}), "
-            self.wrappers.append((value, before + _operand(statement, operator, is_left=False)))
+        if operator in ("+=", "*="):
+            self.wrappers.append((value, f"::aicore::step_of<{_identity(statement)}>({name}, "))
         return self._narrowed(value, f"decltype({name})" if operator == "=" else "")
 
 
-def _operand(expression: Node, operator: str, is_left: bool) -> str:
-    number = expression.children[1].start_byte
-    return f"::aicore::operand<{number}, '{_WATCHED[operator]}', {str(is_left).lower()}>("
+def _identity(expression: Node) -> str:
+    """Its operator's place, and first character."""
+    operator = expression.children[1]
+    return f"{operator.start_byte}, '{operator.type[0]}'"
 
 
 def _declaration_of(name: Node) -> Node | None:

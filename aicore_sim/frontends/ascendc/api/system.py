@@ -13,7 +13,7 @@ def _task_type(link: CoreLink, name: str) -> None:
 
 
 def _wrapped(link: CoreLink, operator: int, left: int, right: int, is_signed: bool) -> None:
-    symbol = {"<": "<<", "=": "+"}.get(chr(operator), chr(operator))
+    symbol = chr(operator).replace("<", "<<")
     exact = {"*": left * right, "+": left + right, "<<": left << right % 32}[symbol]
     what = {"*": "multiplication", "+": "addition", "<<": "shift"}[symbol]
     fix = "make an operand 64 bits wide first: a wider type for the result comes too late"
@@ -28,7 +28,7 @@ def _cut(link: CoreLink, value: int, bits: int, is_signed: bool) -> None:
 def _report_wrap(link: CoreLink, what: str, meant: str, exact: int, bits: int, is_signed: bool, fix: str) -> None:
     lowest = -(1 << bits - 1) if is_signed else 0
     kept = (exact - lowest) % (1 << bits) + lowest
-    headline = f"{what} on its way to an address in global memory: {meant}, and wraps to {kept}"
+    headline = f"{what} on its way to an address: {meant}, and wraps to {kept}"
     link.core.report("wrap", "warning", headline, fix=fix)
 
 

@@ -1,5 +1,5 @@
-// Watches the arithmetic on the way to an address in global memory. wrapping.py puts these around its operands, which
-// pass through unchanged, so the operator stays in the user's line and is timed there.
+// Watches the arithmetic on the way to an address. wrapping.py puts these around its operands, which pass through
+// unchanged, so the operator stays in the user's line and is timed there.
 #pragma once
 #include <type_traits>
 
@@ -38,7 +38,7 @@ __attribute__((noinline)) AICORE_API void note_operand(uint32_t id, char op, boo
     width = other.width > width ? other.width : width;
     const int64_t left = is_left ? value : other.value, right = is_left ? other.value : value;
     if (width == Width::OTHER || (op == '<' && (right < 0 || right > 31))) return;
-    const __int128 a = op == '=' ? left : as_meant(left), b = as_meant(right);  // '=' is +=, whose sum only grows
+    const __int128 a = as_meant(left), b = as_meant(right);
     const __int128 exact = op == '*' ? a * b : op == '<' ? a * (int64_t{1} << right) : a + b;
     if ((exact < INT32_MIN || exact > (width == Width::UINT32 ? UINT32_MAX : INT32_MAX)) && on_core())
         send("wrapped", op, left, right, width == Width::INT32);
@@ -68,6 +68,29 @@ AICORE_PASS_THROUGH T offset_for(T value) {
     if constexpr (std::is_integral_v<Target> && std::is_integral_v<T> && sizeof(Target) < sizeof(T))
         if (!__builtin_is_constant_evaluated()) note_cut(value, 8 * sizeof(Target), std::is_signed_v<Target>);
     return value;
+}
+
+// A step past the end of a loop may wrap, so it counts only once the wrapped value is stepped again.
+__attribute__((noinline)) AICORE_API void note_step(uint32_t id, char op, int64_t from, int64_t by, int bits,
+                                                    bool is_signed) {
+    static thread_local uint32_t last_id;
+    static thread_local int64_t last_exact;
+    const int64_t size = int64_t{1} << bits, lowest = is_signed ? -size / 2 : 0;
+    if (id == last_id && (last_exact - from) % size == 0) note_cut(last_exact, bits, is_signed);
+    const int64_t exact = op == '*' ? from * as_meant(by) : from + as_meant(by);
+    if (exact >= lowest + size)
+        last_id = id, last_exact = exact;
+    else if (id == last_id)
+        last_id = 0;
+}
+
+// The right side of += or *=.
+template <uint32_t id, char op, class Variable, class T>
+AICORE_PASS_THROUGH T step_of(Variable variable, T step) {
+    if constexpr (std::is_integral_v<Variable> && std::is_integral_v<T> && sizeof(Variable) <= 4)
+        if (!__builtin_is_constant_evaluated())
+            note_step(id, op, variable, step, 8 * sizeof(Variable), std::is_signed_v<Variable>);
+    return step;
 }
 
 }  // namespace aicore
