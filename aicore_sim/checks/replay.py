@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 
 from aicore_sim.checks.checker import Checker
-from aicore_sim.checks.clocks import Clock
 from aicore_sim.checks.race_report import RaceKey
 from aicore_sim.isa.instruction import ARRIVE, Instruction
 from aicore_sim.isa.memory import GlobalMemory, Memory
@@ -29,7 +27,9 @@ class _Found(Exception):
 
 class _FirstRace(FindingLog):
     def repeat(self, key: Hashable, core: int, count: int = 1) -> bool:
-        raise _Found(key)
+        if isinstance(key, RaceKey):
+            raise _Found(key)
+        return False
 
 
 def sites_of(run: Run) -> Sites:
@@ -62,12 +62,11 @@ class _Replay(ProgramOrder):
     """Shows the checker each row in an order that its synchronisation allows."""
 
     def __init__(self, checker: Checker, cores: int) -> None:
-        super().__init__(cores)
-        self._checker = checker
+        super().__init__(cores, checker)
         self._unissued: dict[int, deque[Row]] = {}  # of the cores whose scalar unit is held
 
     def issue(self, core: int, row: Row) -> None:
-        if core in self._unissued or (self.held[core] and self.holds_scalar(core)):
+        if core in self._unissued or self.holds_scalar(core):
             self._unissued.setdefault(core, deque()).append(row)
             return
         self.offer(core, 0, *row, None)
@@ -78,11 +77,3 @@ class _Replay(ProgramOrder):
                     self.offer(freed[0], 0, *rows.popleft(), None)
                 if not rows:
                     del self._unissued[freed[0]]
-
-    def ticket(self, core: int) -> Clock:
-        return self._checker.ticket(core)
-
-    def perform(
-        self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Any
-    ) -> None:
-        self._checker.observe(core, instruction, address, site, value, ticket)

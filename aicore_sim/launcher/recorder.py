@@ -23,15 +23,13 @@ class Recorder(Sequencer):
         self._turns = itertools.count()
         self._inputs: dict[tuple[int, int], Array] = {}  # one copy of each piece, however often it is read
 
-    def perform(
-        self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Any
-    ) -> Any:
+    def perform(self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any) -> Any:
         if instruction.effect is None or instruction.pipe == AICPU:
-            return super().perform(core, row, instruction, address, site, value, ticket)
+            return super().perform(core, row, instruction, address, site, value)
         self.history.effects[instruction] = instruction.effect
         memory, rows, turn = self.memories[core], self.history.cores[core], next(self._turns)
         loaded = tuple(self._copy(memory, a, address) for a in accesses_of(instruction, False) if a.space == GM)
-        result = super().perform(core, row, instruction, address, site, value, ticket)
+        result = super().perform(core, row, instruction, address, site, value)
         registers = memory.registers.tobytes()
         if rows and registers == rows[-1].registers:
             registers = rows[-1].registers

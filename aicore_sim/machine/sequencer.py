@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from aicore_sim.checks.checker import Checker
-from aicore_sim.isa.instruction import ARRIVE, TRANSFER, Instruction, S
+from aicore_sim.isa.instruction import Instruction, S
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.ordering import ProgramOrder
 from aicore_sim.machine.flag_delay import FlagDelay, Issuer
@@ -20,7 +20,7 @@ class Sequencer(ProgramOrder):
         self, memories: Sequence[Memory], checker: Checker | None, values: bool, timeline: TimelineOrder | None = None
     ) -> None:
         """With a ``timeline``, these memories are copies for the checker, and the kernel sees the timeline's."""
-        super().__init__(len(memories))
+        super().__init__(len(memories), checker)
         self.memories, self.checker, self.values = memories, checker, values
         self._timeline = timeline
         self._streams: list[Issuer] = [] if timeline is None else timeline.streams
@@ -42,33 +42,24 @@ class Sequencer(ProgramOrder):
     def peek(self, core: int) -> Memory | None:
         return self.memories[core] if self.values and not self.held[core] else None
 
-    def ticket(self, core: int) -> Any:
-        # Never None, which stands for a row that was not held back.
-        return self.checker.ticket(core) if self.checker else True
+    def arrived(self, core: int) -> None:
+        if self._flags is not None:
+            self._flags.synchronised(core)
 
-    def perform(
-        self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Any
-    ) -> Any:
-        checker, flags = self.checker, self._flags
-        if checker is not None:
-            checker.observe(core, instruction, address, site, value, ticket)
-        if instruction.kind > TRANSFER:
-            if instruction.kind == ARRIVE and flags is not None:
-                flags.synchronised(core)
-            return None
-        result = None
-        if instruction.effect is not None and self.values:
+    def perform(self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any) -> Any:
+        result, effect = None, instruction.effect
+        if effect is not None and self.values:
             self._float_flags = 0
-            result = instruction.effect(self.memories[core], address, value)
-            if self._float_flags and checker is not None:
-                checker.overflowed(core, instruction, site, self._float_flags)
+            result = effect(self.memories[core], address, value)
+            if self._float_flags and self.checker is not None:
+                self.checker.overflowed(core, instruction, site, self._float_flags)
             if self._timeline is not None:
                 self._timeline.add(core, row, instruction, address, value)
                 if instruction.pipe == S:
                     return self._timeline.answer(core)
-        if flags is not None and (size := flags.sizes[instruction]):
+        if self._flags is not None and (size := self._flags.sizes[instruction]):
             if size > 0:
-                flags.stored(core, row, address, address + size)
-            elif ticket is None:
-                flags.polled(core, address, address - size, site)
+                self._flags.stored(core, row, address, address + size)
+            elif not self._releasing:  # only the core that is running can be made to wait
+                self._flags.polled(core, address, address - size, site)
         return result
