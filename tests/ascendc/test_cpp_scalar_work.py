@@ -40,10 +40,11 @@ __global__ __aicore__ void work(int how, uint32_t trips, Split split, __gm__ uin
     if (how == 5) for (uint32_t i = 0; i < trips; ++i) x = ((__ubuf__ uint32_t*)tile.GetPhyAddr())[x % 64];
     if (how == 6) for (uint32_t i = 0, base = tile.GetValue(0); i < trips; ++i) x += tile((base + i) % 64);
     if (how == 7) for (uint32_t i = 0; i < trips; ++i) x = (x * x + i) % parts, Duplicate(tile, 1, 8), x = total;
+    if (how == 8) for (uint32_t i = 0; i < trips; ++i) x += parts;
     y[0] = x;
 }
 """
-PLAIN, WORDY, ARITHMETIC, INDEPENDENT, CHASED, CHASED_BY_POINTER, FROM_A_BASE, UNUSED = range(8)
+PLAIN, WORDY, ARITHMETIC, INDEPENDENT, CHASED, CHASED_BY_POINTER, FROM_A_BASE, UNUSED, SUMMED = range(9)
 
 
 @pytest.fixture
@@ -63,6 +64,7 @@ def steps_a_trip(work, how):
 def test_what_would_be_inlined_folded_hoisted_or_dropped_is_free(work):
     assert steps_a_trip(work, PLAIN) == steps_a_trip(work, WORDY) == 2  # an increment and a branch
     assert steps_a_trip(work, UNUSED) == 2
+    assert steps_a_trip(work, SUMMED) == 0
 
 
 def test_a_long_stretch_is_charged_to_its_own_lines(work):
@@ -72,7 +74,7 @@ def test_a_long_stretch_is_charged_to_its_own_lines(work):
         by_line[run.sites[site][1]] = by_line.get(run.sites[site][1], 0) + steps
     assert by_line[28] == pytest.approx(1000 * 2, abs=2)
     assert by_line[29] == 1000 * (2 + 1 + 20)  # a multiplication, an addition and a division
-    assert by_line[35] < 32
+    assert by_line[36] < 32
     assert run.cycles - work(ARITHMETIC, 0).cycles == pytest.approx(25_000 * run.chip["scalar.step"], rel=0.02)
 
 

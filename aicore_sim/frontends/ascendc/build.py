@@ -34,7 +34,7 @@ _DEVICE_CODE = [
     *("-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset"),  # inlined, they would get no hooks
     *("-fsanitize-coverage=trace-pc", "-fno-reorder-blocks", "-fno-ivopts", "-dp"),  # see assembly.py
     *("-finline-functions", "-finline-small-functions", "-fno-allocation-dce"),
-    *("-fno-thread-jumps", "--param=max-completely-peel-times=0"),  # a register call must keep one address
+    "-fno-thread-jumps",  # a register call must keep one address
     *("-ftrivial-auto-var-init=zero", "-fno-lifetime-dse"),  # every run is the same, whatever the source leaves unset
 ]
 _LINK = ["-no-pie", "-pthread", "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset"]
@@ -123,7 +123,7 @@ def _compile(recipe: Recipe, text: str, stem: Path, numbers: Iterator[int]) -> s
     """Gives the file for the linker."""
     unit = Unit(text)
     declarations, edits = tiling.resolve(unit, recipe.defines, recipe.tiling_fields, recipe.field_types)
-    text = rewrite(unit, declarations, edits, recipe.kernel, recipe.sources)
+    text = rewrite(unit, declarations, edits, recipe.kernel, recipe.sources, recipe.arch)
     source, output, dump = (stem.with_suffix(suffix) for suffix in (".ii", ".s", ".gimple"))
     source.write_bytes(os.fsencode(text))
     detail = "-g2" if recipe.layouts else "-g1"

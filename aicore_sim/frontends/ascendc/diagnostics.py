@@ -9,6 +9,7 @@ from aicore_sim.chips.text import decode_text
 from aicore_sim.frontends.ascendc.errors import BuildError, UnsupportedSource
 from aicore_sim.frontends.ascendc.frames import is_library
 from aicore_sim.frontends.ascendc.sources import Sources
+from aicore_sim.frontends.ascendc.syntax import Syntax, call_of
 from aicore_sim.frontends.ascendc.table import names
 from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER
 from aicore_sim.frontends.ascendc.tiling import OMITTED
@@ -105,16 +106,16 @@ def _unsupported(message: str, sources: Sources) -> str | None:
     name = unknown["name"] or unknown["member"] or unknown["plain"]
     owner = re.sub(r"<.*", "", unknown["owner"] or unknown["space"] or unknown["holder"] or "")
     qualified = f"{owner}::{name}" if owner else name
-    is_plain_call = (
-        not owner
-        and re.fullmatch(r"[A-Z]\w*[a-z]\w*", name)
-        and re.search(r"namespace\s+AscendC", sources.code)
-        and re.search(rf"\b{name}\s*[(<]", sources.code)
-        and not re.search(rf"\b(?!return|else)\w+[ \t]+{name}\s*\([^;]*\{{", sources.code)
-    )
-    if qualified.startswith("AscendC::") or is_plain_call:
+    if qualified.startswith("AscendC::") or (not owner and _is_meant_for_us(name, Syntax(sources.code))):
         return f"{qualified} is unsupported: the simulator has nothing of that name on this architecture"
     return None
+
+
+def _is_meant_for_us(name: str, syntax: Syntax) -> bool:
+    """Whether a source that uses the AscendC namespace only ever calls this name, which is spelt as ours are."""
+    opens = any(syntax.text(syntax.token_before(place)) == "namespace" for place in syntax.uses("AscendC"))
+    uses = syntax.tokens(name)
+    return opens and name[0].isupper() and not name.isupper() and bool(uses) and all(map(call_of, uses))
 
 
 def _hint(message: str) -> str:

@@ -35,6 +35,7 @@ class Statement:
     text: str  # the expression, the callee, or the memory reference
     target: str | None = None
     sources: list[str] = field(default_factory=list)
+    label: str = ""  # of its block in the dump, which has a few more than have hooks
     is_real: bool = False  # it works on floating-point numbers
     is_volatile: bool = False
     is_anonymous: bool = False  # memory that has no name, behind a pointer
@@ -63,8 +64,9 @@ class Function:
         for parameter in dict.fromkeys(re.findall(r"([\w$.]+_\d+)\(D\)", body)):
             if not parameter.startswith("this_"):
                 yield Statement(first_block, place, "phi", "", self._local(parameter))
-        block = first_block - 1
+        block, label = first_block - 1, self.symbol
         for line in _STRING.sub("0", body).split("\n"):
+            label = self._local(line) if line.startswith("  <bb") else label
             if "{CLOBBER" in line or "___tsan_" in line or line.startswith(("    ", "  <")) or line[:2] != "  ":
                 continue
             if found := _PLACE.match(line, 2):
@@ -74,6 +76,7 @@ class Function:
             elif statement := self._parse(_PLACE.sub("", line[2:]).partition(";")[0], block, place):
                 names = _NAME.findall(line) if reals else ()
                 statement.is_real = any(name in reals or name.rpartition("_")[0] in reals for name in names)
+                statement.label = label
                 yield statement
 
     def _local(self, name: str) -> str:
@@ -85,6 +88,8 @@ class Function:
     def _parse(self, line: str, block: int, place: Location) -> Statement | None:
         if line.startswith(("if (", "switch (")):
             return Statement(block, place, "branch", line, None, self._names(line.partition(" ")[2]))
+        if line.startswith(("__asm__", "return ")):
+            return Statement(block, place, "call", line, None, self._names(line))
         assignment = _ASSIGNMENT.fullmatch(line)
         left, volatile, right = assignment.groups() if assignment else ("", None, line)
         if right.startswith("PHI <"):  # it stands ahead of its block's hook

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from aicore_sim.frontends.ascendc.debug_types import layouts_of as layouts_of  # TRANSITIONAL
 from aicore_sim.frontends.ascendc.host_tiling import NUMBER_TYPE, Structs, field_types
 from aicore_sim.frontends.ascendc.sources import c_type
 from aicore_sim.isa.dtypes import Array

@@ -84,7 +84,9 @@ def _device_twins(syntax: Syntax) -> Iterator[Edit]:
             sides = [{_signature(syntax, f) for f in functions if (f in marked) == side} for side in (False, True)]
             if sides[0] & sides[1]:
                 uses = {use for function in on_device for use in syntax.tokens(name, inside=function)}
-                ours = (use for use in uses if not syntax.text(whole_name(use)).startswith(("std::", "AscendC::")))
+                homes = [f"::{syntax.namespace_of(function)}{name}" for function in functions]
+                paths = {use: syntax.code[whole_name(use).start_byte : use.end_byte] for use in uses}
+                ours = (use for use, path in paths.items() if any(home.endswith(path) for home in homes))
                 yield from (inserted(use.start_byte, "aicore_device_") for use in ours if use.type == "identifier")
 
 

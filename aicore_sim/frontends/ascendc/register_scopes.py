@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from aicore_sim.frontends.ascendc.syntax import Syntax, call_of, enclosing, whole_name
-from aicore_sim.frontends.ascendc.text import Edit, Unit, inserted
+from aicore_sim.frontends.ascendc.text import Edit, Unit, inserted, replaced
 
 UNROLL = re.compile(r"^#pragma\s+(?:clang loop\s+)?(?P<never>no)?unroll(?:_count)?\b(?P<count>.*)", re.M)
 _NO_PRAGMA = "0"
@@ -17,7 +17,7 @@ _COUNTS = {"": "-1", "full": "-1", "enable": "-1", "disable": "1"}
 
 def edits(unit: Unit) -> Iterator[Edit]:
     syntax = unit.syntax
-    if "struct RegTensor" not in unit.own_headers and not syntax.uses("__simd_vf__", "__VEC_SCOPE__"):
+    if not syntax.uses("__simd_vf__", "__VEC_SCOPE__", "Reg", "MicroAPI"):
         return
     scopes: list[Node | None] = []
     for place in syntax.uses("__VEC_SCOPE__"):
@@ -36,6 +36,9 @@ def edits(unit: Unit) -> Iterator[Edit]:
     for loop, count in counts.items():
         if loop and loop.type == "for_statement" and not syntax.is_constexpr(enclosing(loop, "function_definition")):
             yield inserted(loop.start_byte, f"switch (::aicore::vf::Loop aicore_loop({count}); 0) default: ")
+            if condition := loop.child_by_field_name("condition"):
+                yield inserted(condition.end_byte, "))")
+                yield replaced(syntax.token_before(condition.start_byte), "; aicore_loop.goes_on((")
             comma = ", " if loop.child_by_field_name("update") else ""
             yield inserted(loop.children[-2].start_byte, f"{comma}aicore_loop.next()")
 

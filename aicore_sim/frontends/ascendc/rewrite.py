@@ -14,7 +14,6 @@ from aicore_sim.frontends.ascendc import (
     unset_scalars,
     wrapping,
 )
-from aicore_sim.frontends.ascendc.api import reg_calls
 from aicore_sim.frontends.ascendc.sources import Sources
 from aicore_sim.frontends.ascendc.syntax import Syntax, call_of, enclosing, name_node, whole_name
 from aicore_sim.frontends.ascendc.table import generate
@@ -26,7 +25,7 @@ ENTRY = "aicore_entry"
 _OTHER_UNITS = re.compile(r"__mix__\s*\((?!\s*0\s*,\s*1\s*\))")  # left for the compiler to refuse
 
 
-def rewrite(unit: Unit, declarations: str, extra: list[Edit], kernel: str | None, sources: Sources) -> str:
+def rewrite(unit: Unit, declarations: str, extra: list[Edit], kernel: str | None, sources: Sources, arch: str) -> str:
     """``declarations`` go in after our own.
 
     For a ``kernel`` that is loaded alone, a main() that launches it replaces the source's own main() and launches.
@@ -48,9 +47,10 @@ def rewrite(unit: Unit, declarations: str, extra: list[Edit], kernel: str | None
     keywords = (word for word in syntax.dialect if word[0].startswith(("__", "LAUNCH_BOUND")))
     edits += [(*word.span(), "") for word in keywords if not ("restrict" in word[0] or _OTHER_UNITS.match(word[0]))]
     wanted, overridden = _wanted(syntax), sources.library.names if sources.library else ()
+    wanted -= set() if arch == "3510" else {"Reg", "MicroAPI"}
     types, calls = generate(wanted | set(IDENTIFIER.findall(unit.own_headers + declarations)), overridden)
     text = unit.edited(edits)
-    generated = {"types": types, "calls": f"{calls}\n{declarations}", "registers": reg_calls.declarations(wanted)}
+    generated = {"types": types, "calls": f"{calls}\n{declarations}"}
     for name, rows in generated.items():
         text = text.replace(f"\n#pragma aicore {name}\n", f'\n# 1 "{GENERATED}" 3\n{rows}\n')
     text = text.replace("((no_sanitize_thread))", "((no_sanitize_thread, no_sanitize_coverage))")

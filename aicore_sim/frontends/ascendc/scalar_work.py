@@ -57,17 +57,30 @@ class ScalarCode:
     def work(self) -> dict[int, list[Work]]:
         """By block."""
         totals: Counter[tuple[int, int, frozenset[int]]] = Counter()
-        line = 0
+        line, idle = 0, self._idle_loops()
         for statement in self._statements:
             file = statement.place[0]
             line = statement.place[1] if is_source(file) else line
-            steps = 0 if self._is_constant(statement) else self._steps(statement)
+            steps = 0 if self._is_constant(statement) or statement.label in idle else self._steps(statement)
             if steps and (steps == DIVIDE or not file.startswith((str(INCLUDE), "<"))):
                 totals[statement.block, line, self._inputs_of(statement)] += steps
         by_block = defaultdict(list)
         for (block, line, inputs), steps in totals.items():
             by_block[block].append(Work(line, steps, inputs))
         return by_block
+
+    def _idle_loops(self) -> set[str]:
+        """Loops of one block that only count. g++ has worked out their results, and keeps them for the hook alone."""
+        loops, useful = set(), set()
+        for statement in self._statements:
+            users = self._users.get(statement.target or "", ())
+            if statement.kind not in ("phi", "compute", "branch") or any(
+                user.label != statement.label for user in users
+            ):
+                useful.add(statement.label)
+            elif statement.kind == "compute" and any(user.kind == "phi" for user in users):
+                loops.add(statement.label)
+        return loops - useful
 
     def dependent_reads(self) -> dict[int, list[DependentRead]]:
         """By block."""

@@ -1,5 +1,5 @@
 // Ascend C for aicore-sim. Every call is forwarded to Python, which holds the queues, the lowering and the arithmetic.
-// Each `#pragma aicore` line is replaced by those rows of api/*.py that the source mentions.
+// Each `#pragma aicore` line is replaced by those declarations that the source mentions.
 #pragma once
 #include "aicore/driver.h"
 #include "aicore/launch.h"
@@ -16,6 +16,3 @@
 #pragma aicore calls
 
 #include "aicore/functions.h"
-#if __NPU_ARCH__ == 3510 && __has_include("aicore/reg.h")
-#include "aicore/reg.h"
-#endif

@@ -100,6 +100,10 @@ struct Loop {
     explicit Loop(int32_t unroll);
     ~Loop();
     void next() { ++iteration; }
+    static bool goes_on(bool condition) {  // g++ must not unroll it, as a call is known by its address
+        asm("" : "+r"(condition));
+        return condition;
+    }
     int32_t unroll;  // 0 without a pragma, -1 for a pragma without a count
     uint32_t site;
     uint32_t iteration;
