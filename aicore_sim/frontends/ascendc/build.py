@@ -15,7 +15,7 @@ from aicore_sim.frontends.ascendc import assembly, cache, tiling
 from aicore_sim.frontends.ascendc.diagnostics import explain
 from aicore_sim.frontends.ascendc.errors import BuildError
 from aicore_sim.frontends.ascendc.register_scopes import UNROLL
-from aicore_sim.frontends.ascendc.rewrite import rewrite
+from aicore_sim.frontends.ascendc.rewrite import rewrite, watching_edits
 from aicore_sim.frontends.ascendc.sources import Sources, StrPath, digest
 from aicore_sim.frontends.ascendc.syntax import DEVICE_MARKS
 from aicore_sim.frontends.ascendc.text import IDENTIFIER, INCLUDE, PACKAGE, Unit
@@ -123,21 +123,25 @@ def _compile(recipe: Recipe, text: str, stem: Path, numbers: Iterator[int]) -> s
     """Gives the file for the linker."""
     unit = Unit(text)
     declarations, edits = tiling.resolve(unit, recipe.defines, recipe.tiling_fields, recipe.field_types)
-    text = rewrite(unit, declarations, edits, recipe.kernel, recipe.sources, recipe.arch)
     source, output, dump = (stem.with_suffix(suffix) for suffix in (".ii", ".s", ".gimple"))
-    source.write_bytes(os.fsencode(text))
     detail = "-g2" if recipe.layouts else "-g1"
     command = ["-S", *_LANGUAGE, *_CODE, *_USER_CODE, detail, str(source), "-o", str(output)]
     command += ["-fwhole-program"] * (len(recipe.sources.units) == 1)
     if has_device_code := bool(unit.syntax.uses(*DEVICE_MARKS)):
         command += [*_DEVICE_CODE, f"-fdump-tree-optimized-lineno={dump}"]
-    try:
-        _run(command, recipe, stem.parent)
-    except BuildError as error:
-        try:  # the vendor's compiler takes some C++20 as an extension, but g++ is slower and stricter in that mode
-            _run([*command, "-std=gnu++20"], recipe, stem.parent)
-        except BuildError:
-            raise error from None
+    # Where the parser has mistaken a line, what watches it may not compile, and the source must run all the same.
+    # The vendor's compiler takes some C++20 as an extension, but g++ is slower and stricter in that mode.
+    watching, errors = watching_edits(unit), []
+    for more, options in ((watching, []), ([], []), (watching, ["-std=gnu++20"])):
+        text = rewrite(unit, declarations, edits + more, recipe.kernel, recipe.sources, recipe.arch)
+        source.write_bytes(os.fsencode(text))
+        try:
+            _run(command + options, recipe, stem.parent)
+            break
+        except BuildError as error:
+            errors.append(error)
+    else:
+        raise errors[1]
     if has_device_code and dump.exists():
         texts = (os.fsdecode(path.read_bytes()) for path in (output, dump))
         output.write_bytes(os.fsencode(assembly.finished(*texts, numbers=numbers)))

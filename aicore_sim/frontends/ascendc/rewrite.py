@@ -19,10 +19,15 @@ from aicore_sim.frontends.ascendc.syntax import Syntax, call_of, enclosing, name
 from aicore_sim.frontends.ascendc.table import generate
 from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER, Edit, Unit, inserted, replaced
 
-# Insertions at one offset keep this order, so a pass that wraps an expression comes before one that follows it.
-_PASSES = (narrowing, wrapping, chip_constants, simt, register_scopes, liberties, unset_scalars)
+# Insertions at one offset keep the order of these. The first kind only serves checks.
+_WATCHING = (unset_scalars, narrowing, wrapping)
+_TRANSLATING = (chip_constants, simt, register_scopes, liberties)
 ENTRY = "aicore_entry"
 _OTHER_UNITS = re.compile(r"__mix__\s*\((?!\s*0\s*,\s*1\s*\))")  # left for the compiler to refuse
+
+
+def watching_edits(unit: Unit) -> list[Edit]:
+    return [edit for each in _WATCHING for edit in each.edits(unit)]
 
 
 def rewrite(unit: Unit, declarations: str, extra: list[Edit], kernel: str | None, sources: Sources, arch: str) -> str:
@@ -31,11 +36,10 @@ def rewrite(unit: Unit, declarations: str, extra: list[Edit], kernel: str | None
     For a ``kernel`` that is loaded alone, a main() that launches it replaces the source's own main() and launches.
     """
     syntax = unit.syntax
-    edits = [*extra, *_launches(syntax, has_host=kernel is None), *_kernels(syntax), *_arrays(syntax)]
-    edits += _without_c_linkage(
-        syntax, {*syntax.kernels(), *(sources.kernel_parameters() if sources.units[1:] else ())}
-    )
-    for each in _PASSES:
+    kernels = {*syntax.kernels(), *(sources.kernel_parameters() if sources.units[1:] else ())}
+    edits = [*_kernels(syntax), *extra, *_launches(syntax, has_host=kernel is None), *_arrays(syntax)]
+    edits += _without_c_linkage(syntax, kernels)
+    for each in _TRANSLATING:
         edits += each.edits(unit)
     if "aicore_printf" in unit.own_headers:
         names = syntax.tokens("printf", "PRINTF", "asc_printf")
