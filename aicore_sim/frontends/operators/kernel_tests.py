@@ -29,7 +29,7 @@ class KernelTest:
 
     @classmethod
     def of(cls, unit: StrPath) -> KernelTest | None:
-        folders = Path(unit).resolve().parents
+        folders = Path(unit).resolve().parents if "gtest/gtest.h" in read_code(Path(unit)) else ()
         return next((cls(folder) for folder in folders if folder.parts[-len(_TESTS.parts) :] == _TESTS.parts), None)
 
     def defines(self) -> dict[str, str]:
