@@ -94,6 +94,8 @@ def align_up(x: int, multiple: int) -> int:
 def run_time(value: Any) -> Any:
     """Give a number its default run-time type. Anything else passes through."""
     kind = type(value)
+    if kind in _TYPED_CLASSES:
+        return value
     if kind is int:
         return _widened(value)
     if kind is float:
@@ -154,7 +156,8 @@ def _operator(plain: Operator, on_integers: Operator, on_reals: Operator | None)
         first, second = type(left), type(right)
         if first in _INTEGER_CLASSES:
             if second in _PLAIN_INTEGERS or second in _INTEGER_CLASSES:
-                return _fitted(on_integers(left, right), first)
+                value = on_integers(left, right)
+                return first(value) if first.low <= value <= first.high else _fitted(value, first)
         elif second in _INTEGER_CLASSES:
             if first in _PLAIN_INTEGERS:
                 return _fitted(on_integers(left, right), second)

@@ -93,7 +93,7 @@ def _check_pair(builder: Builder, form: Form, source: DataType, target: DataType
     """On 3510 an illegal cast builds, and writes nothing. We compute it if we can, so that the run goes on."""
     chip, legal = builder.core.chip, MODES[builder.core.arch]
     modes = legal.get((source, target))
-    goes_on = chip.arch == "3510" and (
+    goes_on = builder.core.traits.runs_calls_on_registers and (
         modes is not None or (source.is_int() and target.is_int()) or (source, target) == (dt.float32, dt.float64)
     )
     if modes is None:
@@ -192,7 +192,7 @@ def _conversion(core: Core, source: DataType, target: DataType, mode: RoundMode)
         return lambda values, _: encode(values.reshape(1, -1)).ravel()
     if (source, target) == (dt.int32, dt.float16):
         return lambda values, scale: convert(values * np.float64(scale), target, RoundMode.CAST_RINT, keep_inf=keep_inf)
-    if source is target and core.arch == "2201":  # there a zero loses its sign
+    if source is target and not core.traits.rounding_keeps_zero_sign:
         return lambda values, _: convert(values, target, mode) + 0
     return lambda values, _: convert(values, target, mode, wrap=wrap, keep_inf=keep_inf)
 

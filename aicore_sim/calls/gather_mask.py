@@ -150,7 +150,7 @@ def get_gather_mask_remain_count() -> Annotated[Any, Cpp("uint64_t")]:
 def _build(core: Core, dst: LocalTensor, src: LocalTensor, pattern: Any, shape: _Shape, kept: int) -> Template:
     builder, dtype, size = Builder(core, "gather_mask"), dst.dtype, dst.dtype.size
     builder.allow(_TAKES, dtype)
-    legal = {_PATTERN_TYPES[size]} if core.arch == "3510" else {dt.uint16, dt.uint32}
+    legal = {_PATTERN_TYPES[size]} if core.traits.runs_calls_on_registers else {dt.uint16, dt.uint32}
     if isinstance(pattern, LocalTensor) and pattern.dtype not in legal:
         headline = f"{builder.name} does not take a pattern of {pattern.dtype} for {dtype} on {core.chip.name}"
         builder.refuse(illegal(headline, f"reinterpret_cast it to {_PATTERN_TYPES[size]}"), goes_on=True)
@@ -192,5 +192,5 @@ def _build(core: Core, dst: LocalTensor, src: LocalTensor, pattern: Any, shape: 
     )
     builder.streams.append(moves.in_passes(source))
     builder.streams.append(Stream("dst", True, dst.address, BLOCK, min(packed * BLOCK, REPEAT), max(packed, 1)))
-    uses_reserved = core.arch == "3510" and pattern_address < 0
+    uses_reserved = core.traits.runs_calls_on_registers and pattern_address < 0
     return builder.vector(Form("count", total), lanes, dtype, dtype, effect, bitwise=True, uses_reserved=uses_reserved)

@@ -94,7 +94,11 @@ class _Table:
                 offset = (int(known[place]) - self.start) & 0xFFFFFFFF
                 headline = f"{builder.name}: offset {place} is {offset}, which names UB {known[place]:#x}, {fault}"
                 core.fail(code, headline, fix=fix)
-        if core.arch == "3510" and size <= 2 and (far := (int(known.max()) - self.start) & 0xFFFFFFFF) >= size << 16:
+        if (
+            core.traits.gathers_by_short_index
+            and size <= 2
+            and (far := (int(known.max()) - self.start) & 0xFFFFFFFF) >= size << 16
+        ):
             headline = (
                 f"{builder.name}: an offset is {far}, and those of {8 * size}-bit elements end at {(size << 16) - 1}"
             )
@@ -260,7 +264,7 @@ def _build_bilinear(
     output = builder.operand("dst", dst, lanes, form.strides, write=True)
     table.touch(builder, "src0", BLOCK, write=False)
     builder.dense("src1", src1, vectors * per * half.size, write=False)
-    if core.arch == "2201":  # the library gathers and broadcasts into the scratch tensor
+    if not core.traits.runs_calls_on_registers:  # the library gathers and broadcasts into the scratch tensor
         needed, room = vectors * REPEAT + -(-vectors * per // 8) * REPEAT, moves.usable_bytes(core, tmp)
         builder.dense("shared_tmp_buffer", tmp, min(needed, room), write=True)
         if needed > room:

@@ -61,7 +61,7 @@ def create_vec_index(
     else:
         form = repeat_form(core, count if mask is None else mask, repeat_times, (dst_blk_stride, dst_rep_stride))
     form, template = moves.interned(core, ("create_vec_index", form, dst.key), _build, form, dst)
-    if core.arch == "3510" or template.instruction is None:
+    if core.traits.runs_calls_on_registers or template.instruction is None:
         issue(core, template, 0, first_value)
     else:
         _count_by_adding(core, form, dst, first_value)

@@ -51,8 +51,8 @@ _KIND_FIRST = ("kind", "T", "U")
 
 def keep_result(memory: Memory, value: Array, index: int) -> None:
     """Leave a reduction's result in the register that the scalar unit can read."""
-    memory.registers[REDUCE_RESULT : REDUCE_RESULT + value.itemsize] = np.asarray(value).reshape(1).view(np.uint8)
-    memory.registers[REDUCE_RESULT + 8 : REDUCE_RESULT + 16].view(np.int64)[0] = index
+    memory.registers.data[REDUCE_RESULT : REDUCE_RESULT + value.itemsize] = value.tobytes()
+    memory.registers.data[REDUCE_RESULT + 8 : REDUCE_RESULT + 16] = index.to_bytes(8, "little")
 
 
 def reduce_groups(
@@ -113,7 +113,9 @@ def _build(
 
     places = (np.arange(lanes.repeats)[:, None] * dst_rep_stride * groups + np.arange(groups)).ravel()
     written: Any = slice(None)
-    if core.arch == "2201" and not lanes.full:  # a group with no active lane is left alone; 3510 writes the identity
+    if (
+        not core.traits.runs_calls_on_registers and not lanes.full
+    ):  # a group with no active lane is left alone; 3510 writes the identity
         written = np.flatnonzero(lanes.enabled().reshape(-1, group).any(axis=1))
     places = places[written]
     builder.touch(dst, pieces(UB, True, dst.address + places * size, size, "dst"))

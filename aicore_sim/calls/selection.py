@@ -55,6 +55,7 @@ _TESTS: dict[CMPMODE, Callable[[Any, Any], Any]] = {
 }
 _REALS = FLOATS | INTEGERS | {dt.bfloat16}
 _COMPARE = Takes(FLOATS | {dt.int32}, _REALS | {dt.float64}, EVERY_TYPE - WORDS)
+_EQUALITY_ONLY = Takes(on_2201={dt.int32})
 _INTO_REGISTER = Takes(FLOATS, FLOATS)
 _SELECT = Takes(FLOATS, _REALS | {dt.complex64}, EVERY_TYPE - WORDS, Overlap.EXACT)
 _Source = Annotated[LocalTensor | float, Cpp("const LocalTensor<T>&")]
@@ -105,17 +106,17 @@ def _readers(
 
 
 def _check_compare(builder: Builder, form: Form, mode: CMPMODE, dtype: DataType, dst: LocalTensor | None) -> None:
-    arch, is_scalar = builder.core.arch, builder.op == "compare_scalar"
-    builder.allow(_INTO_REGISTER if dst is None else _COMPARE, dtype, form, goes_on=dtype in _COMPARE.on(arch))
-    if arch == "2201" and dtype is dt.int32 and mode != CMPMODE.EQ:
-        headline = f"{builder.name} does not take int32 with {mode.name} on {builder.core.chip.name} (arch 2201)"
+    core, bits = builder.core, {dt.uint8} if builder.op == "compare_scalar" else {dt.int8, dt.uint8}
+    builder.allow(_INTO_REGISTER if dst is None else _COMPARE, dtype, form, goes_on=dtype in _COMPARE.on(core.arch))
+    if mode != CMPMODE.EQ and dtype in _EQUALITY_ONLY.on(core.arch):
+        headline = f"{builder.name} does not take {dtype} with {mode.name} on {core.chip.name} (arch {core.arch})"
         builder.refuse(illegal(headline, "use EQ, or cast to float32"), goes_on=False)
-    if arch == "3510" and dst is not None and dst.dtype is not dt.uint8 and (is_scalar or dst.dtype is not dt.int8):
+    if core.traits.runs_calls_on_registers and dst is not None and dst.dtype not in bits:
         _refuse_bits(builder, "dst", dst)
 
 
 def _refuse_bits(builder: Builder, role: str, bits: LocalTensor) -> None:
-    headline = f"{builder.name} does not take {bits.dtype} for its {role} on {builder.core.chip.name} (arch 3510)"
+    headline = f"{builder.name} does not take {bits.dtype} for its {role} on {builder.core.chip.name}"
     builder.refuse(illegal(headline, f"{spelt(builder.core, 'reinterpret_cast')} it to uint8"), goes_on=True)
 
 
@@ -125,7 +126,7 @@ def _build_compare(
     builder = Builder(core, "compare" if scalar_at < 0 else "compare_scalar")
     lanes = builder.lanes(form, width_of(next(each.dtype for each in sources if each is not None)))
     form = builder.fit_strides(form, lanes, stride_fields(BinaryRepeatParams if scalar_at < 0 else UnaryRepeatParams))
-    if core.arch == "2201" and dst is not None:  # it ignores the mask there, and compares whole repeats only
+    if core.traits.compares_whole_repeats and dst is not None:
         repeats = lanes.active // lanes.width if form.kind == "count" else lanes.repeats
         if form.kind == "count" and not lanes.full:
             headline = (
@@ -143,7 +144,7 @@ def _build_compare(
         builder.dense("dst", dst, size, write=True)
         builder.streams.append(Stream("dst", True, address, BLOCK, lanes.width // 8, 1))
     test, positions = _TESTS[mode], slice(None) if lanes.full else lanes.positions()
-    nan_is_equal = mode == CMPMODE.NE and core.arch == "2201"
+    nan_is_equal = mode == CMPMODE.NE and not core.traits.nan_is_unequal
 
     def effect(memory: Memory, _address: int, value: Any) -> None:
         a, b = left(memory, value), right(memory, value)
@@ -155,14 +156,14 @@ def _build_compare(
         else:
             memory.ub[address : address + size] = packed
 
-    scratch = core.arch == "3510" and dst is None
+    scratch = core.traits.runs_calls_on_registers and dst is None
     return builder.vector(form, lanes, dt.uint8, dtype, effect, bitwise=True, uses_reserved=scratch)
 
 
 def _compare_form(count: Any, mask: Any, repeats: Any, params: RepeatParams | None, is_set_mask: bool) -> Form:
     """On 2201 a compare into a tensor never writes the mask registers, and obeys a counter that they hold."""
     core = current()
-    if core.arch == "3510":
+    if not core.traits.compares_whole_repeats:
         return either_form(core, count, mask, repeats, params, is_set_mask)
     if params is None and mask is None and count is not None and not core.registers.counter_mode:
         return Form("count", whole_number(count))
@@ -300,8 +301,8 @@ def _build_select(
     *sources: LocalTensor | None,
 ) -> Template:
     builder = Builder(core, "select")
-    builder.allow(_SELECT, dst.dtype, form, goes_on=core.arch == "3510" and dst.dtype in EVERY_TYPE)
-    if core.arch == "3510" and bits is not None and not bits.dtype.is_unsigned():
+    builder.allow(_SELECT, dst.dtype, form, goes_on=core.traits.runs_calls_on_registers and dst.dtype in EVERY_TYPE)
+    if core.traits.runs_calls_on_registers and bits is not None and not bits.dtype.is_unsigned():
         _refuse_bits(builder, "selection bits", bits)
     lanes = builder.lanes(form, width_of(dst.dtype))
     form = builder.fit_strides(form, lanes, stride_fields(BinaryRepeatParams))
@@ -329,7 +330,7 @@ def _build_select(
         chosen: Array = np.unpackbits(selected(memory), count=8 * size, bitorder="little").view(bool)[positions]
         output.write(memory, np.where(chosen, first(memory, value), second(memory, value)))
 
-    scratch = not form.sets_mask if core.arch == "3510" else mode != SelMode.VSEL_CMPMASK_SPR and staged
+    scratch = not form.sets_mask if core.traits.runs_calls_on_registers else mode != SelMode.VSEL_CMPMASK_SPR and staged
     return builder.vector(form, lanes, dtype, dtype, effect, bitwise=True, uses_reserved=scratch)
 
 

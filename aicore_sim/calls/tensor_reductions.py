@@ -59,7 +59,7 @@ def _form(count: Any, mask: Any, repeats: Any, stride: int | None, is_set_mask: 
 
 def _reduce(kind: ReduceType, dst: LocalTensor, src: LocalTensor, tmp: LocalTensor, form: Form, indexed: bool) -> None:
     core = current()
-    if core.arch == "3510" or (kind == ReduceType.SUM and form.kind == "count"):
+    if core.traits.runs_calls_on_registers or (kind == ReduceType.SUM and form.kind == "count"):
         _at_once(core, kind, dst, src, form, indexed)
         return
     lanes = form.lanes(width_of(src.dtype))
@@ -113,14 +113,14 @@ def _build(
     core: Core, kind: ReduceType, dst: LocalTensor, src: LocalTensor, form: Form, indexed: bool
 ) -> tuple[Template, Instruction | None]:
     name, dtype = f"reduce_{kind.name.lower()}", src.dtype
-    builder = Builder(core, "whole_" * (core.arch == "2201") + name, name)
+    builder = Builder(core, name if core.traits.runs_calls_on_registers else f"whole_{name}", name)
     builder.allow(_SUMS if kind == ReduceType.SUM else _EXTREMES, dtype, form, goes_on=dtype in _EXTREMES.on(core.arch))
     builder.require_same_dtype(dst, src)
     lanes = builder.lanes(form, width_of(dtype))
     source = builder.operand("src", src, lanes, form.strides, write=False)
     builder.dense("dst", dst, dtype.size * (1 + indexed), write=True, alignment=dtype.size)
     effect = _effect(core, kind, source, dst.address, form, indexed)
-    if core.arch == "3510" or kind != ReduceType.SUM or form.kind != "count":
+    if core.traits.runs_calls_on_registers or kind != ReduceType.SUM or form.kind != "count":
         builder.streams.append(Stream("index" if indexed else "dst", True, dst.address, BLOCK, 0, 1))
         return builder.vector(form, lanes, dtype, dtype, effect), None
     # V only fills its accumulator. The scalar unit stores it, so that store carries the arithmetic.
@@ -131,14 +131,14 @@ def _build(
 
 
 def _effect(core: Core, kind: ReduceType, source: Operand, address: int, form: Form, indexed: bool) -> Effect:
-    dtype, lanes, arch = source.dtype, source.walk.lanes, core.arch
+    dtype, lanes, on_registers = source.dtype, source.walk.lanes, core.traits.runs_calls_on_registers
     add, fill = ops.arithmetic(ops.ADD, dtype, core.registers.ctrl, False), identity(kind, dtype.dtype)
 
     def total(rows: Array) -> Array:
-        if arch == "3510" and form.kind != "normal" and 256 < lanes.active * dtype.size <= 1024:
+        if on_registers and form.kind != "normal" and 256 < lanes.active * dtype.size <= 1024:
             return tree_sum(_in_turn(rows, add)[None], add)
         sums = tree_sum(rows, add)
-        return _in_turn(sums[:, None], add) if arch == "2201" else tree_sum(sums[None], add)
+        return tree_sum(sums[None], add) if on_registers else _in_turn(sums[:, None], add)
 
     def effect(memory: Memory, _address: int, _value: Any) -> None:
         rows = source.walk.read_repeats(memory, source.address, dtype.dtype, fill)

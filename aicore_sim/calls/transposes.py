@@ -172,6 +172,7 @@ def trans_data_to_5hd(
     issue(core, moves.interned(core, key, _build_5hd, *places, dtype, params))
 
 
+_Pointers = Annotated[Any, Cpp("T*", length=_SIDE)]
 _Tensors = Annotated[Any, Cpp("LocalTensor<T>", length=_SIDE)]
 _Addresses = Annotated[Any, Cpp("uint64_t", length=_SIDE)]
 _Table = Annotated[Any, Cpp("const LocalTensor<uint64_t>&")]
@@ -183,6 +184,8 @@ def _by_lists(dst: Any, src: Any, params: TransDataTo5HDParams, dtype: DtypeT) -
 
 for _list in (_Tensors, _Addresses, _Table):
     adapter(trans_data_to_5hd, "TransDataTo5HD", retype={"dst": _list, "src": _list})(_by_lists)
+# What lies behind it is not documented, but the vendor's own operators call it.
+adapter(trans_data_to_5hd, "TransDataTo5HDImpl", retype={"dst": _Pointers, "src": _Pointers})(_by_lists)
 
 
 def _place(entry: Any) -> tuple[int, int]:
@@ -273,7 +276,7 @@ def _build_shuffle(
     core: Core, op: str, outputs: tuple[LocalTensor, ...], inputs: tuple[LocalTensor, ...], count: int
 ) -> Template:
     builder, dtype, half = Builder(core, op), inputs[0].dtype, count * len(inputs) // 2
-    builder.allow(_SHUFFLE, dtype, goes_on=core.arch == "3510")
+    builder.allow(_SHUFFLE, dtype, goes_on=bool(_SHUFFLE.on(core.arch)))
     builder.require_same_dtype(*outputs, *inputs)
     builder.require_range("the count", count, core.chip.ub_size)
     if count % 2:

@@ -70,7 +70,7 @@ def _rounded_once(function: Function) -> Function:
         last = operands[-1]
         if last.dtype.kind in "iu":
             return function(*operands)
-        return function(*(np.asarray(operand, np.float64) for operand in operands)).astype(last.dtype)
+        return function(*[np.asarray(operand, np.float64) for operand in operands]).astype(last.dtype)
 
     return rounded
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,10 +104,18 @@ class Walk:
     def read(self, memory: Memory, address: int, dtype: np.dtype[Any]) -> Array:
         """The active elements, flat. It may be a view of the buffer."""
         if self.contiguous:
-            return np.ndarray((self.lanes.active,), dtype, memory.ub, address)
+            return np.ndarray(self.lanes.active, dtype, memory.ub, address)
+        return self.reader(address, dtype)(memory.ub)
+
+    def reader(self, address: int, dtype: np.dtype[Any]) -> Callable[[Array], Array]:
+        """`read`, as a function of the unified buffer."""
+        if self.contiguous:
+            count = self.lanes.active
+            return lambda ub: np.ndarray(count, dtype, ub, address)
         if self._grid:
-            return np.ndarray(self._grid[0], dtype, memory.ub, address, self._grid[1]).reshape(-1)
-        return memory.elements(address, self.extent // self.size, dtype).take(self._indices)
+            shape, strides = self._grid
+            return lambda ub: np.ndarray(shape, dtype, ub, address, strides).reshape(-1)
+        return lambda ub: np.ndarray(self.extent // self.size, dtype, ub, address).take(self._indices)
 
     def write(self, memory: Memory, address: int, dtype: np.dtype[Any], values: Array) -> None:
         """Where elements share an address, the last one stays."""

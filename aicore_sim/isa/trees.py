@@ -33,9 +33,10 @@ def extreme(x: Array, kind: ReduceType) -> tuple[Array, Array]:
     """The max or min of the last axis and its first index. NaN wins, and +0 is above -0."""
     keys = x.astype(np.float32) if x.dtype.kind not in "iu" and x.itemsize < 4 else x
     index = keys.argmax(-1) if kind == ReduceType.MAX else keys.argmin(-1)
-    value = np.take_along_axis(x, index[..., None], -1)[..., 0]
-    if x.dtype.kind in "iu" or value.all():
+    rows = np.arange(0, x.size, x.shape[-1]).reshape(index.shape)
+    value = x.take(rows + index)
+    if x.dtype.kind in "iu" or np.count_nonzero(value) == value.size:
         return value, index
     preferred = (keys == 0) & (np.signbit(keys) == (kind == ReduceType.MIN))
     index = np.where((value == 0) & preferred.any(-1), preferred.argmax(-1), index)
-    return np.take_along_axis(x, index[..., None], -1)[..., 0], index
+    return x.take(rows + index), index

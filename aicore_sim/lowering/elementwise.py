@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,7 +48,8 @@ def apply(
 ) -> None:
     """Issue one element-wise instruction. On 3510 the scalar may be a tensor, whose first element is used."""
     scalar_key, ctrl = scalar.key if type(scalar) is LocalTensor else None, core.registers.ctrl
-    key = declared, form, ctrl, scalar_first, subnormals, scalar_key, dst.key, *[each.key for each in sources]
+    first, last = (sources[0], sources[-1]) if sources else (dst, dst)
+    key = declared, form, ctrl, scalar_first, subnormals, scalar_key, dst.key, first.key, last.key
     template = core.templates.get(key)
     if template is None:
         template = core.templates[key] = _build(core, declared, form, dst, sources, scalar, scalar_first, subnormals)
@@ -70,20 +71,20 @@ def _build(
     if form.strides and len(form.strides) != 2 + 2 * len(sources):
         raise TypeError(f"{opcode.name} takes {'Binary' if len(sources) == 2 else 'Unary'}RepeatParams")
     is_taken = dst.dtype in (dt.int32, dt.uint32) or form.kind == "count"
-    if opcode in (ops.AND, ops.OR) and core.arch == "2201" and is_taken and dst.dtype.size != 2:
+    if opcode in (ops.AND, ops.OR) and not core.traits.runs_calls_on_registers and is_taken and dst.dtype.size != 2:
         # With a count, the vendor's library takes any type, and counts it as 16-bit elements.
         dst, sources = dst.reinterpret_cast(dt.int16), tuple(each.reinterpret_cast(dt.int16) for each in sources)
     source_dtype = sources[0].dtype if sources else dst.dtype
     converts = (source_dtype, dst.dtype) in takes.on_3510
     operands: Operands = (source_dtype, dst.dtype) if converts else dst.dtype
-    builder.allow(takes, operands, form, goes_on=core.arch == "3510" and dst.dtype in opcode.dtypes)
+    builder.allow(takes, operands, form, goes_on=core.traits.runs_calls_on_registers and dst.dtype in opcode.dtypes)
     shifts = opcode in (ops.SHIFT_LEFT_BY, ops.SHIFT_RIGHT_BY)
     builder.require_same_dtype(*(sources if converts else (dst, sources[0]) if shifts else (dst, *sources)))
     if shifts and not (sources[1].dtype.is_signed() and sources[1].dtype.size == dst.dtype.size):
         headline = f"{builder.name} does not take counts of {sources[1].dtype} for {dst.dtype}"
         builder.refuse(illegal(headline, f"give them as int{dst.dtype.bits}"), goes_on=True)
-    if opcode is ops.COPY and core.arch == "2201" and not form.strides:
-        headline = f"{builder.name} has no form with a count on {core.chip.name} (arch 2201)"
+    if opcode is ops.COPY and not core.traits.runs_calls_on_registers and not form.strides:
+        headline = f"{builder.name} has no form with a count on {core.chip.name}"
         builder.refuse(illegal(headline, "give it a mask and repeats, or use data_copy"), goes_on=True)
     if opcode.coarse and dst.dtype.is_float():
         core.note(f"{opcode.name} is computed exactly here; on the chip it is good to about 9 bits.")
@@ -107,7 +108,7 @@ def _build(
     if scalar_first:
         core.require_arch("3510", f"{builder.name} with its scalar first")
 
-    function = arithmetic(opcode, dst.dtype, core.registers.ctrl, core.arch == "3510" and not subnormals)
+    function = arithmetic(opcode, dst.dtype, core.registers.ctrl, core.traits.flushes_subnormals and not subnormals)
     if source_dtype.size < dst.dtype.size:
         narrow = function
         function = lambda *operands: narrow(*(np.asarray(each, np.float32) for each in operands))  # noqa: E731
@@ -128,28 +129,30 @@ def _effect(
     scalar_address: int,
 ) -> Effect:
     scalar_dtype = inputs[0].dtype if inputs else output.dtype
-    scalar_place = 0 if scalar_first else opcode.sources
+    scalar_place, has_scalar = 0 if scalar_first else opcode.sources, opcode.scalar
     direct = isinstance(function, np.ufunc) and output.walk.contiguous
+    readers, target = [each.reader() for each in inputs], output.reader()
+    fold = _fold(function, output, inputs) if carried else None
 
-    def scalars(memory: Memory, value: Any) -> list[Array]:
-        if not opcode.scalar:
-            return []
+    def scalar(memory: Memory, value: Any) -> Array:
         if scalar_address >= 0:
             value = memory.elements(scalar_address, 1, scalar_dtype.dtype)[0]
-        return [np.asarray(scalar_dtype.scalar(value))]
+        return np.asarray(scalar_dtype.scalar(value))
 
     def at_once(memory: Memory, _address: int, value: Any) -> None:
-        operands = [each.read(memory) for each in inputs]
-        operands[scalar_place:scalar_place] = scalars(memory, value)
+        ub = memory.ub
+        operands = [read(ub) for read in readers]
+        if has_scalar:
+            operands.insert(scalar_place, scalar(memory, value))
         if direct:
-            function(*operands, out=output.read(memory))
+            function(*operands, target(ub))
         else:
             output.write(memory, function(*operands))
 
     def in_turn(memory: Memory, _address: int, value: Any) -> None:
-        if _fold(function, memory, output, inputs):
+        if fold is not None and fold(memory):
             return
-        constants, step = scalars(memory, value), output.walk.lanes.per_repeat
+        constants, step = [scalar(memory, value)] if has_scalar else [], output.walk.lanes.per_repeat
         places = [(each.address + each.walk.offsets()) // each.dtype.size for each in (output, *inputs)]
         views = [memory.ub.view(each.dtype.dtype) for each in (output, *inputs)]
         for first in range(0, len(places[0]), step):
@@ -160,18 +163,22 @@ def _effect(
     return in_turn if carried else at_once
 
 
-def _fold(function: Function, memory: Memory, output: Operand, inputs: list[Operand]) -> bool:
-    """Do ``acc = op(src, acc)`` over all repeats in one NumPy call, when that gives the same bits."""
-    path, lanes = output.walk, output.walk.lanes
+def _fold(function: Function, output: Operand, inputs: list[Operand]) -> Callable[[Memory], bool] | None:
+    """Do ``acc = op(src, acc)`` over all repeats in one NumPy call. It says whether that gave the same bits."""
+    path, width, dtype = output.walk, output.walk.lanes.width, output.dtype.dtype
     if function not in _FOLDS or len(inputs) != 2 or inputs[1][1:] != output[1:]:
-        return False
+        return None
     apart = not -inputs[0].walk.extent < inputs[0].address - output.address < path.extent
-    if not (apart and lanes.full and path.repeat_stride == 0 and path.block_stride == 32):
-        return False
-    total = memory.elements(output.address, lanes.width, output.dtype.dtype)
-    rows = np.vstack([total, inputs[0].read(memory).reshape(-1, lanes.width)])
-    result = _FOLDS[function].reduce(rows, axis=0, dtype=rows.dtype)
-    if not result.all():  # NumPy's reductions leave the sign of a zero open
-        return False
-    total[:] = result
-    return True
+    if not (apart and path.lanes.full and path.repeat_stride == 0 and path.block_stride == 32):
+        return None
+    reduce, read = _FOLDS[function].reduce, inputs[0].reader()
+
+    def fold(memory: Memory) -> bool:
+        total = memory.elements(output.address, width, dtype)
+        result = reduce(np.concatenate((total, read(memory.ub))).reshape(-1, width), 0, dtype)
+        if np.count_nonzero(result) < width:  # NumPy's reductions leave the sign of a zero open
+            return False
+        total[:] = result
+        return True
+
+    return fold

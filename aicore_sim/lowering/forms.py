@@ -35,7 +35,9 @@ class Form(NamedTuple):
 
 
 def count_form(core: Core, count: int, is_set_mask: bool = True) -> Form:
-    if not is_set_mask and core.arch == "2201":  # there the count is ignored, and the mask register decides
+    if (
+        not is_set_mask and not core.traits.runs_calls_on_registers
+    ):  # there the count is ignored, and the mask register decides
         return repeat_form(core, 0, 1, (), False)
     core.registers.counter_mode, core.registers.mask, core.mask_site = False, ALL_LANES, -1
     return _new(Form, ("count", whole_number(count), 0, (), True, False))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 from aicore_sim.isa.dtypes import Array, DataType
@@ -58,6 +58,10 @@ class Operand(NamedTuple):
 
     def read(self, memory: Memory) -> Array:
         return self.walk.read(memory, self.address, self.dtype.dtype)
+
+    def reader(self) -> Callable[[Array], Array]:
+        """`read`, as a function of the unified buffer, for an effect that runs often."""
+        return self.walk.reader(self.address, self.dtype.dtype)
 
     def write(self, memory: Memory, values: Array) -> None:
         self.walk.write(memory, self.address, self.dtype.dtype, values)
@@ -229,7 +233,7 @@ class Builder:
             self.core.inserter is not None,
         )
         instruction = Instruction(self.op, V, COMPUTE, work, tuple(self.accesses), effect, dtype.name, bitwise)
-        if self.core.arch == "3510" and form.kind != "count":
+        if self.core.traits.runs_calls_on_registers and form.kind != "count":
             self.core.note(_EMULATED)
             uses_reserved |= self.op not in _NO_SCRATCH or (form.kind == "counter" and not form.sets_mask)
         return Template(instruction, tuple(self.faults), uses_reserved, self.queue_buffers)

@@ -37,6 +37,8 @@ ON_BOTH = [
     "WholeReduceSum<float, false>(b, a, MASK_PLACEHOLDER, 1, 1, 1, 8)",
     "ReduceRepeat<ReduceType::MAX, float, float, true>(b, a, 64, 1, 1, 1, 8)",
     "vcmax((__ubuf__ float*)b.GetPhyAddr(), (__ubuf__ float*)a.GetPhyAddr(), 1, 1, 1, 8, Order_t::ONLY_VALUE)",
+    "__ubuf__ half* rows[16]; for (int n = 0; n < 16; ++n) rows[n] = (__ubuf__ half*)h.GetPhyAddr() + 16 * n; "
+    "TransDataTo5HDImpl(rows, rows, TransDataTo5HDParams{})",
     "void (*f)(const LocalTensor<float>&, const LocalTensor<float>&, const LocalTensor<float>&, uint64_t[], uint8_t, "
     "const BinaryRepeatParams&) = Sub; f(a, b, b, words, 1, {})",
     "void (*g)(const LocalTensor<float>&, const LocalTensor<float>&, const float&, const int32_t&) = Adds<float>; "

@@ -88,7 +88,7 @@ def function(name: str, key: str, overload: Overload) -> str:
 
 
 def _parameter(each: Parameter) -> str:
-    kind = f"const {each.type}*" if each.cpp.length else f"{each.spelling}_t" if each.is_deduced else each.type
+    kind = f"{each.type} const*" if each.cpp.length else f"{each.spelling}_t" if each.is_deduced else each.type
     return f"{kind} {each.spelling}_" + (f" = {each.default}" if each.default else "")
 
 

@@ -9,6 +9,9 @@ namespace aicore {
 template <class N>
 using IfWhole = std::enable_if_t<std::is_convertible_v<N, int64_t>, int>;
 
+template <class N>
+constexpr bool is_narrow = std::is_same_v<N, uint8_t> || std::is_same_v<N, uint16_t>;
+
 struct Cut {
     const char* name;  // of the field or variable; null for a value on its way into the very next one
     int64_t core, kept, whole;
@@ -44,20 +47,30 @@ AICORE_API int64_t uncut(const char* name, N value) {
 }
 
 // Passes on a value that is about to be stored in a `Narrow` of this name.
-template <class Narrow, class N>
+template <class Narrow, class N, std::enable_if_t<!std::is_class_v<N>, int> = 0>
 __attribute__((no_sanitize_thread)) constexpr N stored(const char* name, N value) {
-    if constexpr (std::is_unsigned_v<Narrow> && std::is_integral_v<N> && sizeof(Narrow) <= 2)
-        if (!__builtin_is_constant_evaluated() && (cuts_made || Narrow(value) != value))
-            remember(name, Narrow(value), uncut(nullptr, value));
+    if constexpr (is_narrow<std::decay_t<Narrow>> && std::is_integral_v<N>)
+        if (const std::decay_t<Narrow> kept = value; !__builtin_is_constant_evaluated() && (cuts_made || kept != value))
+            remember(name, kept, uncut(nullptr, value));
     return value;
 }
 
 // Passes on the value of a variable of this name, which is about to go into a field.
-template <class N>
+template <class N, std::enable_if_t<is_narrow<N>, int> = 0>
 __attribute__((no_sanitize_thread)) constexpr N recalled(const char* name, N value) {
-    if constexpr (std::is_integral_v<N>)
-        if (!__builtin_is_constant_evaluated() && cuts_made) remember(nullptr, value, uncut(name, value));
+    if (!__builtin_is_constant_evaluated() && cuts_made) remember(nullptr, value, uncut(name, value));
     return value;
+}
+
+// Names are matched without their scopes, so both of those may meet something else. It passes untouched.
+template <class Narrow, class N, std::enable_if_t<std::is_class_v<std::decay_t<N>>, int> = 0>
+__attribute__((no_sanitize_thread)) constexpr N&& stored(const char*, N&& value) {
+    return static_cast<N&&>(value);
+}
+
+template <class N, std::enable_if_t<!is_narrow<std::decay_t<N>>, int> = 0>
+__attribute__((no_sanitize_thread)) constexpr N&& recalled(const char*, N&& value) {
+    return static_cast<N&&>(value);
 }
 
 // A call is over, so what was on its way has arrived.
