@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from aicore_sim import launcher
 from aicore_sim.launcher.user_files import is_users_file
 from aicore_sim.record.run import KernelError, Run
 
@@ -43,7 +44,8 @@ def run_user_program(
 
         count = next((n for n, word in enumerate(words) if not word.lower().endswith(SOURCE_SUFFIXES)), len(words))
         try:
-            status = _run_source(words[:count], defines, include_dirs, words[count:], on_run, options)
+            with launcher.observed(on_run):
+                status = _run_source(words[:count], defines, include_dirs, [words[0], *words[count:]], options)
         except HostError as error:
             return str(error)
     return f"{words[0]} ended with status {status}" if status else ""
@@ -54,7 +56,6 @@ def _run_source(
     defines: Mapping[str, object],
     include_dirs: Sequence[str | os.PathLike[str]],
     argv: Sequence[str],
-    on_run: Callable[[Run], None],
     options: Mapping[str, Any],
 ) -> int:
     from aicore_sim.frontends.ascendc.program import chosen_chip, run_sources
@@ -63,10 +64,10 @@ def _run_source(
     from aicore_sim.frontends.operators.kernel_tests import KernelTest
 
     if not (test := KernelTest.of(units[0])):
-        return run_sources(Sources.scan(units, include_dirs), defines, [units[0], *argv], on_run, options).status
+        return run_sources(Sources.scan(units, include_dirs), defines, argv, None, options).status
     with naming_origins():
         files = test.sources(units, include_dirs, chosen_chip(options).arch)
-        return run_sources(files, {**test.defines(), **defines}, [units[0], *argv], on_run, options).status
+        return run_sources(files, {**test.defines(), **defines}, argv, None, options).status
 
 
 def describe_exception(error: BaseException) -> str:
