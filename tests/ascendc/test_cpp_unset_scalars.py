@@ -13,22 +13,23 @@ class Filler {
 public:
     __aicore__ inline Filler(int32_t value) : zero_(0), value_(value) {}
     __aicore__ inline void Init() { if (GetBlockIdx() == 0) start_ = 8, count_ = 8, twice_ = false; }
-    __aicore__ inline void Fill(int how) {
+    __aicore__ inline void Fill(int how, __gm__ uint32_t* last) {
         LocalTensor<int32_t> tile(TPosition::VECCALC, 0, 64);
         uint32_t place = start_ * 2 + 8;
+        zero_ += *last + (spare_ == 12345);
         if (how == 0) Duplicate(tile[place], value_, 8);
         if (how == 1) Duplicate(tile, count_, 8);
         if (how == 2 && twice_) Duplicate(tile, 7, 8);
         Duplicate(tile[zero_], value_, 8);
     }
-    uint32_t zero_, start_;
+    uint32_t zero_, start_, spare_;
     int32_t value_, count_;
     bool twice_;
 };
 __global__ __aicore__ void fill(int how, __gm__ uint32_t* y) {
     Filler filler(0);
     filler.Init();
-    filler.Fill(how);
+    filler.Fill(how, y + 63);
     float scale;
     Span span, copy;
     span.start = 0;
@@ -45,14 +46,14 @@ def fill(build_cache):
     path = build_cache / "unset.cpp"  # one path, so one build
     path.write_text(SOURCE)
     kernel = sim.load(path, "fill")
-    return lambda how, cores: sim.launch(kernel, how, np.zeros(32, np.uint32), cores=cores)
+    return lambda how, cores: sim.launch(kernel, how, np.zeros(64, np.uint32), cores=cores)
 
 
 def faults(run):
     return [(each.code, [line for _, line in each.locations]) for each in run.findings if each.severity != "note"]
 
 
-@pytest.mark.parametrize(("how", "lines"), [(0, [10, 11]), (1, [12]), (2, [13, 14]), (3, [29])])
+@pytest.mark.parametrize(("how", "lines"), [(0, [10, 12]), (1, [13]), (2, [14, 15]), (3, [30])])
 def test_as_an_offset_an_argument_a_condition_or_a_stored_value(fill, how, lines):
     assert faults(fill(how, cores=2)) == [("undefined", lines)]
     assert how == 3 or not faults(fill(how, cores=1))
@@ -64,4 +65,4 @@ def test_one_that_is_only_copied_or_computed_with_is_no_fault(fill):
 
 def test_the_heap_is_an_error_and_the_run_goes_on(fill):
     with pytest.warns(sim.KernelWarning, match="std::vector"):
-        assert faults(fill(4, cores=1)) == [("unsupported", [30])]
+        assert faults(fill(4, cores=1)) == [("unsupported", [31])]

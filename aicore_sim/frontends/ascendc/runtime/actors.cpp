@@ -90,7 +90,7 @@ __attribute__((constructor(101))) void connect() {
 void send_last_batch() { write_batch(to_python, STOPPED); }
 
 void exchange(State state) {
-    if (is_trial) _exit(0);
+    if (is_trial) return state == ASKING ? await_answer_in_trial() : leave_trial();
     Actor* self = running;
     quiet_ticks = 0;
     write_batch(to_python, state);
@@ -122,6 +122,7 @@ uint32_t finish_with_handle() {
 const Number* finish_with_answer() {
     end_record();
     exchange(ASKING);
+    if (!is_trial) share_answer();
     return reinterpret_cast<Number*>(answer.data);
 }
 

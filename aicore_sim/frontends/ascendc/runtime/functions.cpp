@@ -18,6 +18,7 @@ Scope::Scope() {
         ++running->function_depth;
         return;
     }
+    if (is_behind_on_sites()) leave_trial();  // a function's record holds their numbers
     settle_store();
     running->function_depth = 1;
     running->function_site = site();

@@ -78,7 +78,9 @@ void define_call(uint32_t id) {
     free(text.data);
 }
 
-bool is_call(const char* key) { return strcmp(key, "scalar_work") && strcmp(key, "is_users_read"); }
+bool is_call(const char* key) {
+    return strcmp(key, "scalar_work") && strcmp(key, "is_users_read") && strcmp(key, "unset_scalar");
+}
 
 // Of the newest record's shape and arguments, but not of its site or the scalar work before it.
 uint64_t record_hash() {
@@ -170,7 +172,7 @@ void end_record() {
     *reinterpret_cast<uint64_t*>(records.data + record_start) |= id;
     writing = false;
     const uint64_t* words = reinterpret_cast<uint64_t*>(shape.data);
-    if (is_comparing() && is_call(reinterpret_cast<const char*>(words[1]))) compare_call(record_hash(), words[0]);
+    if (has_trials() && is_call(reinterpret_cast<const char*>(words[1]))) compare_call(record_hash(), words[0]);
 }
 
 bool is_writing() { return writing; }

@@ -46,14 +46,22 @@ struct ScalarCount {
     uint64_t dependent_reads;  // a bit for each coming read
 };
 
+struct Trial {
+    int process, socket;
+    uint32_t read_site;
+    Buffer hashes;  // of its calls since the last answer
+    size_t compared;
+    int answers;
+};
+constexpr int LIVE_TRIALS = 4;
+
 struct UnsetScalars {
     Variable* newest;
     int constructing;
     Buffer stores;  // those made by constructors, before their variable's address is known
     Buffer tried;  // the addresses of loads
-    uint64_t* trial;  // how many calls the last trial made, then a hash of each
-    uint64_t compared;
-    uint32_t read_site;
+    Trial trials[LIVE_TRIALS];
+    int trial_count;
 };
 
 // The host or one core. Each is a thread, so that block-local variables are plain thread-local ones; only one runs.
@@ -107,13 +115,21 @@ uint64_t take_scalar_work(const char* key);  // for a record: twice the steps ah
 void end_scalar_work();
 
 // unset.cpp
-extern bool is_trial;
 void note_store(void* address, size_t size);
 void check_load(void* address, size_t size, uint64_t code);
-bool is_comparing();
-void compare_call(uint64_t hash, uint32_t call_site);
 void end_unset_scalars();
 void allow_trials();
+
+// trials.cpp
+extern bool is_trial;
+bool start_trial(uint32_t read_site);  // true in the copy
+[[noreturn]] void leave_trial();
+void await_answer_in_trial();
+bool is_behind_on_sites();  // other cores have run since the copy was made, so its new sites get other numbers
+bool has_trials();
+void compare_call(uint64_t hash, uint32_t call_site);
+void share_answer();
+void end_trials();
 
 // signals.cpp
 void watch_signals();

@@ -50,7 +50,7 @@ bool has_time_left(const void* context) {
 }
 
 void stop(int signal, siginfo_t* info, void* context) {
-    if (is_trial) _exit(0);
+    if (is_trial) leave_trial();
     if (signal == SIGVTALRM && has_time_left(context)) return;
     alarm(2);  // the code below may need a lock that the interrupted code holds
     Trace trace = {};
