@@ -93,8 +93,11 @@ CUT = {
     "Abs(a, a, 64, 2, {1, 1, wide - 48, 16})": "is 272, and dstRepStride has 8 bits",
     "UnaryRepeatParams p; p.srcRepStride = wide - 56; Abs(a, a, 64, 2, p)": "is 264, and srcRepStride",
     "BinaryRepeatParams q{1, 1, (uint8_t)(wide - 63), 8, 8, 8}; auto r = q; Add(a, a, a, 64, 1, r)": "is 257",
+    "Mul(a, a, b, 8, 2, {1, 1, 0, 8, 8, (uint8_t)(wide + 192)})": "is 512, and src1RepStride",
+    "BinaryRepeatParams s; s = {1, 1, 1, 8, 8, wide}; s.dstBlkStride = (uint8_t)1; Add(b, b, a, 8, 2, s)": "is 320",
 }
 HARMLESS = [
+    "uint8_t row = wide + 192; Mul(a, a, b, 64, 1, {1, 1, 0, row, (uint8_t)(wide + 192), 1})",
     "Abs(a, a, 64, 1, {1, 1, wide, wide})",
     "p.srcRepStride = 8; Abs(a, a, 64, 2, p)",
     "uint8_t unused = wide - 64; if (wide < 256) Abs(a, a, 64, 2, {1, 1, 8, unused}); Abs(a, b, 64, 2, {1, 1, 8, 0})",

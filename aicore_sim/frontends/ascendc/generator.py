@@ -55,20 +55,23 @@ def _member_sent(field: Parameter) -> str:
 def _constructors(declared: Struct, fields: list[Parameter]) -> Iterator[str]:
     if declared.required is None or not fields:
         return
-    parameters, copies, loops = [], [], ""
+    parameters, copies, body = [], [], ""
     for place, each in enumerate(fields):
         name, kind = each.spelling, "int64_t" if each.is_deduced else _by_value(each.type)
         default = f" = {each.default or '{}'}" if place >= declared.required else ""
         parameters.append(f"const {kind}{'*' if each.cpp.length else ''} {name}_{default}")
         if each.cpp.length:
-            loops += f"for (int i = 0; i < {each.cpp.length}; ++i) {name}[i] = {name}_[i]; "
+            body += f"for (int i = 0; i < {each.cpp.length}; ++i) {name}[i] = {name}_[i]; "
         else:
             copies.append(
-                f'{name}(::aicore::stored<{each.type}>("{name}", {name}_))' if each.is_field else f"{name}({name}_)"
+                f'{name}(::aicore::stored<{each.type}>("{name}", {name}_, "{{{place}"))'
+                if each.is_field
+                else f"{name}({name}_)"
             )
+    body += "::aicore::arrived('{'); " * any(each.is_field for each in fields)
     head = "constexpr " * all("Tensor" not in each.type for each in fields) + declared.name
     yield f"{declared.name}() = default;"
-    yield f"{head}({', '.join(parameters)}) {': ' * bool(copies)}{', '.join(copies)} {{ {loops}}}"
+    yield f"{head}({', '.join(parameters)}) {': ' * bool(copies)}{', '.join(copies)} {{ {body}}}"
 
 
 def function(name: str, key: str, overload: Overload) -> str:
@@ -102,7 +105,8 @@ def _sent(each: Parameter, overload: Overload) -> str:
         lengths = {other.name: f"{other.spelling}_" for other in overload.parameters}
         return f"::aicore::list({name}, {lengths.get(str(each.cpp.length), each.cpp.length)})"
     if each.is_field:
-        return f"::aicore::uncut(nullptr, {name})"
+        place = [other for other in overload.parameters if not other.cpp.template].index(each)
+        return f'::aicore::uncut("({place}", {name})'
     if each.is_deduced:
         return f"{each.type}({name})"
     may_be_device_memory = each.type.startswith("const ") and each.type.endswith("&") and not each.cpp.template

@@ -34,7 +34,7 @@ def edits(unit: Unit) -> Iterator[Edit]:
         )
     for name in filter(takes_fields, list(unit.syntax.words)):
         for use in unit.syntax.tokens(name):
-            walk.arguments((call := call_of(use)) and call.child_by_field_name("arguments"))
+            walk.arguments((call := call_of(use)) and call.child_by_field_name("arguments"), "(")
     for node, opening in sorted(walk.wrapped.items(), key=lambda item: -item[0].end_byte):
         yield from (inserted(node.start_byte, "".join(opening)), inserted(node.end_byte, ")" * len(opening)))
 
@@ -52,15 +52,15 @@ class _Walk:
             owner = whole_name(use).parent
             for part in owner.named_children if owner else ():
                 value = part.child_by_field_name("value") or part.child_by_field_name("default_value") or part
-                self.arguments(value if value.type in _LISTS else None)
+                self.arguments(value if value.type in _LISTS else None, "{")
         for spelling, field in fields.items():
             for use in self.syntax.tokens(spelling):
                 if use.type == "field_identifier":
                     self._assignment(use, field)
 
-    def arguments(self, listed: Node | None) -> None:
-        for argument in listed.named_children if listed else ():
-            self._value(argument)
+    def arguments(self, listed: Node | None, bracket: str) -> None:
+        for place, argument in enumerate(listed.named_children if listed else ()):
+            self._value(argument, f"{bracket}{place}")
 
     def _text(self, node: Node | None) -> str:
         return " ".join(self.syntax.text(node).split())
@@ -69,25 +69,26 @@ class _Walk:
         if not node.has_error and opening not in self.wrapped.setdefault(node, []):
             self.wrapped[node].insert(0 if outside else len(self.wrapped[node]), opening)
 
-    def _store(self, value: Node | None, kind: str, name: str | None) -> None:
+    def _store(self, value: Node | None, kind: str, name: str) -> None:
         if value and value.type not in _LISTS:
-            label = f'"{name}"' if name else "nullptr"
-            self._wrap(value, f" ::aicore::stored<{kind}>({label}, ")
-            self._value(value)
+            self._wrap(value, f' ::aicore::stored<{kind}>("{name}", ')
+            self._value(value, "=")
 
-    def _value(self, node: Node) -> None:
-        """An expression whose value goes into a field."""
+    def _value(self, node: Node, goal: str) -> None:
+        """An expression whose value goes into a field. ``goal`` names the place, as the header does."""
         if node in self._seen or node.has_error:
             return
         self._seen.add(node)
-        if node.type in ("initializer_list", "parenthesized_expression"):
-            self.arguments(node)
+        if node.type == "initializer_list":
+            self.arguments(node, "{")
+        elif node.type == "parenthesized_expression":
+            self._value(node.named_children[-1], goal)
         elif cast := self._cast(node):
-            self._store(cast[1], cast[0], None)
+            self._store(cast[1], cast[0], goal)
         elif node.type in ("identifier", "field_expression"):
             name = self._text(node.child_by_field_name("field") or node)
             if self._variable(name):
-                self._wrap(node, f' ::aicore::recalled("{name}", ', outside=False)
+                self._wrap(node, f' ::aicore::recalled("{name}", "{goal}", ', outside=False)
 
     def _cast(self, node: Node) -> tuple[str, Node] | None:
         """The narrow type and the operand."""

@@ -92,7 +92,7 @@ template <class... A>
 AICORE_API void write(const char* key, const A&... arguments) {
     [[maybe_unused]] Message& m = begin(key);
     (put(m, arguments), ...);
-    if (cuts_made) forget_unnamed_cuts();
+    arrived('(');
 }
 
 template <class R>
