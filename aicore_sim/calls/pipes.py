@@ -6,7 +6,7 @@ from operator import index as whole_number
 from typing import Any
 
 from aicore_sim.calls.declare import call
-from aicore_sim.calls.queues import EventIds, Slot, TBuf, TQueBind
+from aicore_sim.calls.queues import Slot, TBuf, TQueBind, lowest_free_id
 from aicore_sim.isa.dtypes import as_dtype
 from aicore_sim.isa.enums import HardEvent, TPosition
 from aicore_sim.lowering import buffers, flags, registers, scalars
@@ -100,7 +100,8 @@ class TBufPool(_Arena):
 def _start_afresh(core: Core) -> None:
     """A pipe's memory and event ids are free again once it is reset or destroyed."""
     buffers.forget_pipe(core)
-    EventIds(core).release_all()
+    for ids in core.sync.event_ids.values():
+        ids.taken = 0
 
 
 class TPipe(_Arena):
@@ -157,7 +158,8 @@ class TPipe(_Arena):
     def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """Reserve the lowest free id of an event."""
         core = current()
-        event_id = EventIds(core).take(event)
+        event_id = lowest_free_id(core, event)
+        core.sync.event_ids[event].taken |= 1 << event_id
         core.sync.allocated.add((event, event_id))
         return event_id
 
@@ -165,7 +167,7 @@ class TPipe(_Arena):
     def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """The lowest free id. It is not reserved, so two fetches give the same one."""
         core = current()
-        event_id = EventIds(core).lowest_free(event)
+        event_id = lowest_free_id(core, event)
         core.sync.fetched.add((event, event_id))
         return event_id
 
@@ -175,10 +177,10 @@ class TPipe(_Arena):
         core = current()
         if (event, id) not in core.sync.allocated:
             headline = f"release_event_id is given id {id}, which alloc_event_id did not hand out"
-            severity: Severity = "warning" if core.sync.event_ids[event] >> int(id) & 1 else "note"  # a queue's
+            severity: Severity = "warning" if core.sync.event_ids[event].taken >> int(id) & 1 else "note"  # a queue's
             core.report("flag", severity, headline, fix="release only allocated ids: a fetched one needs no release")
         core.sync.allocated.discard((event, id))
-        EventIds(core).release(event, id)
+        core.sync.event_ids[event].taken &= ~(1 << int(id))
 
     @call()
     def get_base_addr(self, logic_pos: TPosition | None = None) -> int:

@@ -8,75 +8,68 @@ from operator import index as whole_number
 from typing import Any
 
 from aicore_sim.calls.declare import call
-from aicore_sim.isa.dtypes import as_dtype
+from aicore_sim.isa.dtypes import DataType, as_dtype
 from aicore_sim.isa.enums import HardEvent, TPosition
 from aicore_sim.isa.work import BLOCK
 from aicore_sim.lowering import buffers, flags
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.legality import illegal, report
+from aicore_sim.lowering.state import Flag
 from aicore_sim.lowering.tensors import LocalTensor, local_tensor
 
 __all__ = ["TBuf", "TQue", "TQueBind"]
 
 _FREE, _HELD, _QUEUED = "free", "held", "queued"
+_new = object.__new__
 _MODELLED_IDS = flags.HIDDEN_ID - 1  # the check for needless synchronisation keeps one more for itself
 
 
-class EventIds:
-    """The ids that queues and kernels draw from, for each event."""
-
-    def __init__(self, core: Core) -> None:
-        self._core = core
-        self._count = min(int(core.chip["sync.event_ids"]), flags.HIDDEN_ID)
-        self._taken = core.sync.event_ids
-
-    def lowest_free(self, event: HardEvent, for_queue: bool = False) -> int:
-        # A queue that guards its buffers with mutexes neither uses up the kernel's ids nor meets them.
-        first = self._count if for_queue and self._core.traits.queues_use_mutexes else 0
-        taken = self._taken[event] >> first
-        event_id = first + (~taken & (taken + 1)).bit_length() - 1
-        limit = _MODELLED_IDS if first else self._count
-        if event_id >= limit:
-            headline = f"all {limit - first} ids of HardEvent.{HardEvent(event).name} are in use"
-            fix = f"release ids, or use fewer queue buffers: one position can have {limit - first} live ones"
-            if not for_queue or event_id >= _MODELLED_IDS:
-                self._core.fail("flag", headline, fix=fix)
-            self._core.report("flag", "error", headline, fix=fix, key=headline)  # go on, as if there were more
-        return event_id
-
-    def take(self, event: HardEvent, for_queue: bool = False) -> int:
-        event_id = self.lowest_free(event, for_queue)
-        self._taken[event] |= 1 << event_id
-        return event_id
-
-    def release(self, event: HardEvent, event_id: int) -> None:
-        self._taken[event] &= ~(1 << int(event_id))
-
-    def release_all(self) -> None:
-        self._taken.update(dict.fromkeys(HardEvent, 0))
+def lowest_free_id(core: Core, event: HardEvent, for_queue: bool = False) -> int:
+    count = min(int(core.chip["sync.event_ids"]), flags.HIDDEN_ID)
+    # A queue that guards its buffers with mutexes neither uses up the kernel's ids nor meets them.
+    first = count if for_queue and core.traits.queues_use_mutexes else 0
+    ids = core.sync.event_ids[event]
+    event_id = first + (~(ids.taken >> first) & ((ids.taken >> first) + 1)).bit_length() - 1
+    limit = _MODELLED_IDS if first else count
+    if event_id >= limit:
+        headline = f"all {limit - first} ids of HardEvent.{HardEvent(event).name} are in use"
+        fix = f"release ids, or use fewer queue buffers: one position can have {limit - first} live ones"
+        if not for_queue or event_id >= _MODELLED_IDS:
+            core.fail("flag", headline, fix=fix)
+        core.report("flag", "error", headline, fix=fix, key=headline)  # go on, as if there were more
+    elif for_queue:
+        ids.next_for_queue[ids.taken] = flags.flag_of(core, event, event_id)
+    return event_id
 
 
 class Slot:
     """One buffer of a queue."""
 
-    __slots__ = ("address", "flag", "ids", "queue", "site", "size", "state")
+    __slots__ = ("address", "blocks", "flag", "ids", "queue", "site", "size", "state")
 
-    def __init__(self, queue: TQueBind, ids: EventIds, address: int, size: int) -> None:
-        self.queue, self.ids, self.address, self.size = queue, ids, address, size
+    def __init__(self, queue: TQueBind, address: int, size: int) -> None:
+        self.queue, self.size = queue, size
+        self.move_to(address)
         self.state = _FREE
         self.site = -1  # of the latest call on it
-        self.flag: tuple[HardEvent, int] | None = None  # set, and not yet waited for
+        self.flag: Flag | None = None  # set, and not yet waited for
+
+    def move_to(self, address: int) -> None:
+        self.address, self.blocks = address, (1 << self.size // BLOCK) - 1 << address // BLOCK
 
     def signal(self, core: Core, event: HardEvent, origin: str) -> None:
-        self.flag = event, self.ids.take(event, True)
-        flags.raise_flag(core, event, self.flag[1], origin, self.site)
+        ids = self.ids = core.sync.event_ids[event]
+        flag = ids.next_for_queue.get(ids.taken) or flags.flag_of(core, event, lowest_free_id(core, event, True))
+        ids.taken |= 1 << flag.id
+        self.flag = flag
+        flags.raise_flag(core, flag, origin, self.site)
 
-    def settle(self, core: Core, origin: str, site: int, stale: range | None = None) -> None:
-        if self.flag is not None:
-            event, event_id = self.flag
+    def settle(self, core: Core, origin: str, site: int, stale: int | None = None) -> None:
+        flag = self.flag
+        if flag is not None:
             self.flag = None
-            flags.await_flag(core, event, event_id, origin, site, stale)
-            self.ids.release(event, event_id)
+            flags.await_flag(core, flag, origin, site, stale)
+            self.ids.taken &= ~(1 << flag.id)
 
     def release(self, core: Core) -> None:
         """Its pipe or pool is done with it."""
@@ -120,7 +113,7 @@ class TQueBind:
 
     def attach(self, core: Core, start: int, size: int, count: int) -> None:
         self._filled, self._freed = _events(core, self.src, self.dst)
-        self.slots = [Slot(self, EventIds(core), start + i * size, size) for i in range(count)]
+        self.slots = [Slot(self, start + i * size, size) for i in range(count)]
         self._waiting.clear()
         self._cursor = 0
 
@@ -139,7 +132,7 @@ class TQueBind:
             if slot.state is _FREE:
                 slot.state, slot.site = _HELD, core.site()
                 core.freed.pop(slot.address, None)
-                slot.settle(core, "alloc", slot.site, range(slot.address, slot.address + slot.size))
+                slot.settle(core, "alloc", slot.site, slot.blocks)
                 return self._tensor(slot, tensor or dtype)
         if not slots:
             core.fail("queue", "alloc_tensor on a queue that has no buffers", fix="call init_buffer on it first")
@@ -187,9 +180,10 @@ class TQueBind:
             self.refuse_form("deque")
         if not self._waiting:
             core.fail("queue", "deque on an empty queue", fix="call enque first, on this same queue")
-        in_place = not self.depth and isinstance(wanted, LocalTensor) and wanted.slot in self._waiting
-        slot = wanted.slot if in_place else self._waiting[0]
-        self._waiting.remove(slot)
+        if not self.depth and isinstance(wanted, LocalTensor) and wanted.slot in self._waiting:
+            self._waiting.remove(slot := wanted.slot)
+        else:
+            slot = self._waiting.popleft()
         slot.state, slot.site = _HELD, core.site()
         slot.settle(core, "deque", slot.site)
         return self._tensor(slot, wanted)
@@ -239,12 +233,12 @@ class TQueBind:
         report(current(), illegal(headline, f"use the form that {wanted}, or a depth of {int(not self.depth)}"))
 
     def _tensor(self, slot: Slot, wanted: Any) -> LocalTensor:
-        if wanted is None:
-            raise TypeError("give the element type, such as asc.float32")
         if type(wanted) is LocalTensor:
             tensor, dtype = wanted, wanted.dtype
+        elif wanted is None:
+            raise TypeError("give the element type, such as asc.float32")
         else:
-            tensor, dtype = object.__new__(LocalTensor), as_dtype(wanted)
+            tensor, dtype = _new(LocalTensor), wanted if type(wanted) is DataType else as_dtype(wanted)
         return tensor.point(dtype, slot.address, slot.size, slot.address + slot.size, self.position, slot)
 
     def _slot(self, core: Core, tensor: LocalTensor, name: str) -> Slot:

@@ -27,7 +27,7 @@ from aicore_sim.isa.instruction import (
 from aicore_sim.isa.work import Sync
 from aicore_sim.lowering import flags, scalars
 from aicore_sim.lowering.core import Core, current
-from aicore_sim.lowering.state import Lock
+from aicore_sim.lowering.state import Flag, Lock
 
 __all__ = [
     "MemDsbT", "alloc_mutex_id", "data_sync_barrier", "mutex_lock", "mutex_unlock", "pipe_barrier",
@@ -44,10 +44,13 @@ def pipe_number(core: Core, pipe: PipeID) -> int:
     return _PIPES[pipe]
 
 
-def _is_flag(core: Core, event: HardEvent, event_id: int) -> bool:
-    """Stop on a flag that the chip lacks. False means V_V on 2201, which the library turns into a barrier."""
+def _users_flag(core: Core, event: HardEvent, event_id: int) -> Flag | None:
+    """Stop on a flag that the chip lacks. None is V_V on 2201, which the library turns into a barrier."""
+    flag = core.sync.flags.get((event, event_id))
+    if flag is not None and "user" in flag.setters:
+        return flag
     if event == HardEvent.V_V and not core.traits.orders_vector_work:
-        return False
+        return None
     if event not in flags.EVENT_PIPES:
         fix = "delete it: this chip orders V after V by itself" if event == HardEvent.V_V else ""
         headline = f"HardEvent.{HardEvent(event).name} is not valid on a vector core of {core.chip.name}"
@@ -55,15 +58,15 @@ def _is_flag(core: Core, event: HardEvent, event_id: int) -> bool:
     ids = min(int(core.chip["sync.event_ids"]), flags.HIDDEN_ID)
     if not 0 <= event_id < ids:
         core.fail("flag", f"event id {event_id} does not exist", fix=f"use an id from 0 to {ids - 1}")
-    return True
+    return flags.flag_of(core, event, int(event_id))
 
 
 @call("SetFlag")
 def set_flag(event: Template[HardEvent], event_id: Int32 = 0) -> None:
     """Raise a flag, once all earlier work on the event's first pipe is complete."""
     core = current()
-    if (SET, event, event_id, "user") in core.templates or _is_flag(core, event, event_id):
-        flags.raise_flag(core, HardEvent(event) if type(event) is int else event, int(event_id), "user", core.site())
+    if flag := _users_flag(core, event, event_id):
+        flags.raise_flag(core, flag, "user", core.site())
     else:
         flags.barrier(core, V, "user", core.site())
 
@@ -72,8 +75,8 @@ def set_flag(event: Template[HardEvent], event_id: Int32 = 0) -> None:
 def wait_flag(event: Template[HardEvent], event_id: Int32 = 0) -> None:
     """Hold the event's second pipe until the flag is raised, and lower it."""
     core = current()
-    if (WAIT, event, event_id, "user") in core.templates or _is_flag(core, event, event_id):
-        flags.await_flag(core, HardEvent(event) if type(event) is int else event, int(event_id), "user", core.site())
+    if flag := _users_flag(core, event, event_id):
+        flags.await_flag(core, flag, "user", core.site())
 
 
 @call("PipeBarrier")
@@ -170,7 +173,7 @@ def mutex_lock(mutex_id: Uint8, pipe: PipeID) -> None:
         also = [(held[mutex_id].site, "holds it")]
         core.fail("deadlock", f"mutex {mutex_id} is locked again before its unlock", also=also, fix="unlock it first")
     held[mutex_id] = Lock(pipe_number(core, pipe), core.site())
-    _issue_mutex(core, WAIT, mutex_id, held[mutex_id].pipe, core.sets.get(FIRST_MUTEX_CHANNEL + int(mutex_id), 0) - 1)
+    _issue_mutex(core, WAIT, mutex_id, held[mutex_id].pipe, core.sync.turns[Lock, mutex_id] - 1)
 
 
 @call("Mutex::Unlock", forms=[])
@@ -183,10 +186,7 @@ def mutex_unlock(mutex_id: Uint8, pipe: PipeID) -> None:
     if holder != pipe_number(core, pipe):
         headline = f"mutex {mutex_id} was locked on {PIPE_NAMES[holder]} and is unlocked on another pipe"
         core.fail("flag", headline, also=[(site, "locks it")], fix=f"unlock it on PIPE_{PIPE_NAMES[holder]}")
-    channel = FIRST_MUTEX_CHANNEL + int(mutex_id)
-    turn = core.sets.get(channel, 0)
-    core.sets[channel] = turn + 1
-    _issue_mutex(core, SET, mutex_id, holder, turn)
+    _issue_mutex(core, SET, mutex_id, holder, core.sync.turn((Lock, mutex_id)))
 
 
 spell(mutex_lock, "MutexLock", namespace="aicore")

@@ -81,8 +81,9 @@ class Checker:
         self, chip: Chip, memories: Sequence[Memory], findings: FindingLog, sites: Sites, values: bool
     ) -> None:
         ordered = serial_pipes(chip)
-        trials = Trials(max(len(memory.ub) for memory in memories))
-        self._cores = [_Core(core, memory, ordered, trials, findings) for core, memory in enumerate(memories)]
+        self._ordered, self._trials, self._findings = ordered, Trials(chip.ub_size), findings
+        self._cores: dict[int, _Core] = {}  # those that are under way
+        self._fresh = memories[0].gm.fresh
         self._gm = GmRaces(memories[0].gm, findings, ordered, int(chip["scalar.cache_line"]))
         self._polling = Polling(len(memories), sites)
         self._coherence = Coherence(chip, memories[0].gm, findings, self._polling.polling_sites)
@@ -97,13 +98,16 @@ class Checker:
 
     def ticket(self, core: int) -> Clock:
         """What a row that is issued now inherits from the scalar unit, to be given back when the row is observed."""
-        return self._cores[core].clocks[S]
+        return self._cores[core].clocks[S] if core in self._cores else START
 
     def observe(
         self, core: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Clock | None
     ) -> None:
         """Call this before the row takes effect."""
-        state = self._cores[core]
+        try:
+            state = self._cores[core]
+        except KeyError:
+            state = self._cores[core] = _Core(core, self._memories[core], self._ordered, self._trials, self._findings)
         clocks = state.clocks
         lane = LANE_OF_PIPE[instruction.pipe]
         stamp = self._stamp = self._stamp + 1
@@ -142,7 +146,7 @@ class Checker:
             token = state.tokens.pop(address, None)
             if token is not None and not (address % CHANNELS >= FIRST_MUTEX_CHANNEL and _set_on(token) == lane):
                 clocks[lane] = join(clocks[lane], token)
-            if value is not None and self._values:  # the bytes of a queue buffer that is handed out again
+            if value is not None and self._values:  # the blocks of a queue buffer that is handed out again
                 state.undefined.retaken(value, site)
         elif kind == BARRIER:
             clocks[lane] = advanced(clocks[lane], lane, stamp)
@@ -162,12 +166,24 @@ class Checker:
         if flow is not None:
             state.overflow.raised(flow, site, state.undefined.shadow.bits, flags)
 
+    def retire(self, core: int) -> None:
+        """Call this once a core's last row has been observed, to let go of its state."""
+        if state := self._cores.pop(core, None):
+            state.overflow.finish()
+
+    def forget(self) -> None:
+        """Drop what was worked out for each template. The findings stay the same."""
+        self._plans.clear()
+        for state in self._cores.values():
+            state.races.forget()
+            state.undefined.forget()
+
     def finish(self) -> None:
         self._gm.finish(self._polling)
-        for state in self._cores:
-            state.overflow.finish()
+        for core in sorted(self._cores):
+            self.retire(core)
         self._coherence.finish()
-        self._unwritten.finish()
+        self._unwritten.finish(self._gm.visits())
 
     def _plan(self, instruction: Instruction) -> _Plan:
         plan = self._plans[instruction] = _Plan(instruction, self._gm.add(instruction), self._values)
@@ -180,10 +196,10 @@ class Checker:
         if not self._alone:
             self._share(core, lane, touch, start, site)
         self._gm.access(core, state.clocks[lane], self._stamp, touch.number, start, site)
-        if touch.cached or start >> ALLOCATION_SHIFT in self._coherence.allocations:
+        number = start >> ALLOCATION_SHIFT
+        if touch.cached or number in self._coherence.allocations:
             self._coherence.access(Visit(core, self._stamp, touch, start, site), state.clocks[lane])
-        unwritten = self._unwritten.access(core, touch, start, site)
-        if unwritten and self._values:
+        if number in self._fresh and (unwritten := self._unwritten.access(core, touch, start, site)) and self._values:
             addresses = self._unwritten.destinations(touch, start, address, len(self._memories[core].ub))
             state.undefined.loaded(touch.instruction, site, addresses, unwritten)
 
@@ -213,7 +229,7 @@ class Checker:
         table = self._meetings.get((work, turn))
         if table is None:
             members = (arrivals[member] for member in work.members)
-            table = self._meetings[work, turn] = gathered(members, len(self._cores))
+            table = self._meetings[work, turn] = gathered(members, len(self._memories))
         clocks[lane] = join(clocks[lane], seen_from(core, table))
 
 

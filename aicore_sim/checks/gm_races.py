@@ -38,6 +38,15 @@ class Touch(NamedTuple):
     source: Access | None  # in the unified buffer, for a plain copy out that has no gaps
 
 
+class Visits(NamedTuple):
+    """Columns, with a row for each access."""
+
+    start: Array
+    touch: Array
+    site: Array
+    core: Array
+
+
 class GmRaces:
     def __init__(self, gm: GlobalMemory, findings: FindingLog, ordered: frozenset[int], line_size: int) -> None:
         self._gm = gm
@@ -77,11 +86,15 @@ class GmRaces:
         if new[:_GLANCE].tobytes() == old[:_GLANCE].tobytes() and new.tobytes() == old.tobytes():
             self._unchanging.append(stamp)
 
+    def visits(self) -> Visits:
+        """Every access so far."""
+        rows = np.frombuffer(self._rows, np.int64).reshape(-1, _COLUMNS)
+        return Visits(*(rows[:, column] for column in (_START, _TOUCH, _SITE, _CORE)))
+
     def finish(self, polling: Polling) -> None:
         if not self._rows:
             return
         rows = np.frombuffer(self._rows, np.int64).reshape(-1, _COLUMNS)
-        self._rows = array("q")
         touch = rows[:, _TOUCH]
         lane = np.array([LANE_OF_PIPE[t.instruction.pipe] for t in self.touches], np.int8)[touch]
         mode = np.array([t.mode for t in self.touches], np.int8)[touch]

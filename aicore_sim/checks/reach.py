@@ -122,7 +122,7 @@ def _block_bits(access: Access) -> tuple[int, int]:
     return _paired(_number(pairs.ravel()) << 2 * first, access.write)
 
 
-@functools.lru_cache(maxsize=1 << 14)
+@functools.lru_cache(maxsize=1 << 10)
 def _run_bits(first: int, last: int, write: bool) -> tuple[int, int]:
     return _paired((1 << 2 * (last - first + 1)) // 3 << 2 * first, write)
 

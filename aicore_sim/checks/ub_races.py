@@ -56,6 +56,20 @@ class _Log:
         self.entries = sorted({entry.reach: entry for entry in self.entries}.values(), key=_BY_STAMP)
         self.limit = 3 * len(self.entries) // 2 + _SLACK
 
+    def drop_covered(self) -> None:
+        """Only the nearest conflict is ever reported, so an entry is dead once later ones cover all that it did."""
+        size = max((entry.reach.stop for entry in self.entries), default=0)
+        touched, written, kept = bytearray(size), bytearray(size), []
+        for entry in reversed(self.entries):
+            accesses = entry.reach.accesses
+            if any((written if each.write else touched).find(0, each.start, each.stop) >= 0 for each in accesses):
+                kept.append(entry)
+                for each in (access for access in accesses if access.spans is None):
+                    touched[each.start : each.stop] = ones = b"\1" * (each.stop - each.start)
+                    if each.write:
+                        written[each.start : each.stop] = ones
+        self.entries = kept[::-1]
+
     def oldest_conflict(self, observer: int, finished: int, reach: Reach) -> _Entry | None:
         """Among the entries after the stamp ``finished``, the oldest that conflicts with the observing pipe's reach."""
         if len(self.entries) > _SHORT:
@@ -122,6 +136,11 @@ class UbRaces:
         log.newest = stamp
         if len(log.entries) > log.limit:
             log.shrink()
+
+    def forget(self) -> None:
+        self._situations.clear()
+        for log in self._logs:
+            log.drop_covered()
 
     def writer_up_to(self, stop: int) -> tuple[Instruction, int] | None:
         """The latest instruction that wrote up to an address and no further, with its site."""

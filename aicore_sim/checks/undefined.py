@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aicore_sim.checks.flow import Flow, Outcome, Region, Trials
-from aicore_sim.checks.reach import block_numbers, blocks_between, describe, placed
+from aicore_sim.checks.reach import block_numbers, describe, placed
 from aicore_sim.checks.shadow import Shadow
 from aicore_sim.checks.wording import noun, site_of
 from aicore_sim.isa.dtypes import Array
@@ -57,13 +57,19 @@ class Undefined:
         self._origin_of_block = np.zeros(len(memory.ub) // BLOCK + 1, np.int32)
         # A bit for each block that is stale, but not yet so in the shadow. Most are overwritten before it matters.
         self.stale = 0
-        self._retaken: dict[int, int] = {}  # the blocks of each queue buffer, and the site that last took it
+        self._retaken: dict[int, tuple[int, int]] = {}  # by a queue buffer's end: its blocks, and who last took it
 
-    def retaken(self, buffer: range, site: int) -> None:
-        """A queue hands out a buffer again."""
-        blocks = blocks_between(buffer.start, buffer.stop)
+    def retaken(self, blocks: int, site: int) -> None:
+        """A queue hands out the buffer with these blocks again."""
         self.stale |= blocks
-        self._retaken[blocks] = site
+        self._retaken[blocks.bit_length()] = blocks, site
+
+    def forget(self) -> None:
+        """Drop what is kept for each template, and the origins that no block has any more."""
+        kept, self._origin_of_block[:] = np.unique(np.append(self._origin_of_block[:-1], 0), return_inverse=True)
+        self._origins = [self._origins[number] for number in kept]
+        self._numbers.clear()
+        self.shadow.settled.clear()
 
     def meet_stale(self, flow: Flow, address: int) -> None:
         """Put the stale blocks that this instruction touches into the shadow, unless it replaces them."""
@@ -72,7 +78,7 @@ class Undefined:
             return
         self.stale ^= blocks
         blocks &= ~flow.replaced_blocks
-        for buffer, site in reversed(self._retaken.items()) if blocks else ():
+        for buffer, site in reversed(self._retaken.values()) if blocks else ():
             if blocks & buffer:
                 numbers = self.shadow.doubt_blocks(block_numbers(blocks & buffer))
                 if site not in self._numbers:

@@ -13,7 +13,7 @@ from functools import lru_cache
 import numpy as np
 
 from aicore_sim.checks.flow import SOUND
-from aicore_sim.checks.gm_races import Touch
+from aicore_sim.checks.gm_races import Touch, Visits
 from aicore_sim.checks.intervals import ATOMIC, READ, WRITE, Shapes, union
 from aicore_sim.checks.wording import noun
 from aicore_sim.isa.dtypes import Array, as_dtype
@@ -21,35 +21,29 @@ from aicore_sim.isa.instruction import PIPE_NAMES, S
 from aicore_sim.isa.memory import ALLOCATION_SHIFT, OFFSET_MASK, GlobalMemory, Memory
 from aicore_sim.record.finding import FindingLog, Severity
 
-_OFFSET, _TOUCH, _SITE, _CORE = _COLUMNS = range(4)
-
 
 class Unwritten:
     def __init__(self, gm: GlobalMemory, findings: FindingLog, touches: list[Touch]) -> None:
         self._gm = gm
         self._findings = findings
         self._touches = touches
-        self._stores: dict[int, array[int]] = defaultdict(lambda: array("q"))  # by allocation
-        self._read: set[int] = set()
-        # Only a fresh allocation that is read needs a shadow, and only as far as the stores that came before.
+        # Only a fresh allocation that is read needs a shadow, so its stores wait here as offsets and touches.
+        self._stores: dict[int, array[int]] = defaultdict(lambda: array("q"))
         self._shadows: dict[int, bytearray] = {}
-        self._shadowed: dict[int, int] = defaultdict(int)
         self._offsets = lru_cache(64)(
             lambda touch: touches[touch].access.byte_addresses() - touches[touch].access.start
         )
 
     def access(self, core: int, touch: Touch, start: int, site: int) -> str:
-        """For a load that brings unwritten bytes into the unified buffer, say which they are."""
+        """To a fresh allocation. For a load that brings unwritten bytes into the unified buffer, say which they are."""
         number, offset, unwritten = start >> ALLOCATION_SHIFT, start & OFFSET_MASK, ""
-        if touch.mode == READ:
-            self._read.add(number)
-        if touch.mode != WRITE and number in self._gm.fresh:
+        if touch.mode != WRITE:
             unwritten = self._unwritten(number, offset, touch)
             if unwritten and (touch.mode == ATOMIC or touch.instruction.pipe == S):
                 self._report_early(core, touch, site, unwritten)
                 unwritten = ""
         if touch.mode != READ:
-            self._stores[number].extend((offset, touch.number, site, core))
+            self._stores[number].extend((offset, touch.number))
         return unwritten
 
     def destinations(self, touch: Touch, start: int, address: int, ub_size: int) -> Array:
@@ -66,14 +60,19 @@ class Unwritten:
             window ^= SOUND
         return np.flatnonzero(inverse > plain)
 
-    def finish(self) -> None:
+    def finish(self, visits: Visits) -> None:
         if self._findings.has(severity="error"):  # a kernel that stopped, or one whose gaps have a known cause
             return
-        shapes = Shapes([touch.access for touch in self._touches]) if self._stores else None
+        allocation = visits.start >> ALLOCATION_SHIFT
+        is_store = np.array([touch.mode != READ for touch in self._touches], bool)[visits.touch]
+        written, read = (set(np.unique(allocation[rows]).tolist()) for rows in (is_store, ~is_store))
+        inputs = {len(data) for number, data in enumerate(self._gm.allocations) if number in read}
+        shapes = Shapes([touch.access for touch in self._touches]) if written else None
         for number, data in enumerate(self._gm.allocations):
-            if shapes is not None and number in self._stores:
-                if number in self._gm.results or (number not in self._read and not self._is_workspace(number)):
-                    self._find_gaps(number, len(data), shapes)
+            if shapes is not None and number in written:
+                if number in self._gm.results or (number not in read and not self._is_workspace(number)):
+                    stores = Visits(*(column[is_store & (allocation == number)] for column in visits))
+                    self._find_gaps(number, stores, shapes, inputs)
             elif number in self._gm.results and len(data):
                 headline = f"no core writes the output {self._gm.names[number]}"
                 self._findings.add("unwritten", "warning", headline, [], core=0, fix="store it", key=headline)
@@ -99,15 +98,13 @@ class Unwritten:
     def _shadow(self, number: int) -> bytearray:
         if number not in self._shadows:
             self._shadows[number] = bytearray(len(self._gm.allocations[number]))
-        shadow, stores = self._shadows[number], self._stores.get(number, ())
-        for row in range(self._shadowed[number], len(stores), len(_COLUMNS)):
-            offset, touch = stores[row + _OFFSET], stores[row + _TOUCH]
+        shadow, stores = self._shadows[number], self._stores.pop(number, ())
+        for offset, touch in zip(stores[::2], stores[1::2], strict=True):
             access, marks = self._touches[touch].access, np.frombuffer(shadow, np.uint8)
             if access.spans is None:
                 marks[offset : offset + access.stop - access.start] = SOUND
             else:
                 marks[self._touched(shadow, offset, touch)] = SOUND
-        self._shadowed[number] = len(stores)
         return shadow
 
     def _report_early(self, core: int, touch: Touch, site: int, where: str) -> None:
@@ -121,21 +118,21 @@ class Unwritten:
             fix = "write it first, on the host or in the kernel"
         self._findings.add("undefined", severity, headline, [(site, f"{pipe:4}  {where}")], core=core, fix=fix)
 
-    def _find_gaps(self, number: int, size: int, shapes: Shapes) -> None:
-        rows = np.frombuffer(self._stores[number], np.int64).reshape(-1, len(_COLUMNS))
-        begins, ends = (np.minimum(edges, size) for edges in union(rows[:, _OFFSET], rows[:, _TOUCH], shapes))
+    def _find_gaps(self, number: int, stores: Visits, shapes: Shapes, inputs: set[int]) -> None:
+        size, offsets = len(self._gm.allocations[number]), stores.start & OFFSET_MASK
+        begins, ends = (np.minimum(edges, size) for edges in union(offsets, stores.touch, shapes))
         written = int((ends - begins).sum())
         if written == size:
             return
         plain = np.array([touch.access.size * (touch.mode == WRITE) for touch in self._touches])
-        repeated = int(plain[rows[:, _TOUCH]].sum()) - written
+        repeated = int(plain[stores.touch].sum()) - written
         known = number in self._gm.fresh
-        if not (known or self._looks_unfinished(size, written, repeated)):
+        if not (known or _looks_unfinished(size, written, repeated, inputs)):
             return
         start, stop = (0, int(begins[0])) if begins[0] else (int(ends[0]), int(np.append(begins, size)[1]))
         # The line to look at is the store that borders on the first gap.
-        edges = rows[:, _OFFSET] + shapes.lengths[rows[:, _TOUCH]] if start else rows[:, _OFFSET]
-        _, touch, site, core = rows[np.abs(edges - (start or stop)).argmin()].tolist()
+        edges = offsets + shapes.lengths[stores.touch] if start else offsets
+        _, touch, site, core = (int(column[np.abs(edges - (start or stop)).argmin()]) for column in stores)
         name, element = self._gm.names[number], as_dtype(self._touches[touch].instruction.dtype or "uint8").size
         detail = f"the first gap is elements {start // element}..{(stop - 1) // element} of {size // element}"
         detail += f"; {repeated} bytes are stored over others" * (repeated > 0)
@@ -151,9 +148,9 @@ class Unwritten:
             key=("unwritten", number),
         )
 
-    def _looks_unfinished(self, size: int, written: int, repeated: int) -> bool:
-        """Updating part of an array is ordinary. Not so storing over one's own results by as much as is missing, or
-        stopping a little short in an array that is as long as an input, in elements of some size."""
-        inputs = {len(self._gm.allocations[number]) for number in self._read}
-        matched = any(size * ratio in inputs for ratio in (0.25, 0.5, 1, 2, 4))
-        return 2 * repeated >= size - written or (matched and 4 * written > 3 * size)
+
+def _looks_unfinished(size: int, written: int, repeated: int, inputs: set[int]) -> bool:
+    """Updating part of an array is ordinary. Not so storing over one's own results by about as much as is missing, or
+    stopping a little short in an array that is as long as one of the inputs, in elements of some size."""
+    matched = any(size * ratio in inputs for ratio in (0.25, 0.5, 1, 2, 4))
+    return 2 * repeated >= size - written or (matched and 4 * written > 3 * size)

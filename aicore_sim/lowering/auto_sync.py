@@ -24,6 +24,7 @@ from aicore_sim.lowering import flags
 from aicore_sim.lowering.core import Core
 
 _OTHER_PIPES = (V, MTE2, MTE3)
+_MOST_UNSORTED = 4096
 
 
 class _Unawaited:
@@ -43,7 +44,7 @@ class _Unawaited:
 
     def conflicts(self, instruction: Instruction, address: int) -> bool:
         if self.unsorted:
-            self._sort()
+            self.sort()
         if self.empty:
             return False
         for access in instruction.accesses:
@@ -58,7 +59,7 @@ class _Unawaited:
                     return True
         return False
 
-    def _sort(self) -> None:
+    def sort(self) -> None:
         if self.empty:
             self._touched, self._written, self._allocations = bytearray(self._blocks), bytearray(self._blocks), {}
             self.empty = False
@@ -78,7 +79,7 @@ class _Unawaited:
 
 class AutoSync:
     def __init__(self, core: Core) -> None:
-        self._core = core
+        self._core, core.auto_sync = core, self
         self._orders_v = not core.traits.orders_vector_work
         self._v_in_flight = False
         blocks = core.chip.ub_size // BLOCK
@@ -101,7 +102,10 @@ class AutoSync:
             if self._v_in_flight:
                 flags.barrier(self._core, V, flags.AUTO, site)
             self._v_in_flight = True
-        self._to_scalar[pipe].unsorted[instruction, address >> ALLOCATION_SHIFT << ALLOCATION_SHIFT] = None
+        unsorted = self._to_scalar[pipe].unsorted
+        unsorted[instruction, address >> ALLOCATION_SHIFT << ALLOCATION_SHIFT] = None
+        if len(unsorted) > _MOST_UNSORTED:
+            self._to_scalar[pipe].sort()
         if self._covering[pipe]:
             self._covering[pipe].clear()
 

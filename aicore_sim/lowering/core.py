@@ -91,6 +91,7 @@ class Core:
         self.index, self.count = index, launch.cores
         self.port = port
         self.inserter: Inserter | None = None
+        self.auto_sync: Inserter | None = None  # the compiler's own, which heeds only the flags to and from S
         self.pinned_site = -1  # set by a front end whose kernel is not Python
         self.function: Any = None  # the register function being traced
         self.at_exit: list[Callable[[], None]] = []  # run last to first when the kernel returns
@@ -102,9 +103,6 @@ class Core:
         self.control = ControlRegisters()
         self.sync = SyncState()
         self.compilation = Compilation()
-        self.sets: dict[int, int] = {}  # how many each channel has had
-        self.waits: dict[int, int] = {}
-        self.last_set: dict[int, tuple[Instruction, int]] = {}  # each channel's latest, with its site
         self.buffers: dict[tuple[int, int], Buffer] = {}
         self.freed: dict[int, int] = {}  # the queue buffers that are free, by address, with the site that freed each
         self.pipe: Any = None  # the live TPipe

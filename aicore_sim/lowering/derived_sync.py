@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from aicore_sim.isa.instruction import BARRIER, BARRIER_ALL, CHANNELS, SET, UB, Access, Instruction, S, V
+from aicore_sim.isa.enums import HardEvent
+from aicore_sim.isa.instruction import BARRIER, BARRIER_ALL, SET, UB, Access, Instruction, S, V
 from aicore_sim.isa.memory import ALLOCATION_SHIFT
 from aicore_sim.isa.work import BLOCK, Sync
 from aicore_sim.lowering import flags
@@ -51,11 +52,13 @@ class DerivedSync:
             self._record(access, address, pipe)
 
     def admits(self, instruction: Instruction, token: int) -> bool:
-        kind, pipe, channel = instruction.kind, instruction.pipe, token % CHANNELS
-        if isinstance(instruction.work, Sync) and instruction.work.origin == "user":
+        kind, pipe, work = instruction.kind, instruction.pipe, instruction.work
+        if isinstance(work, Sync) and work.origin == "user":
+            if kind in (BARRIER, BARRIER_ALL):
+                return False
             # Half of a pair that began before the first LocalTensorAuto still needs its other half.
-            open_sets = self._core.sets.get(channel, 0) - self._core.waits.get(channel, 0)
-            return kind not in (BARRIER, BARRIER_ALL) and (open_sets < 0 if kind == SET else open_sets > 0)
+            flag = flags.flag_of(self._core, HardEvent[work.event], work.id)
+            return flag.sets < flag.waits if kind == SET else flag.sets > flag.waits
         if kind == BARRIER_ALL:
             self._seen = [list(self._issued) for _ in _PIPES]
         elif kind == BARRIER:

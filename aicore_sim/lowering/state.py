@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from aicore_sim.isa.dtypes import DataType, float32
 from aicore_sim.isa.enums import HardEvent
+from aicore_sim.isa.instruction import Instruction
 
 ALL_LANES = (1 << 256) - 1
 
@@ -68,10 +69,35 @@ class CrossFlag:
 
 
 @dataclass(slots=True)
+class Flag:
+    """One id of one event. Its k-th wait pairs with its k-th set."""
+
+    event: HardEvent
+    id: int
+    channel: int
+    with_scalar: bool  # one of its pipes is S
+    setters: dict[str, Instruction] = field(default_factory=dict)  # by origin
+    waiters: dict[str, Instruction] = field(default_factory=dict)
+    sets: int = 0
+    waits: int = 0
+    origin: str = ""  # of the last set
+    site: int = -1
+
+
+@dataclass(slots=True)
+class EventIds:
+    """The ids of one event, which queues and the kernel draw from."""
+
+    taken: int = 0  # a bit for each
+    next_for_queue: dict[int, Flag] = field(default_factory=dict)  # by the value of ``taken``
+
+
+@dataclass(slots=True)
 class SyncState:
     """The ids that are in use, and how far each exchange with other cores has come."""
 
-    event_ids: dict[HardEvent, int] = field(default_factory=lambda: dict.fromkeys(HardEvent, 0))  # a bit for each
+    flags: dict[tuple[HardEvent, int], Flag] = field(default_factory=dict)
+    event_ids: dict[HardEvent, EventIds] = field(default_factory=lambda: defaultdict(EventIds))
     allocated: set[tuple[HardEvent, int]] = field(default_factory=set)  # those that the kernel itself took
     fetched: set[tuple[HardEvent, int]] = field(default_factory=set)
     mutex_ids: set[int] = field(default_factory=set)

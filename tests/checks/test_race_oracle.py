@@ -11,6 +11,7 @@ from check_kit import barrier, copy_bytes, gm, launch, sync, ub
 
 from aicore_sim import asc, programs
 from aicore_sim.checks import intervals
+from aicore_sim.checks.checker import Checker
 from aicore_sim.checks.replay import first_race
 from aicore_sim.isa.instruction import BARRIER, BARRIER_ALL, SET, WAIT
 from aicore_sim.lowering.core import current
@@ -202,3 +203,17 @@ def test_each_deleted_flag_pair_or_barrier_is_reported_or_was_needless(name, chi
         assert (reported is not None) == bool(oracle.races(kept, run.chip.arch, pairs)), deleted
         caught += reported is not None
     assert caught > len(deletions) / 3
+
+
+def test_forgetting_the_templates_changes_no_finding(monkeypatch):
+    def findings():
+        return [[(f.code, f.locations, f.count) for f in random_run(seed)[0].findings] for seed in range(20)]
+
+    def forgetful(self, *row):
+        if self._stamp % 7 == 0:
+            self.forget()
+        observe(self, *row)
+
+    remembered, observe = findings(), Checker.observe
+    monkeypatch.setattr(Checker, "observe", forgetful)
+    assert findings() == remembered

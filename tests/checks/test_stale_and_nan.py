@@ -71,7 +71,7 @@ def test_a_nan_that_select_leaves_out():
     def guarded(b, a):
         chosen = ub(512, 32, asc.uint8)
         asc.sqrt(b, a, 16)
-        asc.compare_scalar(chosen, a, 0.0, asc.CMPMODE.GE, 16, 1, asc.UnaryRepeatParams())
+        asc.compare_scalar(chosen, a, 0.0, asc.CMPMODE.GE, 64, 1, asc.UnaryRepeatParams())
         asc.select(b, chosen, b, 0.0, asc.SelMode.VSEL_TENSOR_SCALAR_MODE, 16)
 
     assert not launch(through, *with_value(-1, 3), guarded).findings

@@ -105,7 +105,7 @@ def _place(
 ) -> None:
     """A user's pool says where each buffer of a queue lies."""
     if index:
-        owner.slots[index].address = address
+        owner.slots[index].move_to(address)
     else:
         pool.next, before = address, pool.next
         pool.init_buffer(owner, count, length)
