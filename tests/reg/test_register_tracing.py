@@ -168,3 +168,28 @@ def test_the_example_in_the_manual_runs(tmp_path):
     script = tmp_path / "example.py"
     script.write_text(page.split("```python\n")[1].split("```")[0])
     assert np.array_equal(runpy.run_path(str(script))["data"], np.arange(200) ** 2)
+
+
+def test_a_pure_function_is_traced_once_for_each_set_of_arguments():
+    traced = []
+
+    def add_zero(dst, src, zero):
+        traced.append(zero)
+        x, every = loaded(src), reg.create_mask(asc.float32)
+        reg.adds(x, x, zero, every)
+        reg.store_align(dst, x, every)
+
+    def calls(function):
+        def kernel(dst, src):
+            for row, zero in ((0, 0.0), (0, 0.0), (0, -0.0), (1, -0.0), (1, 0.0), (0, -0.0)):
+                function(dst[64 * row :], src, zero=zero)
+
+        result = np.ones(128, np.float32)
+        run = run_on(kernel, result, np.full(64, -0.0, np.float32))
+        return np.signbit(result[::64]).tolist(), run.instructions, run.findings
+
+    plain = calls(reg.vf(add_zero))
+    traced.clear()
+    assert calls(reg.vf(pure=True)(add_zero)) == plain
+    assert plain[0] == [True, False]
+    assert len(traced) == 4

@@ -51,6 +51,7 @@ class Behaviour:
     takes_scalar = False
     broadcasts = False  # an operand may be one row that stands for all
     in_order = False  # it uses the AR register, so the VF cannot be batched
+    plain = False  # with every lane on, its function gives lanes of the source's type, or it moves a register unchanged
     accumulator: np.ufunc | None = None  # does the same as `run`, unless a result is zero or NaN
 
     def run(self, values: Sequence[Array], on: Array | None, context: Context) -> Sequence[Array]:

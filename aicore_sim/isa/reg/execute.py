@@ -17,6 +17,7 @@ from aicore_sim.isa.reg.function import NO_VALUE, REGISTER_BYTES, RESULT_SLOTS
 from aicore_sim.isa.reg.lanewise import Lanewise
 from aicore_sim.isa.reg.overlaps import Overlaps
 from aicore_sim.isa.reg.routine import Routine
+from aicore_sim.isa.reg.transfers import Transfer
 
 _SHORTEST_CHAIN = 3
 # What a register of each kind holds before anything has written it.
@@ -126,6 +127,49 @@ class _Batch:
         return next((self.rows[1 - side] for side in (0, 1) if np.array_equal(self.rows[side], totals)), None)
 
 
+class _PlainArithmetic(_Batch):
+    """Lanes in, lanes of the same type out, with every lane on: it needs no temporary and no conversion."""
+
+    behaviour: Lanewise
+
+    def run(self, pool: Array, context: Context, bases: Sequence[int], scalars: Array) -> None:
+        behaviour = self.behaviour
+        typed = pool.view(behaviour.source)
+        sources = [typed[rows] if type(rows) is slice else typed.take(rows, 0) for rows in self.operands]
+        if self.scalars is not None:
+            sources.append(behaviour.scalars(scalars[self.scalars]))
+        if type(behaviour.function) is np.ufunc:
+            behaviour.function(*sources, out=typed[self.results[0]])
+        else:
+            result = behaviour.function(*sources)
+            pool[self.results[0]].view(result.dtype)[...] = result
+
+
+class _PlainCopy(_Batch):
+    """Whole registers, from or to consecutive addresses."""
+
+    def run(self, pool: Array, context: Context, bases: Sequence[int], scalars: Array) -> None:
+        assert self.offsets is not None
+        start, size = bases[self.number] + int(self.offsets[0]), REGISTER_BYTES * len(self.group)
+        if not 0 <= start <= len(context.ub) - size:  # lanes that nothing uses may lie outside
+            super().run(pool, context, bases, scalars)
+        elif self.writes:
+            context.ub[start : start + size] = pool[self.operands[0]].reshape(-1)
+        else:
+            pool[self.results[0]] = context.ub[start : start + size].reshape(-1, REGISTER_BYTES)
+
+
+def _batch(routine: Routine, pool: schedule.Pool, group: Array) -> _Batch:
+    number = int(routine.order[group[0]])
+    step, behaviour, kind = routine.steps[number], routine.definitions[number].behaviour, _Batch
+    if not step.paired and (number not in routine.lanes or (routine.lanes[number][routine.rank[group]] == ON).all()):
+        if isinstance(behaviour, Lanewise) and behaviour.plain:
+            kind = _PlainArithmetic
+        elif isinstance(behaviour, Transfer) and behaviour.plain:
+            kind = _PlainCopy if (np.diff(routine.offsets[group]) == REGISTER_BYTES).all() else _Batch
+    return kind(routine, pool, group)
+
+
 class _Chain:
     """A running sum, maximum or minimum, as one NumPy call."""
 
@@ -171,7 +215,7 @@ class Plan:
             groups = schedule.batches(routine.order, earlier, later)
         pool = schedule.Pool(routine.steps, routine.order, routine.sources, groups)
         self._pool = pool
-        self._batches = self._live(_with_chains([_Batch(routine, pool, group) for group in groups]))
+        self._batches = self._live(_with_chains([_batch(routine, pool, group) for group in groups]))
 
     def _live(self, batches: Sequence[_Batch | _Chain]) -> list[_Batch | _Chain]:
         """Leaves out what no store depends on, such as masks that are known already."""

@@ -75,7 +75,7 @@ class Lanewise(Behaviour):
         if self._part is not None:
             sources = [lanes[:, self._part] for lanes in sources]
         if self._scalar is not None:
-            sources.append(context.scalar.astype(self._scalar.unsigned).view(self._scalar.dtype)[:, None])
+            sources.append(self.scalars(context.scalar))
         results = self.function(*sources)
         finished = []
         for result in results if type(results) is tuple else (results,):
@@ -85,6 +85,11 @@ class Lanewise(Behaviour):
                 result = np.where(on, result.view(self._bits), values[-1].view(self._bits) if self.merges else 0)
             finished.append(result)
         return finished
+
+    def scalars(self, bits: Array) -> Array:
+        """A column of them, in their own type."""
+        assert self._scalar is not None
+        return bits.astype(self._scalar.unsigned).view(self._scalar.dtype)[:, None]
 
     def foresee(self, values: Sequence[Array], context: Context) -> Sequence[Array]:
         return [np.minimum(values[-1][:, self.lanes], MAYBE).astype(self._bits)] * 2
@@ -121,6 +126,7 @@ class Broadcast(Lanewise):
 def arithmetic(row: elementwise.Opcode, step: Step, dtype: DataType, ctrl: int) -> Behaviour:
     function = elementwise.arithmetic(row, dtype, ctrl, "FTZ_FALSE" not in step.mode)
     behaviour = Lanewise(step, function, dtype, scalar=scalar_type(step, dtype) if row.scalar else None)
+    behaviour.plain = not behaviour.merges
     if function is row.function and not ctrl & SATURATE_INTEGERS and dtype.dtype.kind in "iuf":
         behaviour.accumulator = _ACCUMULATORS.get(step.op)
     return behaviour

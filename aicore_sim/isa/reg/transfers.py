@@ -49,6 +49,7 @@ class Load(Transfer):
         super().__init__(size, alignment, block_stride)
         self._arrange = arrange
         self._routing = Routing(arrange, 1, size)
+        self.plain = arrange is _unchanged and self.piece == REGISTER_BYTES
 
     def run(self, values: Sequence[Array], on: Array | None, context: Context) -> Sequence[Array]:
         return self._arrange(read(context.ub, self.piece_addresses(context.addresses), self.piece))
@@ -188,6 +189,7 @@ class Store(Transfer):
         self._routing = Routing(arrange, inputs, width)
         if lane_bytes:
             self.lanes = slice(0, None, lane_bytes)
+            self.plain = arrange is _unchanged and self.piece == REGISTER_BYTES
 
     def run(self, values: Sequence[Array], on: Array | None, context: Context) -> Sequence[Array]:
         addresses = self.piece_addresses(context.addresses)

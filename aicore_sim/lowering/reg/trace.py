@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from operator import index as whole_number
 from types import FrameType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, overload
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from aicore_sim.isa.reg.function import Step
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.reg.expand import Begin, Entry, Executed, Restart, Varying, expand
 from aicore_sim.lowering.reg.forms import Form, Use, step_for
-from aicore_sim.lowering.reg.issue import function_for
+from aicore_sim.lowering.reg.issue import Function, function_for
 from aicore_sim.lowering.reg.operands import Index, Number, Pointer, Register, offset_value, pointer
 from aicore_sim.lowering.tensors import LocalTensor
 from aicore_sim.lowering.unknown import Unknown
@@ -39,6 +39,7 @@ class Trace:
         self._limits: list[int] = []
         self._entries: list[Entry] = []
         self._scalars: list[int] = []
+        self.call: tuple[Function, tuple[int, ...], tuple[int, ...], Array] | None = None
         self._depth = 0
         self._begun: tuple[int, ...] = ()  # where each open loop began: code written out twice holds two loops
 
@@ -119,12 +120,14 @@ class Trace:
         self._entries.append(None)
 
     def issue(self) -> None:
+        """Sets `call`, through which a pure function is called again."""
         if self._depth:
             raise TypeError("a reg.loop was left by break or return; a hardware loop always runs all its trips")
         if self._steps:
             steps, entries = tuple(self._steps), tuple(self._entries)
             function = function_for(self.core, (steps, entries), lambda: expand(self.core, steps, entries))
-            function.call(self.core, tuple(self._starts), tuple(self._limits), np.array(self._scalars, np.uint64))
+            self.call = function, tuple(self._starts), tuple(self._limits), np.array(self._scalars, np.uint64)
+            function.call(self.core, *self.call[1:])
 
     def _place(self) -> tuple[int, ...]:
         """The whole chain of calls, so that a helper used twice gives two steps, as it would once inlined."""
@@ -224,7 +227,8 @@ class _OnlyScalars:
 
 
 @contextlib.contextmanager
-def _tracing(root: FrameType) -> Iterator[None]:
+def _tracing(root: FrameType, key: Hashable = None) -> Iterator[None]:
+    """With a key, the call is remembered under it."""
     core = current()
     if core.function is not None:  # called from another register function, and inlined
         yield
@@ -236,6 +240,8 @@ def _tracing(root: FrameType) -> Iterator[None]:
     finally:
         core.function, core.inserter = None, inserter
     trace.issue()
+    if key is not None and trace.call is not None:
+        core.templates[key] = trace.call
 
 
 def scope() -> contextlib.AbstractContextManager[None]:
@@ -253,11 +259,42 @@ def _argument(value: Any) -> Any:
     return pointer(value) if isinstance(value, LocalTensor) else value
 
 
-def vf(function: Callable[..., object]) -> Callable[..., None]:
-    """Marks a register function, like `__simd_vf__`."""
+def _identity(value: Any) -> Hashable:
+    """Equal for arguments that a function cannot tell apart. Numbers are equal across types, and zeros across signs."""
+    kind = type(value)
+    if kind is LocalTensor or kind is Pointer:
+        return value.address, value.dtype, value.limit
+    return kind, repr(value) if isinstance(value, float | np.floating) else value
+
+
+def _pure_call(function: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
+    core, key = current(), None
+    if core.function is None and Unknown not in map(type, (*args, *kwargs.values())):
+        state = core.site(), core.registers.ctrl, core.registers.mask
+        key = function, state, *kwargs, *map(_identity, (*args, *kwargs.values()))
+        if known := core.templates.get(key):
+            known[0].call(core, *known[1:])
+            return
+    with _tracing(sys._getframe(), key):
+        function(*map(_argument, args), **{name: _argument(value) for name, value in kwargs.items()})
+
+
+@overload
+def vf(function: Callable[..., object], *, pure: bool = False) -> Callable[..., None]: ...
+@overload
+def vf(*, pure: bool) -> Callable[[Callable[..., object]], Callable[..., None]]: ...
+def vf(function: Callable[..., object] | None = None, *, pure: bool = False) -> Callable[..., Any]:
+    """Marks a register function, like `__simd_vf__`.
+
+    ``pure=True`` promises that its calls depend on its arguments alone, which must be hashable. Its Python then runs
+    only once for each distinct set of them, which is much quicker to simulate.
+    """
+    if function is None:
+        return functools.partial(vf, pure=pure)
+    run = _pure_call if pure else vf_call
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> None:
-        vf_call(function, *args, **kwargs)
+        run(function, *args, **kwargs)
 
     return call
