@@ -126,8 +126,10 @@ class Unwritten:
             return
         plain = np.array([touch.access.size * (touch.mode == WRITE) for touch in self._touches])
         repeated = int(plain[stores.touch].sum()) - written
-        known = number in self._gm.fresh
-        if not (known or _looks_unfinished(size, written, repeated, inputs)):
+        # A program's own aclrtMalloc is often larger than its kernel needs.
+        signs = (number in self._gm.fresh) + _looks_unfinished(size, written, repeated, inputs)
+        known = number in self._gm.results or signs == 2
+        if not (known or signs):
             return
         start, stop = (0, int(begins[0])) if begins[0] else (int(ends[0]), int(np.append(begins, size)[1]))
         # The line to look at is the store that borders on the first gap.
@@ -143,7 +145,7 @@ class Unwritten:
             f"{size - written} of the {size} bytes of {name} ({100 * (size - written) / size:.3g}%) are never written",
             [(site, f"core {core} stores next to the first gap")],
             core=core,
-            fix=fix if known else f"nothing, if {name} is meant to keep those bytes; otherwise {fix}",
+            fix=fix if known else f"nothing, if {name} is meant to have that gap; otherwise {fix}",
             detail=detail,
             key=("unwritten", number),
         )
