@@ -69,7 +69,8 @@ def test_a_script_runs_however_it_was_saved(script, encode):
     ("platform", "options", "chip", "stands_in"),
     [
         ("Ascend910B3", {}, "910b3", False),
-        ("Ascend910B4", {}, "910b3", True),
+        ("Ascend910B4", {}, "910b4", False),
+        ("Ascend910B4-1", {}, "910b4", True),
         ("Ascend910B4", {"chip": "950pr"}, "950pr", False),
     ],
 )

@@ -50,8 +50,13 @@ class DeviceInfoType(enum.Enum):
     INFO_TYPE_CORE_NUM = 3
 
 
-_CHIPS = {Platform.Ascend910B1: "910b1", Platform.Ascend910B3: "910b3"}
-_LIKE_910B3 = (Platform.Ascend910B3, Platform.Ascend910B4, Platform.Ascend910B4_1)
+# For the platforms that have no chip file.
+_STAND_INS = {
+    Platform.Ascend910B2C: "910b2",
+    Platform.Ascend910B4_1: "910b4",
+    **dict.fromkeys((Platform.Ascend910_9372, Platform.Ascend910_9381, Platform.Ascend910_9382), "910b1"),
+    Platform.Ascend910_9392: "910_9391",
+}
 
 
 class Device(contextlib.ExitStack):
@@ -73,10 +78,10 @@ class Device(contextlib.ExitStack):
         Backend(backend)
         self._platform = Platform(soc_version or Platform.Ascend910B1)
         self.close()  # the previous choice
-        self.enter_context(launcher.observed(None, chip="910b3" if self._platform in _LIKE_910B3 else "910b1"))
+        self.enter_context(launcher.observed(None, chip=_STAND_INS.get(self._platform, self._platform.value)))
 
     def caveats(self) -> list[str]:
-        if self._chip_is_fixed or self._platform in _CHIPS:
+        if self._chip_is_fixed or self._platform not in _STAND_INS:
             return []
         return [f"{self._platform.value} has no chip file, so {launcher.default_option('chip')} stands in for it."]
 
