@@ -29,6 +29,7 @@ class Opcode:
     scalar: bool = False
     reads_dst: bool = False
     flushes: bool = False  # 3510 flushes its subnormal inputs and results
+    underflows: bool = True  # False if no normal input gives a subnormal result
     bitwise: bool = False  # it moves or combines bits, so no saturation applies
     coarse: bool = False  # the hardware's result is much less exact than ours
 
@@ -45,13 +46,15 @@ def arithmetic(opcode: Opcode, dtype: DataType, ctrl: int, flush: bool) -> Funct
     if dtype.is_int():
         return _saturating_integers(function, dtype) if ctrl & SATURATE_INTEGERS else function
     if flush and opcode.flushes and dtype.is_float():
-        function = _flushing(function)
+        function = _flushing(function, opcode.underflows)
     if dtype.size == 2 and not ctrl & KEEP_INF:
         return lambda *operands: saturate(function(*operands))
     return function
 
 
-def _flushing(function: Function) -> Function:
+def _flushing(function: Function, underflows: bool) -> Function:
+    if not underflows:
+        return lambda *operands: function(*map(flush_subnormals, operands))
     return lambda *operands: flush_subnormals(function(*map(flush_subnormals, operands)))
 
 
@@ -158,8 +161,8 @@ ABS = _row("abs", 1, np.abs, FLOATS | SIGNED, "simple", "sign")
 NEG = _row("neg", 1, np.negative, FLOATS | SIGNED, "other", "sign")
 RELU = _row("relu", 1, relu, FLOATS | {dt.int32, dt.int64}, "simple", "sign")
 EXP = _row("exp", 1, _rounded_once(np.exp), FLOATS, "exp", "exp", flushes=True)
-LN = _row("ln", 1, _rounded_once(np.log), FLOATS, "ln", "ln", flushes=True)
-SQRT = _row("sqrt", 1, np.sqrt, FLOATS, "sqrt", "div", flushes=True)
+LN = _row("ln", 1, _rounded_once(np.log), FLOATS, "ln", "ln", flushes=True, underflows=False)
+SQRT = _row("sqrt", 1, np.sqrt, FLOATS, "sqrt", "div", flushes=True, underflows=False)
 RSQRT = _row("rsqrt", 1, _rsqrt, FLOATS, "reciprocal", "div div", flushes=True, coarse=True)
 RECIPROCAL = _row("reciprocal", 1, _reciprocal, FLOATS, "reciprocal", "div", flushes=True, coarse=True)
 NOT = _row("not", 1, invert, INTEGERS | FLOATS, "logic", "select", bitwise=True)

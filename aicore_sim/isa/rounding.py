@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
-from typing import Final
+from typing import Any, Final
 
 import ml_dtypes
 import numpy as np
@@ -52,12 +53,20 @@ def saturate(x: Array) -> Array:
 
 
 def flush_subnormals(x: Array) -> Array:
-    """Subnormals become zeros of the same sign. The input is returned as it is when it has none."""
-    info = ml_dtypes.finfo(x.dtype)
-    bits = np.asarray(x).view(f"u{x.itemsize}")
-    sign = bits.dtype.type(1 << 8 * x.itemsize - 1)
-    small = (bits & ~sign) < (1 << info.nmant)
-    return np.where(small, bits & sign, bits).view(x.dtype) if small.any() else x
+    """Subnormals become zeros of the same sign."""
+    unsigned, sign, normal = _bit_fields(x.dtype)
+    bits = np.asarray(x).view(unsigned)
+    sizes = np.bitwise_and(bits, ~sign)
+    if not bits.size or np.minimum.reduce(sizes, None) >= normal:
+        return x
+    return np.where(sizes < normal, bits & sign, bits).view(x.dtype)
+
+
+@functools.cache
+def _bit_fields(dtype: np.dtype[Any]) -> tuple[np.dtype[Any], Any, int]:
+    """A float's type as raw bits, its sign bit, and the bits of its smallest normal number."""
+    unsigned = np.dtype(f"u{dtype.itemsize}")
+    return unsigned, unsigned.type(1 << 8 * dtype.itemsize - 1), 1 << ml_dtypes.finfo(dtype).nmant
 
 
 def convert(x: Array, to: DataType, mode: RoundMode, *, wrap: bool = False, keep_inf: bool = True) -> Array:
