@@ -6,11 +6,11 @@ import numpy as np
 
 from aicore_sim import asc
 from aicore_sim.chips import DEFAULT_CHIP
+from aicore_sim.library.steps.operands import FLOATS, check_disjoint, check_dtype, temporary
+from aicore_sim.library.steps.strided import step
 from aicore_sim.programs.tiling.arguments import Array, ChipChoice, Target, as_flag, as_tensor
 from aicore_sim.programs.tiling.flat import FlatTiling, map_tiles
 from aicore_sim.programs.tiling.transfers import Layout, global_tensor, load, store
-from aicore_sim.programs.vector.operands import FLOATS, check_disjoint, check_dtype, temporary
-from aicore_sim.programs.vector.strided import step
 from aicore_sim.record.run import Run
 
 DTYPES = ("int32", "float32", "float16")

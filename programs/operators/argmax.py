@@ -9,11 +9,11 @@ import numpy as np
 from aicore_sim import asc
 from aicore_sim.chips import DEFAULT_CHIP, load_chip
 from aicore_sim.launcher import launch_aicpu
+from aicore_sim.library.steps.operands import space_for
 from aicore_sim.programs.operators.argmax_tile import MAX_LENGTH, ArgMax, argmax_space
 from aicore_sim.programs.tiling.arguments import Array, ChipChoice, Target, as_axis, as_flag, as_tensor
 from aicore_sim.programs.tiling.axis import AxisTiling, plan_axis, split_shape
 from aicore_sim.programs.tiling.transfers import Layout, Queues, global_tensor, my_share
-from aicore_sim.programs.vector.operands import space_for
 from aicore_sim.record.run import Run
 
 _FLOATS = ("float32", "float16")

@@ -11,11 +11,11 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from aicore_sim import asc
-from aicore_sim.programs.vector import operands
-from aicore_sim.programs.vector.convert import widen
-from aicore_sim.programs.vector.shapes import MAX, ColumnTile, RowTile, Tile
-from aicore_sim.programs.vector.strided import extend_ramp, fill_ramp, step
-from aicore_sim.programs.vector.units import BLOCK, BLOCK_BYTES, LANES, round_up
+from aicore_sim.library.steps import operands
+from aicore_sim.library.steps.convert import widen
+from aicore_sim.library.steps.shapes import MAX, ColumnTile, RowTile, Tile
+from aicore_sim.library.steps.strided import extend_ramp, fill_ramp, step
+from aicore_sim.library.steps.units import BLOCK_BYTES, BLOCK_FLOATS, LANES, round_up
 
 TILE_DTYPES = (asc.float32, asc.float16, asc.bfloat16, asc.int32, asc.int64)
 # A rank is these bits plus the index. Read as a float it is a normal negative number that falls as the index grows.
@@ -34,7 +34,7 @@ def _record_size(pitch: int) -> int:
 
 def argmax_space(tile: Tile, dtype: asc.DataType) -> tuple[int, ...]:
     """In floats: three tiles, two bit masks, scratch, and for each digit and the rank three values a line."""
-    lines = round_up(tile.lines, BLOCK)
+    lines = round_up(tile.lines, BLOCK_FLOATS)
     size = round_up(max(tile.size, 2 * lines), LANES)  # Compare takes whole repeats
     per_digit = [_record_size(lines)] * (_digit_count(dtype) + 1)
     return size, size, size, size // 32, size // 32, max(tile.scratch, lines), *per_digit
@@ -44,7 +44,7 @@ class ArgMax:
     """Give `take` the tiles of a set of lines in order along the axis, and then call `write`."""
 
     def __init__(self, largest: Tile, dtype: asc.DataType, space: asc.LocalTensor) -> None:
-        self._dtype, self._pitch = dtype, round_up(largest.lines, BLOCK)
+        self._dtype, self._pitch = dtype, round_up(largest.lines, BLOCK_FLOATS)
         parts = operands.carve(space, argmax_space(largest, dtype))
         self._digit, self._best, self._ranks, level, numbers, self._scratch, *self._records = parts
         self._level, self._numbers = level.reinterpret_cast(asc.uint8), numbers.reinterpret_cast(asc.uint8)
@@ -133,7 +133,7 @@ def _cut(shape: Sequence[int], dim: int, item_bytes: int) -> tuple[int, Tile]:
     if not -len(sizes) <= dim < len(sizes):
         raise ValueError(f"dim is {dim}, but a tile of shape {tuple(shape)} has axes {-len(sizes)} to {len(sizes) - 1}")
     dim %= len(sizes)
-    pitch = round_up(sizes[-1], max(BLOCK, BLOCK_BYTES // item_bytes))
+    pitch = round_up(sizes[-1], max(BLOCK_FLOATS, BLOCK_BYTES // item_bytes))
     if dim == len(sizes) - 1:
         return 1, RowTile(math.prod(sizes[:-1]), pitch, sizes[-1])
     return math.prod(sizes[:dim]), ColumnTile(sizes[dim], math.prod(sizes[dim + 1 : -1]) * pitch)

@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from aicore_sim import asc
-from aicore_sim.asc import reg
 from aicore_sim.chips import DEFAULT_CHIP
+from aicore_sim.library.elementwise.mathematics import ATANH
+from aicore_sim.library.steps import operands
+from aicore_sim.library.steps.units import round_up
 from aicore_sim.programs.tiling.arguments import Array, ChipChoice, Target, as_tensor
 from aicore_sim.programs.tiling.flat import FlatTiling, map_tiles
 from aicore_sim.programs.tiling.transfers import Layout
-from aicore_sim.programs.vector import operands
-from aicore_sim.programs.vector.registers import load_float, store_float
-from aicore_sim.programs.vector.strided import step
-from aicore_sim.programs.vector.units import LANES, ceil_div, round_up, runs
 from aicore_sim.record.run import Run
 
 DTYPES = ("float32", "float16")
@@ -24,8 +22,7 @@ _CHUNK_UNIT = 32  # elements
 
 def atanh_tmp_size(shape: Sequence[int], type_size: int) -> tuple[int, int]:
     """The least bytes of temporary space that the vendor asks for, and the most that can be of use."""
-    factor = 1 if type_size == 4 else 4
-    return 256 * factor, factor * max(math.prod(shape) * type_size, 256)
+    return ATANH.sizes(math.prod(shape), type_size)[::-1]
 
 
 def atanh_tile(
@@ -41,28 +38,7 @@ def atanh_tile(
     operands.check_dtype("Atanh", operands.FLOATS, dst=dst, src=src)
     operands.check_position("Atanh", dst=dst, src=src, shared_tmp_buffer=tmp)
     operands.check_count("Atanh", count, src=src, dst=dst)
-    if not count:
-        return
-    if operands.has_registers():
-        _in_registers(dst, src, count)
-    else:
-        _in_memory(dst, src, tmp, count)
-
-
-@reg.vf
-def _in_registers(dst: reg.Pointer, src: reg.Pointer, count: int) -> None:
-    x, above, below, one, y = (reg.RegTensor(asc.float32) for _ in range(5))
-    left = reg.Count(count)
-    reg.duplicate(one, 1.0)
-    for i in reg.loop(ceil_div(count, LANES)):
-        mask = reg.update_mask(asc.float32, left)
-        load_float(x, src + i * LANES, mask)
-        reg.adds(above, x, 1.0, mask)
-        reg.sub(below, one, x, mask)
-        reg.div(above, above, below, mask)
-        reg.ln(above, above, mask)
-        reg.muls(y, above, 0.5, mask)
-        store_float(dst + i * LANES, y, mask)
+    asc.adv.atanh(dst, src, count, tmp)
 
 
 def _tmp_bytes_each(item_bytes: int) -> int:
@@ -70,28 +46,14 @@ def _tmp_bytes_each(item_bytes: int) -> int:
     return 4 if item_bytes == 4 else 8
 
 
-def _in_memory(dst: asc.LocalTensor, src: asc.LocalTensor, tmp: asc.LocalTensor | None, count: int) -> None:
-    is_half, each = src.dtype == asc.float16, _tmp_bytes_each(src.dtype.sizeof())
-    space = operands.temporary("Atanh", tmp, each * _CHUNK_UNIT)
-    chunk = operands.byte_size(space) // each // _CHUNK_UNIT * _CHUNK_UNIT
-    above, wide = operands.carve(space, (chunk, chunk if is_half else 0))
-    for start, size in runs(count, chunk):
-        x, y = (wide, wide) if is_half else (src[start:], dst[start:])
-        if is_half:
-            step(asc.cast, x, src[start:], asc.RoundMode.CAST_NONE, size)
-        step(asc.adds, above, x, 1.0, size)
-        step(asc.muls, y, x, -1.0, size)
-        step(asc.adds, y, y, 1.0, size)
-        step(asc.div, y, above, y, size)
-        step(asc.ln, y, y, size)
-        step(asc.muls, y, y, 0.5, size)
-        if is_half:
-            step(asc.cast, dst[start:], y, asc.RoundMode.CAST_NONE, size)
-
-
 @asc.jit
 def _kernel(x: asc.GlobalAddress, y: asc.GlobalAddress, tiling: FlatTiling) -> None:
-    map_tiles(x, y, tiling, atanh_tile)
+    map_tiles(
+        x,
+        y,
+        tiling,
+        lambda dst, src, tmp, count: atanh_tile(dst, src, None if operands.has_registers() else tmp, count),
+    )
 
 
 def atanh(

@@ -9,60 +9,29 @@ import numpy as np
 
 from aicore_sim import asc
 from aicore_sim.chips import DEFAULT_CHIP
-from aicore_sim.programs.operators.streamed import StreamedSoftmax, streamed_space
-from aicore_sim.programs.tiling.arguments import Array, ChipChoice, Target, as_tensor
-from aicore_sim.programs.tiling.axis import AxisTiling, FractalTiling, plan_axis, split_shape
-from aicore_sim.programs.tiling.transfers import Box, Layout, Queues, global_tensor, my_share
-from aicore_sim.programs.vector import operands
-from aicore_sim.programs.vector.convert import library_rounding
-from aicore_sim.programs.vector.normalise import Finish, Formula
-from aicore_sim.programs.vector.normalise_registers import register_space, suits_registers
-from aicore_sim.programs.vector.row_softmax import (
+from aicore_sim.library.softmax.functions import BASE_10_NOTE
+from aicore_sim.library.steps import operands
+from aicore_sim.library.steps.convert import library_rounding
+from aicore_sim.library.steps.normalise import Finish, Formula
+from aicore_sim.library.steps.normalise_registers import register_space, suits_registers
+from aicore_sim.library.steps.row_softmax import (
     SoftMaxShapeInfo,
-    checked_shape,
     floats_per_row,
     keep_rows,
     row_softmax,
 )
-from aicore_sim.programs.vector.shapes import RowTile
-from aicore_sim.programs.vector.strided import step
-from aicore_sim.programs.vector.units import BLOCK_BYTES, FRACTAL, round_up
+from aicore_sim.library.steps.shapes import RowTile
+from aicore_sim.library.steps.strided import step
+from aicore_sim.library.steps.units import BLOCK_BYTES, FRACTAL, round_up
+from aicore_sim.programs.operators.streamed import StreamedSoftmax, streamed_space
+from aicore_sim.programs.tiling.arguments import Array, ChipChoice, Target, as_tensor
+from aicore_sim.programs.tiling.axis import AxisTiling, FractalTiling, plan_axis, split_shape
+from aicore_sim.programs.tiling.transfers import Box, Layout, Queues, global_tensor, my_share
 from aicore_sim.record.run import Run
 
 DTYPES = ("float32", "float16")
-BASE_10_NOTE = "LogSoftMax is base 10, as the vendor's is: multiply y by ln(10) for the natural log-softmax."
 _STORED_NZ_NOTE = "x was read as NZ fractals, (K / 16, M, 16), and y has that form too."
 _FORMULA = Formula(Finish.LOG10_OF_QUOTIENT)
-
-
-def logsoftmax_tile(
-    dst: asc.LocalTensor,
-    sum_tensor: asc.LocalTensor,
-    max_tensor: asc.LocalTensor,
-    src: asc.LocalTensor,
-    shared_tmp_buffer: asc.LocalTensor,
-    tiling: object = None,
-    softmax_shape_info: SoftMaxShapeInfo | None = None,
-    is_reuse_source: bool = False,
-    is_data_format_nz: bool = False,
-) -> None:
-    """Base-10 log-softmax of each row of `src`. A row's sum and maximum each fill one 32-byte block.
-
-    As on the device, `tiling` is not consulted and `is_reuse_source` is reserved.
-    """
-    operands.check_dtype("LogSoftMax", operands.FLOATS, dst=dst, sum=sum_tensor, max=max_tensor, src=src)
-    shape = checked_shape("LogSoftMax", dst, src, softmax_shape_info, is_data_format_nz)
-    size, slots = shape.src_m * shape.src_k, shape.ori_src_m * BLOCK_BYTES // src.dtype.sizeof()
-    operands.check_disjoint(
-        "LogSoftMax",
-        dst=(dst, size),
-        sum=(sum_tensor, slots),
-        max=(max_tensor, slots),
-        src=(src, size),
-        shared_tmp_buffer=(shared_tmp_buffer, shared_tmp_buffer.get_size()),
-    )
-    asc.note(BASE_10_NOTE)
-    row_softmax("LogSoftMax", _FORMULA, dst, sum_tensor, max_tensor, src, shared_tmp_buffer, shape, is_data_format_nz)
 
 
 def _layout(tiling: AxisTiling, item_bytes: int, registers: bool) -> Layout:
@@ -98,7 +67,7 @@ class _Core:
         dst = self._queues.output(src.dtype)
         shape = SoftMaxShapeInfo(rows, sum_at // rows, rows, self._tiling.length)
         is_nz = isinstance(self._tiling, FractalTiling)
-        logsoftmax_tile(dst, dst[sum_at:], dst[max_at:], src, self._queues.temporary, None, shape, False, is_nz)
+        row_softmax("LogSoftMax", _FORMULA, dst, dst[sum_at:], dst[max_at:], src, self._queues.temporary, shape, is_nz)
         self._queues.release(src)
         statistics = (self._sum, self._blocks(job, sum_at)), (self._max, self._blocks(job, max_at))
         self._queues.send(dst, (self._y, piece.boxes), *statistics)

@@ -9,6 +9,10 @@ import numpy as np
 
 from aicore_sim import asc
 from aicore_sim.chips import DEFAULT_CHIP
+from aicore_sim.library.steps.convert import Quantization, quantize
+from aicore_sim.library.steps.operands import space_for
+from aicore_sim.library.steps.shapes import ColumnTile, Tile
+from aicore_sim.library.steps.strided import step
 from aicore_sim.programs.operators.softmax_kernel import (
     SoftmaxKernel,
     TensorInfo,
@@ -21,10 +25,6 @@ from aicore_sim.programs.tiling import arguments
 from aicore_sim.programs.tiling.arguments import Array, ChipChoice, Target
 from aicore_sim.programs.tiling.axis import AxisTiling, plan_axis, split_shape
 from aicore_sim.programs.tiling.transfers import Layout, Queues, global_tensor, my_share
-from aicore_sim.programs.vector.convert import Quantization, quantize
-from aicore_sim.programs.vector.operands import space_for
-from aicore_sim.programs.vector.shapes import ColumnTile, Tile
-from aicore_sim.programs.vector.strided import step
 from aicore_sim.record.run import Run
 
 DTYPES = ("float32", "float16", "uint8", "int8")

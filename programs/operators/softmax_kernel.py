@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from aicore_sim import asc
 from aicore_sim.chips import load_chip
+from aicore_sim.library.steps import operands
+from aicore_sim.library.steps.convert import Quantization, quantize, widen
+from aicore_sim.library.steps.normalise import Finish, Formula
+from aicore_sim.library.steps.normalise_registers import normalise_rows, register_space, suits_registers
+from aicore_sim.library.steps.shapes import ColumnTile, RowTile, Tile
+from aicore_sim.library.steps.strided import step
+from aicore_sim.library.steps.units import BLOCK_BYTES, round_up
 from aicore_sim.programs.tiling.arguments import ChipChoice
-from aicore_sim.programs.vector import operands
-from aicore_sim.programs.vector.convert import Quantization, quantize, widen
-from aicore_sim.programs.vector.normalise import Finish, Formula
-from aicore_sim.programs.vector.normalise_registers import normalise_rows, register_space, suits_registers
-from aicore_sim.programs.vector.shapes import ColumnTile, RowTile, Tile
-from aicore_sim.programs.vector.strided import step
-from aicore_sim.programs.vector.units import BLOCK_BYTES, round_up
 
 _TYPE_NAMES = {asc.float32: "fp32", asc.float16: "fp16", asc.uint8: "qu8", asc.int8: "qs8"}
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from aicore_sim import asc
+from aicore_sim.library.steps.convert import widen
+from aicore_sim.library.steps.normalise import Formula
+from aicore_sim.library.steps.operands import carve
+from aicore_sim.library.steps.shapes import MAX, SUM, Reduction, Tile
+from aicore_sim.library.steps.strided import step
 from aicore_sim.programs.tiling.axis import AxisTiling, Piece
 from aicore_sim.programs.tiling.transfers import Queues
-from aicore_sim.programs.vector.convert import widen
-from aicore_sim.programs.vector.normalise import Formula
-from aicore_sim.programs.vector.operands import carve
-from aicore_sim.programs.vector.shapes import MAX, SUM, Reduction, Tile
-from aicore_sim.programs.vector.strided import step
 
 
 def streamed_space(tile: Tile, item_bytes: int) -> tuple[int, ...]:

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from aicore_sim.library.steps.shapes import ColumnTile, RowTile, Tile, nz_tile
+from aicore_sim.library.steps.units import BLOCK_BYTES, BLOCK_FLOATS, FRACTAL, ceil_div, round_up, runs
 from aicore_sim.programs.tiling.arguments import Target
 from aicore_sim.programs.tiling.capacity import largest_tile, level, preferred_tile, too_small
 from aicore_sim.programs.tiling.transfers import Box, Layout, Steps
-from aicore_sim.programs.vector.shapes import ColumnTile, RowTile, Tile, nz_tile
-from aicore_sim.programs.vector.units import BLOCK, BLOCK_BYTES, FRACTAL, ceil_div, round_up, runs
 
 _STREAMED_WIDTH = 128  # columns: wide enough for a fast burst, narrow enough to share among cores
 
@@ -145,7 +145,7 @@ def plan_axis(
 
     `layout` gives the buffers that a tiling needs. Tiles are NZ unless `stored_nz` is None.
     """
-    granule = max(BLOCK, BLOCK_BYTES // item_bytes) if stored_nz is None else FRACTAL
+    granule = max(BLOCK_FLOATS, BLOCK_BYTES // item_bytes) if stored_nz is None else FRACTAL
     outer, length, inner = shape if all(shape) else (0, 1, 1)
 
     def space_for(tiling: AxisTiling) -> int:

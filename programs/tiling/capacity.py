@@ -3,8 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Callable
 
+from aicore_sim.library.steps.units import ceil_div
 from aicore_sim.programs.tiling.arguments import Target
-from aicore_sim.programs.vector.units import ceil_div
 
 # In elements. Below the first, another core saves nothing; below the second, a copy's latency outweighs overlap.
 _WORTH_A_CORE = 256

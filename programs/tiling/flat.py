@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from aicore_sim import asc
+from aicore_sim.library.steps.units import ceil_div, round_up
 from aicore_sim.programs.tiling.arguments import Target
 from aicore_sim.programs.tiling.capacity import largest_tile, level, preferred_tile
 from aicore_sim.programs.tiling.transfers import Box, Layout, Queues, global_tensor, my_share
-from aicore_sim.programs.vector.units import ceil_div, round_up
 
 _LINE_BYTES = 512  # copies are fastest from these boundaries
 

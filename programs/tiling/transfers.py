@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from aicore_sim import asc
-from aicore_sim.programs.vector.units import BLOCK_BYTES, ceil_div, round_up, runs
+from aicore_sim.library.steps.units import BLOCK_BYTES, ceil_div, round_up, runs
 
 MAX_BURSTS = 4095
 

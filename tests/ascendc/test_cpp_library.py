@@ -34,7 +34,6 @@ CALLS = {
     "Sum(y, x, SumParams{8, 16, 13})": WIDE[:, :13].sum(1),
     "Mean(y, x, tmp, MeanParams{8, 16, 16})": WIDE.mean(1),
     "ReduceMax<float, Pattern::Reduce::AR>(y, x, tmp, shape, true)": WIDE.max(1),
-    "ReduceSum<float, Pattern::Reduce::RA, true>(y, x, shape, true)": WIDE.sum(0),
     "CumSum<float>(y, sum, x, tmp, CumSumInfo{8, 16})": WIDE.cumsum(1),
     "CumSum<float>(sum, y, x, CumSumInfo{2, 24})": WIDE.ravel()[24:48].cumsum(),
     "auto few = tmp; few.SetSize(480); CumSum<float>(y, sum, x, few, {2, 56})": WIDE[:7].reshape(2, 56).cumsum(1),
@@ -48,6 +47,7 @@ CALLS = {
     "RmsNorm<float>(y, x, x, 1.0f, RmsNormTiling(2, 4, 16, 16))": WIDE
     * WIDE[0]
     / np.sqrt((WIDE**2).mean(1)[:, None] + 1),
+    "ReduceSum<float, Pattern::Reduce::RA, true>(y, x, shape, true)": WIDE.sum(0),  # last, as it overwrites x
 }
 
 

@@ -33,8 +33,9 @@ _TOOLKIT = {
     r"securec\.h|acl/.*|acl(_\w+)?\.h|aclrtlaunch_\w+\.h": "acl/acl.h",
     r"(.*/)?platform_ascendc\.h|(.*/)?tiling_api\.h": "aicore/platform.h",
     r"(\.\./)+(common/(common|check)\.h|(impl|basic_api|include)/.*)": "aicore/internal.h",
+    r"c_api/.*": "c_api/asc_simd.h",
     r"(op_common/)?op_kernel/(math|platform)_util\.h": "aicore/operator_utilities.h",
-    r"(impl|lib|adv_api|basic_api|interface|kernel_tiling|reg_compute|micro_api|simt_api|c_api|tensor_api|ascendc|highlevel_api)/.*"
+    r"(impl|lib|adv_api|basic_api|interface|kernel_tiling|reg_compute|micro_api|simt_api|tensor_api|ascendc|highlevel_api)/.*"
     r"|utils/(std|debug|base)/.*|(tiling/)?template_argument\.h|register/tilingdata_base\.h|graph/(c_)?types\.h"
     r"|kernel_(operator\w*|\w+_intf|struct_\w+|tensor|tpipe|type|common|utils|log|macros|event|tiling|api)\.h"
     r"|cpu_debug_launch\.h|toolchain/slog\.h": "kernel_operator.h",

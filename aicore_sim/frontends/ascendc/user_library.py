@@ -21,8 +21,9 @@ _NOT_VECTOR = frozenset({"conv", "conv_backprop", "cube_group", "hccl", "hcomm",
 _REPLACED = {
     r".*/(platform_ascendc|host_log)\.h|include/\w+/utils/types\.h": "aicore/library_host.h",
     r"include/\w+/tiling_api\.h": "tiling/tiling_api.h",
+    r"(include|impl)/c_api/.*": "aicore/../c_api/asc_simd.h",
     r"include/(kernel_operator|\w+/kernel_api|utils/common_types)\.h|.*/kernel_api_check\.h"
-    r"|(include|impl)/((basic|c|simt|tensor)_api|utils/(base|debug|std|tiling))/.*": "kernel_operator.h",
+    r"|(include|impl)/((basic|simt|tensor)_api|utils/(base|debug|std|tiling))/.*": "kernel_operator.h",
 }
 _HOST_UNIT = "AICORE_LIBRARY_HOST_UNIT"
 

@@ -1,0 +1,1 @@
+"""Broadcast: repeat a tensor along its axes of length 1."""

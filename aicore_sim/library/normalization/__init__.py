@@ -1,0 +1,1 @@
+"""RmsNorm, LayerNorm, and the parts that a longer LayerNorm is built from."""

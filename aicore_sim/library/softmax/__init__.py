@@ -1,0 +1,1 @@
+"""The softmax family. A statistic of a row, its sum or its maximum, fills one 32-byte block."""
