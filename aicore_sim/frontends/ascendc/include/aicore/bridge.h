@@ -51,6 +51,12 @@ constexpr void read_again() {
     if (!__builtin_is_constant_evaluated()) unknown_stores();
 }
 
+// How a call sets a variable of the user's. This is compiled with the hooks, so the variable then counts as set.
+template <class T>
+T& assigned(T& variable) {
+    return variable = T();
+}
+
 // Made just before a variable that may hold scalars with no value, and told of it just after.
 struct Variable {
     Variable() noexcept;
