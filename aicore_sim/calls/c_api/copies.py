@@ -9,7 +9,8 @@ from aicore_sim.calls.c_api.system import then_sync
 from aicore_sim.calls.copies import data_copy, data_copy_pad, set_pad_value
 from aicore_sim.calls.copy_params import DataCopyExtParams, DataCopyPadParams, DataCopyParams
 from aicore_sim.calls.declare import Function, adapter, spell
-from aicore_sim.calls.parameters import Cpp, PointerT, PythonOnly, Uint8, Uint16, Uint32, Uint64
+from aicore_sim.calls.parameters import Cpp, PointerT, Uint8, Uint16, Uint32, Uint64
+from aicore_sim.calls.reg.declare import HIDDEN
 from aicore_sim.isa.dtypes import uint8
 from aicore_sim.isa.enums import CacheMode, PaddingMode
 from aicore_sim.isa.work import BLOCK
@@ -146,4 +147,4 @@ def _store(
     _pitched(_through(dst, cache_mode), src, rows, length, src_stride, dst_stride)
 
 
-spell(set_pad_value, "asc_set_copy_pad_val", namespace="", retype={"pos": PythonOnly[Any]})
+spell(set_pad_value, "asc_set_copy_pad_val", namespace="", retype={"pos": HIDDEN})

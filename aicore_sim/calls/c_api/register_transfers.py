@@ -6,16 +6,15 @@ from typing import Annotated, Any
 
 from aicore_sim.calls.c_api.registers import spelling
 from aicore_sim.calls.declare import Function, adapter, spell
-from aicore_sim.calls.parameters import Cpp, PythonOnly
+from aicore_sim.calls.parameters import Cpp
 from aicore_sim.calls.reg import transfers
-from aicore_sim.calls.reg.declare import Dst, Mask, Other, Recorded, Src, Stream
+from aicore_sim.calls.reg.declare import HIDDEN, Dst, Mask, Other, Recorded, Src, Stream
 from aicore_sim.calls.reg.transfers import AddrReg, At, ByBlocks, ByBytes, ByElements, Elements, Moving, Whole
 from aicore_sim.lowering.core import current
 from aicore_sim.lowering.reg.operands import MaskReg
 from aicore_sim.lowering.reg.options import LoadDist, MaskDist, StoreDist
 from aicore_sim.lowering.reg.trace import Cursor
 
-_HIDDEN = PythonOnly[Any]
 _Elements = Annotated[Any, Cpp("::aicore::vf::Offset<0>")]
 _Bytes = Annotated[Any, Cpp("::aicore::vf::Offset<1>")]
 _Blocks = Annotated[Any, Cpp("::aicore::vf::Offset<32>")]
@@ -52,7 +51,7 @@ def _placed(function: Function, target: Function, word: str, form: Function, ret
         else (_Elements | AddrReg | None, ByElements)
     )
     name, mark, version = f"asc_{function.__name__.replace('_', '')}{word}".partition("_v")
-    retype = {"dist": _HIDDEN, "copies": _HIDDEN, **retype}
+    retype = {"dist": HIDDEN, "copies": HIDDEN, **retype}
     adapter(function, name + mark + version, **spelling(form, retype | {"by": offset}, **fixed))(target)
     moves = spelling(form, retype | {"by": advance, pointer: Moving}, **fixed)
     adapter(function, f"{name}_postupdate{mark}{version}", **moves)(target)
@@ -79,12 +78,12 @@ _STORES = {
 _load_align, _store_align = transfers.load_align, transfers.store_align
 for _family, _words in _LOADS.items():
     for _word in _words:
-        _second = {"second": Dst if _family == "DINTLV" else _HIDDEN}
+        _second = {"second": Dst if _family == "DINTLV" else HIDDEN}
         _placed(_load_align, _load, _word, transfers.load_form, _second, family=_family)
 for _family, _words in _STORES.items():
     for _word in _words:
-        _second = {"second": Src if _family == "INTLV" else _HIDDEN}
-        _second |= {"mask": _HIDDEN} if _family in ("INTLV", "FIRST_ELEMENT") else {}
+        _second = {"second": Src if _family == "INTLV" else HIDDEN}
+        _second |= {"mask": HIDDEN} if _family in ("INTLV", "FIRST_ELEMENT") else {}
         _placed(_store_align, _store, _word, transfers.store_form, _second, family=_family)
 for _word, _dist_of_mask in (
     ("", MaskDist.DIST_NORM),
@@ -110,7 +109,8 @@ def _store_in_place(dst: At, stream: Stream, src: Src) -> None:
     transfers.store_by_offset(dst, src, stream, None, None)
 
 
-_NO_POST = {"post": _HIDDEN}
+_form: Function
+_NO_POST = {"post": HIDDEN}
 spell(transfers.load_unalign_pre, "asc_loadunalign_pre", **spelling(transfers.pre_form))
 spell(transfers.load_unalign, "asc_loadunalign", **spelling(transfers.unaligned_load_form))
 for _form in (transfers.moving_load_form, transfers.offset_load_form):

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 
 from aicore_sim.calls.c_api.names import COMPARISONS, ROUNDINGS, TYPES
 from aicore_sim.calls.declare import Function, Options, adapter, spell
-from aicore_sim.calls.parameters import Cpp, Int16, PythonOnly
+from aicore_sim.calls.parameters import Cpp, Int16
 from aicore_sim.calls.reg import arithmetic, conversions, lanes, masks
-from aicore_sim.calls.reg.declare import ELEMENT, NAMESPACE, ON_MASKS, Mask, Other, Recorded, recorded
+from aicore_sim.calls.reg.declare import ELEMENT, HIDDEN, NAMESPACE, ON_MASKS, Mask, Other, Recorded, recorded
 from aicore_sim.calls.reg.families import Binary, Unary, WithScalar
+from aicore_sim.calls.reg.intrinsics import of_width
 from aicore_sim.isa.enums import ReduceType, RoundMode
 from aicore_sim.lowering.reg.operands import RegTensor
 from aicore_sim.lowering.reg.options import (
@@ -22,13 +23,11 @@ from aicore_sim.lowering.reg.options import (
     RegLayout,
 )
 
-_HIDDEN = PythonOnly[Any]
-
 
 def spelling(form: Any = None, retype: Mapping[str, Any] | None = None, number: str = "", **fixed: Any) -> Options:
     """``number`` is the C++ type of the call's scalar. The parameters in ``fixed`` are left out."""
     scalars = dict.fromkeys(("scalar", "value", "start"), Annotated[Any, Cpp(number)]) if number else {}
-    hidden = dict.fromkeys(("mode", *fixed), _HIDDEN)
+    hidden = dict.fromkeys(("mode", *fixed), HIDDEN)
     options = recorded("", number, namespace="", retype={**hidden, **scalars, **(retype or {})}, fixed=fixed)
     return options | {"forms": [form]} if form else options
 
@@ -45,6 +44,7 @@ def _on_bits(function: Function, names: str, **fixed: Any) -> None:
         function(*(r.reinterpret_cast(r.dtype.unsigned) if type(r) is RegTensor else r for r in registers), **modes)
 
 
+_each: Function
 for _each in (
     *(arithmetic.abs, arithmetic.neg, arithmetic.relu, arithmetic.exp, arithmetic.ln, arithmetic.sqrt, arithmetic.not_),
     *(arithmetic.add, arithmetic.sub, arithmetic.mul, arithmetic.div, arithmetic.max, arithmetic.min, arithmetic.xor),
@@ -94,9 +94,8 @@ for _bins in HistogramsBinType:
     _name(lanes.histograms, f"cumulative_histogram_bin{_bins:d}", bins=_bins, kind=HistogramsType.ACCUMULATE)
 _name(masks.clear_spr, "clear_ar_spr", spr=None)
 for _bits in (16, 32):
-    _typed: Options = {"namespace": "", "type_defaults": {"T": f"uint{_bits}_t"}}
-    spell(masks.move_mask, f"asc_get_mask_spr_b{_bits}", **masks.MADE | _typed)
-spell(masks.get_spr, "asc_get_ar_spr", "asc_get_squeeze_status", namespace="", retype={"spr": _HIDDEN})
+    spell(masks.move_mask, f"asc_get_mask_spr_b{_bits}", **of_width(_bits, masks.MADE, {}))
+spell(masks.get_spr, "asc_get_ar_spr", "asc_get_squeeze_status", namespace="", retype={"spr": HIDDEN})
 
 for _suffix, _layout in (("", RegLayout.ZERO), ("_v2", RegLayout.ONE)):
     _name(conversions.exp_sub, f"exp_sub{_suffix}", conversions.exp_sub_form, layout=_layout)

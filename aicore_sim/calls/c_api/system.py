@@ -7,11 +7,10 @@ from typing import Annotated, Any
 from aicore_sim.calls import caches, control, cross_core, scalar, sync, system
 from aicore_sim.calls.declare import CALLS, Function, adapter, spell
 from aicore_sim.calls.parameters import Cpp, Int32, Int64, PointerT, PythonOnly, Uint8, Uint16, Uint64, Unused
+from aicore_sim.calls.reg.declare import HIDDEN
 from aicore_sim.isa import dtypes as dt
 from aicore_sim.isa.enums import HardEvent, PipeID
 from aicore_sim.lowering.core import current
-
-_HIDDEN = PythonOnly[Any]
 
 
 def then_sync(target: Function) -> Function:
@@ -39,7 +38,7 @@ spell(
     "asc_sync",
     "asc_sync_vec",
     namespace="",
-    retype={"pipe": _HIDDEN},
+    retype={"pipe": HIDDEN},
     fixed={"pipe": PipeID.PIPE_ALL},
 )
 spell(
@@ -64,7 +63,7 @@ def _set_ctrl(bits: Uint64) -> None:
         control.set_ctrl_spr(bit, bit, bits >> bit & 1)
 
 
-def _drain(event_id: Int32, pipe: _HIDDEN) -> None:
+def _drain(event_id: Int32, pipe: PythonOnly[Any]) -> None:
     """Holds the other two pipes, and this one, until its work is complete."""
     events = [HardEvent[f"{pipe}_{other}"] for other in ("MTE2", "MTE3", "V") if other != pipe]
     for function in (sync.set_flag, sync.wait_flag):
@@ -77,11 +76,11 @@ for _pipe in ("MTE2", "MTE3"):
     adapter(sync.pipe_barrier, f"asc_sync_{_pipe.lower()}", namespace="", fixed={"pipe": _pipe})(_drain)
 
 
-def _arrive(pipe: PipeID, flag_id: Uint16, mode: _HIDDEN) -> None:
+def _arrive(pipe: PipeID, flag_id: Uint16, mode: PythonOnly[Any]) -> None:
     cross_core.cross_core_set_flag(flag_id, mode, pipe)
 
 
-def _wait(pipe: PipeID, flag_id: Uint16, mode: _HIDDEN) -> None:
+def _wait(pipe: PipeID, flag_id: Uint16, mode: PythonOnly[Any]) -> None:
     cross_core.cross_core_wait_flag(flag_id, mode, pipe)
 
 
@@ -114,7 +113,7 @@ for _function in (control.set_atomic_add, control.set_atomic_max, control.set_at
             _function,
             f"asc_{_function.__name__}_{_word}",
             namespace="",
-            retype={"dtype": _HIDDEN},
+            retype={"dtype": HIDDEN},
             fixed={"dtype": _dtype},
         )
 for _same in (

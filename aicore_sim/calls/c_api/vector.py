@@ -35,7 +35,6 @@ from aicore_sim.calls.parameters import (
     Int64,
     Out,
     PointerT,
-    PythonOnly,
     Repeats,
     ScalarT,
     ScalarU,
@@ -45,6 +44,7 @@ from aicore_sim.calls.parameters import (
     Uint16,
     Uint32,
 )
+from aicore_sim.calls.reg.declare import HIDDEN
 from aicore_sim.calls.repeats import BinaryRepeatParams, BrcbRepeatParams, CopyRepeatParams, UnaryRepeatParams
 from aicore_sim.isa import dtypes as dt
 from aicore_sim.isa.enums import CMPMODE, ReduceOrder, ReduceType, RoundMode, SelMode
@@ -55,7 +55,6 @@ from aicore_sim.lowering.tensors import LocalTensor
 _Src = Annotated[LocalTensor, Cpp("const T*")]
 _Other = Annotated[LocalTensor, Cpp("const U*")]
 _Words = Annotated[LocalTensor, Cpp("const uint32_t*")]
-_HIDDEN = PythonOnly[Any]
 _WORD = (1 << 64) - 1
 
 
@@ -128,7 +127,7 @@ def _name(
     target, forms = repeated, [form]
     adapter(function, name, namespace="", forms=forms, retype=retype)(_by_position(target))
     if counts:
-        target, forms, retype = counted, [_counted], {**retype, **dict.fromkeys(lacks, _HIDDEN)}
+        target, forms, retype = counted, [_counted], {**retype, **dict.fromkeys(lacks, HIDDEN)}
         adapter(function, name, namespace="", forms=forms, retype=retype)(_by_position(target))
     adapter(function, f"{name}_sync", namespace="", forms=forms, retype=retype)(then_sync(_by_position(target)))
 
@@ -190,11 +189,11 @@ def _select(
 
 
 _name(arithmetic.adds, "sub_scalar", _with_scalar, _elementwise(_subtract))
-for _same, _converting in (
-    (arithmetic.add_relu, fused_casts.add_relu_cast),
-    (arithmetic.sub_relu, fused_casts.sub_relu_cast),
+for _word, _same, _converting in (
+    ("add_relu", arithmetic.add_relu, fused_casts.add_relu_cast),
+    ("sub_relu", arithmetic.sub_relu, fused_casts.sub_relu_cast),
 ):
-    _name(_same, _same.__name__, _binary, _elementwise(_rectified(_same, _converting)), _CONVERTING)
+    _name(_same, _word, _binary, _elementwise(_rectified(_same, _converting)), _CONVERTING)
 _name(fills.copy, "copy", _unary, _copy)
 _name(fills.duplicate, "duplicate", _fill, _duplicate)
 _name(selection.select, "select", _binary, _elementwise(_select))
@@ -237,7 +236,7 @@ for _word, _mode in COMPARISONS.items():
     _issue = _elementwise(selection.compare_scalar, _mode)
     _name(selection.compare_scalar, f"{_word[4:]}_scalar", _with_scalar, _issue, _CONVERTING, counts=False)
     for _spelt, _target in ((_word, _to_register(_mode)), (f"{_word}_sync", then_sync(_to_register(_mode)))):
-        adapter(selection.compare, _spelt, namespace="", forms=[_binary], retype={"dst": _HIDDEN})(_target)
+        adapter(selection.compare, _spelt, namespace="", forms=[_binary], retype={"dst": HIDDEN})(_target)
 spell(selection.get_cmp_mask, "asc_get_cmp_mask", namespace="", retype={"dst": PointerT})
 spell(selection.set_cmp_mask, "asc_set_cmp_mask", namespace="", retype={"src": PointerT})
 

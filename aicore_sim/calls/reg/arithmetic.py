@@ -6,10 +6,10 @@ from typing import Any
 
 from aicore_sim.calls import arithmetic as memory
 from aicore_sim.calls.declare import spell
-from aicore_sim.calls.parameters import PythonOnly
 from aicore_sim.calls.reg.declare import (
     BYTES,
     ELEMENT,
+    HIDDEN,
     LONGS,
     REALS,
     ZEROING,
@@ -146,6 +146,6 @@ def sub_c(carry: MaskDst, dst: Dst, a: Src, b: Src, carry_in: MaskReg | None, ma
     _with_carry("sub_c", carry, dst, a, b, carry_in, mask)
 
 
-NO_CARRY_IN = recorded("T", retype={"carry_in": PythonOnly[Any]}, fixed={"carry_in": None})
+NO_CARRY_IN = recorded("T", retype={"carry_in": HIDDEN}, fixed={"carry_in": None})
 spell(add_c, "Add", "AddCarryOut", **NO_CARRY_IN)
 spell(sub_c, "Sub", "SubCarryOut", **NO_CARRY_IN)

@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypeVar, Unpack
 
 from aicore_sim.calls import declare
 from aicore_sim.calls.declare import Function, Options, enumeration
-from aicore_sim.calls.parameters import Cpp, PythonOnly, Template
+from aicore_sim.calls.parameters import Cpp, Template
 from aicore_sim.isa import dtypes as dt
 from aicore_sim.isa.dtypes import DataType
 from aicore_sim.isa.reg import narrow
@@ -24,6 +24,7 @@ from aicore_sim.lowering.reg.options import MaskMergeMode
 
 _F = TypeVar("_F", bound=Function)
 
+HIDDEN: Any = Annotated[Any, Cpp(hidden=True)]  # retypes a parameter that a spelling lacks
 NAMESPACE = "AscendC::Reg"
 ZEROING = MaskMergeMode.ZEROING
 ANY_TYPE = dt.EVERY_TYPE | {*narrow.FORMATS, narrow.complex32}
@@ -51,24 +52,24 @@ Recorded = Annotated[None, Cpp("::aicore::vf::IfVector<R>")]
 ON_MASKS: Mapping[str, Any] = {
     **dict.fromkeys(("dst", "dst0", "dst1"), MaskDst),
     **dict.fromkeys(("src", "a", "b"), Mask),
-    "mode": PythonOnly[Any],
+    "mode": HIDDEN,
     "return": type(None),
 }
 
 
-def recorded(template: str = "", scalar: str = "", **more: Unpack[Options]) -> Options:
+def recorded(head: str = "", scalar: str = "", **more: Unpack[Options]) -> Options:
     """The options of a register call's spelling.
 
-    ``template`` orders the leading template parameters. T, U and V may be left out, as the registers tell their types.
+    ``head`` orders the leading template parameters. T, U and V may be left out, as the registers tell their types.
     ``scalar`` is the C++ type to which a number is converted.
     """
     usual: Options = {
         "namespace": NAMESPACE,
-        "template": template.split(),
+        "template": head.split(),
         "type_defaults": dict.fromkeys("TUV", f"::{NAMESPACE}::DefaultType"),
         "sender": f"::aicore::vf::record<{scalar}>",
     }
-    return usual | more
+    return {**usual, **more}
 
 
 ELEMENT = "typename R::ActualT"

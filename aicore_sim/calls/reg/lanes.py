@@ -11,6 +11,7 @@ from aicore_sim.calls.reg.declare import (
     ANY_TYPE,
     BYTES,
     ELEMENT,
+    HIDDEN,
     LONGS,
     ON_MASKS,
     REALS,
@@ -84,7 +85,7 @@ def _merging_only(use: Use) -> Objection | None:
 
 @instruction(
     "Move Copy",
-    recorded("T", retype={"mask": PythonOnly[Any]}),
+    recorded("T", retype={"mask": HIDDEN}),
     Rule(taking(REALS), ANY_TYPE, merges=True, check=_merging_only),
 )
 def move(dst: AnyDst, src: AnySrc, mask: Annotated[Mask, Cpp(default="")] | None = None) -> Recorded:

@@ -165,7 +165,7 @@ def _batch(routine: Routine, pool: schedule.Pool, group: Array) -> _Batch:
     if not step.paired and (number not in routine.lanes or (routine.lanes[number][routine.rank[group]] == ON).all()):
         if isinstance(behaviour, Lanewise) and behaviour.plain:
             kind = _PlainArithmetic
-        elif isinstance(behaviour, Transfer) and behaviour.plain:
+        elif isinstance(behaviour, Transfer) and behaviour.plain and number not in routine.steered:
             kind = _PlainCopy if (np.diff(routine.offsets[group]) == REGISTER_BYTES).all() else _Batch
     return kind(routine, pool, group)
 

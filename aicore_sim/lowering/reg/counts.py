@@ -19,7 +19,7 @@ def spent_counts(routine: Routine) -> list[Fault]:
     for number, step in enumerate(routine.steps):
         if step.op == "update_mask":
             loops.setdefault(routine.nests[number], []).append(number)
-    faults = []
+    faults: list[Fault] = []
     for nest, numbers in loops.items():
         if any((routine.counts[routine.executions[number]] == SPENT).any() for number in numbers):
             innermost = not any(other != nest and other[: len(nest)] == nest for other in loops)

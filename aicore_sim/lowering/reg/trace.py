@@ -259,7 +259,7 @@ def _argument(value: Any) -> Any:
     return pointer(value) if isinstance(value, LocalTensor) else value
 
 
-def _identity(value: Any) -> Hashable:
+def _identity(value: Any) -> tuple[Any, ...]:
     """Equal for arguments that a function cannot tell apart. Numbers are equal across types, and zeros across signs."""
     kind = type(value)
     if kind is LocalTensor or kind is Pointer:

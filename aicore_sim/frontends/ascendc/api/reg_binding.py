@@ -84,7 +84,7 @@ def _stand_in(kind: str, value: int, width: int, column: int) -> Any:
 def _mode(parameter: Parameter, value: int) -> Any:
     if parameter.cpp.convert:
         return parameter.cpp.convert(value)
-    kind = next((kind for kind in ENUMS if qualified(kind) == parameter.type), ())
+    kind: Any = next((kind for kind in ENUMS if qualified(kind) == parameter.type), ())
     return next((member for member in kind if member == value), value)
 
 
