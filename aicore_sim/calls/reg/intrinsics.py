@@ -24,7 +24,7 @@ def _mem_bar(sides: Annotated[int, Cpp("int")]) -> None:
 
 
 _PSET: dict[str, Any] = {"dtype": DtypeT, "pattern": Annotated[MaskPattern, Cpp(default="")], "return": NewMask}
-_PLT: dict[str, Any] = {"registers": Annotated[PostLiteral, Cpp(default="POST_UPDATE", unused=True)]}
+_PLT: dict[str, Any] = {"registers": Annotated[PostLiteral, Cpp(default="{}", unused=True)]}
 
 for _bits in (8, 16, 32):
     spell(create_mask, f"pset_b{_bits}", f"asc_create_mask_b{_bits}", **of_width(_bits, MADE, _PSET))

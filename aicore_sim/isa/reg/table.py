@@ -18,7 +18,9 @@ Builder = Callable[[Step, DataType, int], Behaviour]
 
 
 def _logarithm(name: str, function: np.ufunc) -> ew.Opcode:
-    return ew.Opcode(name, lambda x: function(x.astype(np.float64)).astype(x.dtype), 1, FLOATS, flushes=True)
+    return ew.Opcode(
+        name, lambda x: function(x.astype(np.float64)).astype(x.dtype), 1, FLOATS, flushes=True, underflows=False
+    )
 
 
 # Any other element-wise step takes the row of isa/elementwise.py that has its name.

@@ -1,6 +1,0 @@
-# TRANSITIONAL
-OVERLOADS: tuple[()] = ()
-
-
-def declarations(mentioned: set[str]) -> str:
-    return ""
