@@ -18,6 +18,7 @@ HEADERS = Path(__file__).resolve().parent / "include"
 _OPBASE_HEADER = re.compile(r"(?:op_common/)?(?:log/|(?:op_host/)?(?:util/)?)(\w+\.h)")
 _OPBASE_FOLDERS = ("pkg_inc/op_common", "pkg_inc", "include", "include/op_common", "include/op_common/op_host")
 _STAND_INS = {
+    r"graph/operator_reg\.h": "prototypes.h",
     r"(.*/)?(tiling_api|kernel_tiling)\.h|(tiling|lib|adv_api)/\w+/\w+_tiling\w*\.h": "library.h",
     r"(register|exe_graph|runtime|graph|platform|tiling/platform|base|toolchain|external)/.*|securec\.h"
     r"|(.*/)?(template_argument|opbase_export|log/error_code|extern_math_util)\.h|(dlog|alog)_pub\.h"

@@ -41,6 +41,10 @@ std::string json(const std::vector<T>& items) {
 #define dlog_info(...) void()
 #define dlog_debug(...) void()
 
+// The operator libraries' CMake files define these labels for their logs.
+#define OPS_UTILS_LOG_SUB_MOD_NAME "OP"
+#define OPS_UTILS_LOG_PACKAGE_TYPE ""
+
 // These repeat what has just been logged.
 #define REPORT_INNER_ERR_MSG(...) void()
 #define REPORT_INNER_ERROR(...) void()
