@@ -145,6 +145,7 @@ class Functions(msgspec.Struct):
 class Field(msgspec.Struct):
     name: str
     count: int  # of an array, or else 0
+    offset: int
     kind: str | TilingStruct
 
 
@@ -152,7 +153,6 @@ class TilingStruct(msgspec.Struct):
     """One that the host declares with BEGIN_TILING_DATA_DEF."""
 
     name: str
-    alignment: int
     fields: list[Field]
 
     def with_inner(self) -> Iterator[TilingStruct]:

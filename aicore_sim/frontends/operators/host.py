@@ -25,6 +25,7 @@ from aicore_sim.frontends.ascendc.child import HOST_PATIENCE_FACTOR
 from aicore_sim.frontends.ascendc.errors import HostError
 from aicore_sim.frontends.ascendc.link import describe_signal
 from aicore_sim.frontends.ascendc.tools import finish, start_tool, started
+from aicore_sim.frontends.operators import library
 from aicore_sim.frontends.operators.definition import Registry
 from aicore_sim.frontends.operators.includes import HEADERS
 from aicore_sim.launcher.watchdog import hang_seconds
@@ -95,7 +96,12 @@ class Crash(msgspec.Struct, tag=True):
     stack: list[int]
 
 
-_Reply = Registry | Types | Shapes | Tiling | Began | Logged | Failure | Crash
+class LibraryCall(msgspec.Struct, tag=True):
+    tokens: list[str]
+    words: list[int]
+
+
+_Reply = LibraryCall | Registry | Types | Shapes | Tiling | Began | Logged | Failure | Crash
 _Result = TypeVar("_Result", Registry, Types, Shapes, Tiling)
 
 
@@ -180,7 +186,10 @@ def _converse(program: Path, request: bytes, seconds: int, output: int) -> Itera
         with contextlib.suppress(BrokenPipeError):  # its replies say why
             requests.write(request)
         for line in replies:
-            yield msgspec.convert(json.loads(line.decode(errors="replace")), _Reply)
+            reply: _Reply = msgspec.convert(json.loads(line.decode(errors="replace")), _Reply)
+            if isinstance(reply, LibraryCall):
+                requests.write(_encoded([library.answer(reply.tokens, reply.words)]))
+            yield reply
 
 
 def _message(logged: Logged) -> str:

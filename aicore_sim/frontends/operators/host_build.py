@@ -18,9 +18,10 @@ from aicore_sim.frontends.ascendc.text import IDENTIFIER, INCLUDE
 from aicore_sim.frontends.ascendc.tools import find, finish, start_tool
 from aicore_sim.frontends.operators.folder import Folder, arch_rank, read_code, sources_under
 from aicore_sim.frontends.operators.includes import HEADERS, Includes, naming_origins
+from aicore_sim.frontends.operators.library import declarations
 
 _RUNTIME = [HEADERS.with_name("runtime") / f"{name}.cpp" for name in ("types", "channel", "definitions", "main")]
-_SHARED_HEADERS = ("platform_types.h", "template_constants.h")
+_SHARED_HEADERS = ("bridge.h", "platform_types.h", "template_constants.h")
 _OPTIONS = [
     *("-std=gnu++17", "-w", "-fmax-errors=8", "-fdiagnostics-plain-output", "-fpermissive", "-Wno-narrowing"),
     *("-O0", "-g1", "-gdwarf-4", "-fno-pie", "-fwrapv", "-pipe", "-ffunction-sections", "-fdata-sections"),
@@ -83,9 +84,11 @@ class HostBuild:
         if unit not in self._objects:
             sources = self.includes.of_host(unit)
             self.read |= sources.contents
-            name = f"{digest(_toolkit_key(), sources.contents, sources.located, sorted(self.defines.items()))}.o"
+            generated = declarations(sources.code, self.arch) if HEADERS / "library.h" in sources.contents else ""
+            parts = (sources.contents, sources.located, sorted(self.defines.items()), generated)
+            name = f"{digest(_toolkit_key(), parts)}.o"
             with naming_origins():
-                self._objects[unit] = cache.find(name) or _compile(sources, self.defines, name)
+                self._objects[unit] = cache.find(name) or _compile(sources, self.defines, generated, name)
         return self._objects[unit]
 
 
@@ -132,10 +135,11 @@ def _with_toolkit(scratch: str) -> list[str | Path]:
     return ["-include", header]
 
 
-def _compile(sources: Sources, defines: Mapping[str, str], name: str) -> Path:
+def _compile(sources: Sources, defines: Mapping[str, str], library: str, name: str) -> Path:
     with cache.scratch() as scratch:
         options, prefix = sources.stage(Path(scratch))
-        first = _with_toolkit(scratch)
+        Path(scratch, "aicore_library.h").write_text(library)
+        first = [*_with_toolkit(scratch), "-isystem", scratch]
         if not re.search(r"\busing\s[\w:]*GRAPH_FAILED|[\w*&]\s+GRAPH_FAILED\s*=[^=]", sources.code):
             first += ["-include", HEADERS / "failure_sites.h"]
         options += [f"-D{macro}={text}" for macro, text in defines.items()] + [f"-ffile-prefix-map={prefix}="] * bool(

@@ -18,8 +18,6 @@ from aicore_sim.frontends.operators.includes import Includes, naming_origins
 from aicore_sim.frontends.operators.inference import Signature
 from aicore_sim.frontends.operators.template_arguments import Instance, instance_for
 
-_LIBRARY_ALIGNMENT = 4  # include/library.h gives it to the structs that the kernel's headers have too
-
 
 class BuiltKernel(NamedTuple):
     program: Path
@@ -92,13 +90,14 @@ class KernelRecipe:
     def _declarations(self, outline: Outline) -> str:
         """The kernel's twins of the structs that the host declares field by field."""
         structs = {inner.name: inner for struct in self.structs.values() for inner in struct.with_inner()}
-        lacking = (each for each in structs.values() if each.name not in outline.structs)
-        return "".join(_declaration(each) for each in lacking if each.alignment != _LIBRARY_ALIGNMENT)
+        return "".join(_declaration(each) for each in structs.values() if each.name not in outline.structs)
 
 
 def _declaration(struct: TilingStruct) -> str:
     members = ""
     for field in struct.fields:
-        kind = field.kind if isinstance(field.kind, str) else f"alignas(8) {field.kind.name}"
-        members += f" {kind} {field.name}{f'[{field.count}]' * bool(field.count)};"
-    return f"struct alignas({struct.alignment}) {struct.name} {{{members} }};\n"
+        kind = field.kind if isinstance(field.kind, str) else field.kind.name
+        members += (
+            f" {'alignas(8) ' * (field.offset % 8 == 0)}{kind} {field.name}{f'[{field.count}]' * bool(field.count)};"
+        )
+    return f"struct alignas(8) {struct.name} {{{members} }};\n"

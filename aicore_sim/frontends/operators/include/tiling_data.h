@@ -10,23 +10,27 @@ public:
     struct Field {
         const char *type, *name;
         size_t count;  // of an array, or else 0
-        bool is_struct;
+        bool is_tiling_def;
         size_t member, offset, size;  // where it is in this object, and in the saved bytes
     };
 
-    size_t GetDataSize() const { return (aicore_end + aicore_alignment - 1) / aicore_alignment * aicore_alignment; }
+    size_t GetDataSize() const { return (aicore_end + 7) / 8 * 8; }
     const char* GetTilingClassName() const { return aicore_name; }
     void SaveToBuffer(void* buffer, size_t capacity) const;
     void SetDataPtr(void* buffer) { aicore_buffer = buffer, aicore_changed(); }
 
     const char* aicore_name;
-    size_t aicore_alignment;
     std::vector<Field> aicore_fields;
 
 protected:
-    TilingDef(const char* name, size_t alignment) : aicore_name(name), aicore_alignment(alignment) {}
+    explicit TilingDef(const char* name) : aicore_name(name) {}
     bool aicore_declare(const char* type, const char* name, size_t count, const void* member, size_t size);
-    bool aicore_declare(const char* name, const TilingDef& member);
+    bool aicore_nest(const char* type, const char* name, const TilingDef* member);
+    bool aicore_nest(const char* type, const char* name, const void* record, size_t size);
+    template <class Record, class = std::enable_if_t<!std::is_base_of_v<TilingDef, Record>>>
+    bool aicore_nest(const char* type, const char* name, const Record* record) {  // one of the library's
+        return aicore_nest(type, name, record, sizeof *record);
+    }
     void aicore_changed() const {
         if (aicore_buffer) SaveToBuffer(aicore_buffer, GetDataSize());
     }
@@ -53,12 +57,11 @@ constexpr const char* plain_type() {
 }
 }  // namespace aicore_host
 
-#define AICORE_BEGIN_STRUCT(Name, alignment)    \
+#define BEGIN_TILING_DATA_DEF(Name)             \
     class Name : public ::optiling::TilingDef { \
     public:                                     \
-        Name() : TilingDef(#Name, alignment) {} \
+        Name() : TilingDef(#Name) {}            \
         explicit Name(void* buffer) : Name() { SetDataPtr(buffer); }
-#define BEGIN_TILING_DATA_DEF(Name) AICORE_BEGIN_STRUCT(Name, 8)
 #define TILING_DATA_FIELD_DEF(Type, name)                             \
     void set_##name(Type value) { name##_ = value, aicore_changed(); } \
     Type get_##name() const { return name##_; }                       \
@@ -71,7 +74,7 @@ constexpr const char* plain_type() {
     bool aicore_has_##name = aicore_declare(::aicore_host::plain_type<Type>(), #name, count, name##_, sizeof(Type));
 #define TILING_DATA_FIELD_DEF_STRUCT(Type, name) \
     Type name;                                   \
-    bool aicore_has_##name = aicore_declare(#name, name);
+    bool aicore_has_##name = aicore_nest(#Type, #name, &name);
 #define END_TILING_DATA_DEF };
 #define REGISTER_TILING_DATA_CLASS(user, Name) \
     static const bool aicore_struct_##user##Name = ::optiling::aicore_register_struct(#user, new Name);

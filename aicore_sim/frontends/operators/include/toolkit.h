@@ -27,6 +27,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "aicore/bridge.h"
 #include "contexts.h"
 #include "op_def.h"
 #include "reporting.h"

@@ -90,3 +90,27 @@ __attribute__((constructor(101))) static void catch_crashes() {
 }
 
 }  // namespace aicore_host
+
+// A call of one of the library's host functions, in the tokens and words that decoding.py reads.
+namespace aicore {
+
+static std::vector<std::string> tokens;
+static std::vector<int64_t> words;
+
+Message& begin(const char* key) {
+    static Message message;
+    tokens = {key}, words = {};
+    return message;
+}
+
+void Message::mark(const char* kind, const char* detail) { tokens.push_back(std::string(kind) + detail); }
+void Message::more(uint64_t value) { words.push_back(value); }
+void Message::word(const char* kind, uint64_t value) { mark(kind), more(value); }
+
+const Number* finish_with_answer() {
+    using namespace aicore_host;
+    reply("LibraryCall", "\"tokens\":" + json(tokens) + ",\"words\":" + json(words));
+    return static_cast<const Number*>(read_bytes().data_);
+}
+
+}  // namespace aicore

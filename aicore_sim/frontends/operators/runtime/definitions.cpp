@@ -51,11 +51,10 @@ static std::string described(const Functions& functions) {
 static std::string described(const optiling::TilingDef* tiling) {
     auto field = [&](const optiling::TilingDef::Field& field) {
         auto* inner = reinterpret_cast<const optiling::TilingDef*>(reinterpret_cast<const char*>(tiling) + field.member);
-        return "{\"name\":" + json(field.name) + ",\"count\":" + json(field.count) +
-               ",\"kind\":" + (field.is_struct ? described(inner) : json(field.type)) + "}";
+        return "{\"name\":" + json(field.name) + ",\"count\":" + json(field.count) + ",\"offset\":" + json(field.offset) +
+               ",\"kind\":" + (field.is_tiling_def ? described(inner) : json(field.type)) + "}";
     };
-    return "{\"name\":" + json(tiling->aicore_name) + ",\"alignment\":" + json(tiling->aicore_alignment) +
-           ",\"fields\":[" + joined(tiling->aicore_fields, field) + "]}";
+    return "{\"name\":" + json(tiling->aicore_name) + ",\"fields\":[" + joined(tiling->aicore_fields, field) + "]}";
 }
 
 // Making a definition also registers its functions.

@@ -92,11 +92,16 @@ bool TilingDef::aicore_declare(const char* type, const char* name, size_t count,
     return true;
 }
 
-bool TilingDef::aicore_declare(const char* name, const TilingDef& member) {
-    const size_t offset = (aicore_end + 7) / 8 * 8, bytes = member.GetDataSize();
-    aicore_fields.push_back({member.aicore_name, name, 0, true, uintptr_t(&member) - uintptr_t(this), offset, bytes});
-    aicore_end = offset + bytes;
+// A struct starts on a multiple of 8 bytes.
+bool TilingDef::aicore_nest(const char* type, const char* name, const void* record, size_t size) {
+    aicore_fields.push_back({type, name, 0, false, uintptr_t(record) - uintptr_t(this), GetDataSize(), size});
+    aicore_end = GetDataSize() + size;
     return true;
+}
+
+bool TilingDef::aicore_nest(const char* type, const char* name, const TilingDef* member) {
+    aicore_nest(type, name, member, member->GetDataSize());
+    return aicore_fields.back().is_tiling_def = true;
 }
 
 void TilingDef::SaveToBuffer(void* buffer, size_t capacity) const {
@@ -106,7 +111,7 @@ void TilingDef::SaveToBuffer(void* buffer, size_t capacity) const {
     for (const Field& field : aicore_fields) {
         const char* member = reinterpret_cast<const char*>(this) + field.member;
         char* place = static_cast<char*>(buffer) + field.offset;
-        if (field.is_struct) reinterpret_cast<const TilingDef*>(member)->SaveToBuffer(place, field.size);
+        if (field.is_tiling_def) reinterpret_cast<const TilingDef*>(member)->SaveToBuffer(place, field.size);
         else memcpy(place, member, field.size);
     }
 }
