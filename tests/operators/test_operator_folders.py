@@ -94,6 +94,8 @@ def test_an_output_with_no_inference_is_passed_in_and_a_kernel_may_decide_a_shap
 def test_a_library_operator_takes_dynamic_optional_and_value_dependent_inputs():
     run = heads([X, X[::-1].copy()], X[:8] * 100, [8], scale=16)
     np.testing.assert_array_equal(run.outputs["y"], [X[:8] * 116, X[:7:-1] * 16 + X[:8] * 100])
+    softmax = run.tiling.pop("softmax")  # which the library's host function has filled
+    assert (softmax["srcM"], softmax["srcK"], softmax["srcSize"]) == (2, 8, 16)
     assert run.tiling == {
         "tiling_key": 0 | 3 << 8 | 1 << 12,  # float, the fourth of the scales, and a bias
         "block_dim": 2,
@@ -117,7 +119,7 @@ def test_arch_3510_gets_its_own_kernel_sizes_and_build_options_and_torch_tensors
     [
         ({"size": [72]}, r"the tiling of Heads failed:\n  \S*heads_tiling.cpp:19: size 72 is too large"),
         ({"size": [8], "scale": 3}, "stands for T = float, SCALE = 3, HAS_BIAS = 0, which .*ASCENDC_TPL_SEL does not"),
-        ({"size": [8], "scale": 4}, r"heads_tiling.cpp:28: ASCENDC_TPL_ARGS_DECL does not list SCALE = 4"),
+        ({"size": [8], "scale": 4}, r"heads_tiling.cpp:29: ASCENDC_TPL_ARGS_DECL does not list SCALE = 4"),
     ],
 )
 def test_a_refused_tiling_gives_the_operators_own_message_and_line(keywords, message):

@@ -21,6 +21,7 @@ static ge::graphStatus Tile(gert::TilingContext* context) {
     HeadsTilingData tiling;
     tiling.set_count(count);
     tiling.set_ubBytes(context->GetCompileInfo<HeadsInfo>()->ubBytes);
+    AscendC::SoftMaxTilingFunc(ge::Shape({int64_t(tensors), count}), sizeof(float), 8192, tiling.softmax);
     SaveTiling(context, tiling);
     context->SetBlockDim(tensors);
     context->GetWorkspaceSizes(1)[0] = Ops::Base::GetWorkspaceSize(context) + tensors * count * 4;
