@@ -1,11 +1,9 @@
-"""The kernel API. Names and keywords follow pyasc; ``asc.reg`` holds the register API of arch 3510."""
+"""The kernel API. Names and keywords follow pyasc; ``asc.reg`` holds the register API, and ``asc.adv`` the library."""
 
 # ruff: noqa: F403
-import importlib as _importlib
 from builtins import range as range
-from types import ModuleType as _ModuleType
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from aicore_sim.asc import adv as adv
 from aicore_sim.asc import reg as reg
 from aicore_sim.asc.arithmetic import align_up as align_up
 from aicore_sim.asc.arithmetic import ceildiv as ceildiv
@@ -46,11 +44,3 @@ from aicore_sim.calls.tensor_reductions import *
 from aicore_sim.calls.tensors import *
 from aicore_sim.calls.transposes import *
 from aicore_sim.calls.types import *
-
-if not _TYPE_CHECKING:
-
-    def __getattr__(name: str) -> _ModuleType:
-        # The library is written on top of this API, so it can only be reached by name, on first use.
-        if name == "adv":
-            return _importlib.import_module("aicore_sim.frontends.adv")
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

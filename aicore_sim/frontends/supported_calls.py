@@ -80,7 +80,8 @@ def _short(operands: Operands) -> str:
 
 
 def _types(legal: Set[Operands], count_only: Set[DataType]) -> str:
-    words, left = [], set(legal)
+    words: list[str] = []
+    left = set(legal)
     for word, group in _GROUPS.items():
         if group <= left and not group & count_only:
             words, left = [*words, word], left - group
@@ -102,8 +103,8 @@ def _row(name: str, declaration: Declaration) -> list[str]:
     needed = ", ".join(each.name for each in parameters if each.default is each.empty and each.name != "self")
     names, takes = spellings(declaration), declaration.takes
     shown = [f"`{each}`" for each in names if not each.startswith("asc_")]
-    in_c = [each for each in names if each.startswith("asc_")]
-    shown += [f"`{in_c[0]}`" + " and kin" * (len(in_c) > 1)] if in_c else []
+    in_c = sorted((each for each in names if each.startswith("asc_")), key=lambda each: (len(each), each))
+    shown += [f"`{in_c[0]}`" + f" and {len(in_c) - 1} more" * (len(in_c) > 1)] if in_c else []
     summary, in_place = declaration.summary.replace("``", "`"), takes.overlap.value if takes and takes.overlap else ""
     return [f"`{name}({needed})`", ", ".join(shown), summary, *_legality(name, takes), in_place]
 

@@ -81,15 +81,15 @@ from aicore_sim.isa import elementwise
 from aicore_sim.isa.dtypes import FLOATS
 from aicore_sim.lowering.legality import Takes
 
-MEAN = elementwise._row("mean", 2, lambda a, b: (a + b) / 2, FLOATS, "divide", "add div")
-asc.mean = binary("mean", "Mean", MEAN, "``(src0 + src1) / 2``.", Takes({asc.float32}, FLOATS))
+MIDPOINT = elementwise._row("midpoint", 2, lambda a, b: (a + b) / 2, FLOATS, "divide", "add div")
+asc.midpoint = binary("midpoint", "Midpoint", MIDPOINT, "``(src0 + src1) / 2``.", Takes({asc.float32}, FLOATS))
 
 @asc.jit
 def in_python(x):
     remote, tile = asc.GlobalTensor(), asc.LocalTensor(asc.float32, asc.TPosition.VECCALC, 0, 128)
     remote.set_global_buffer(x)
     asc.data_copy(tile, remote, 128)
-    asc.mean(tile, tile, tile[64], 64)
+    asc.midpoint(tile, tile, tile[64], 64)
     asc.pipe_barrier(asc.PipeID.PIPE_ALL)
     asc.data_copy(remote, tile, 64)
 
@@ -98,10 +98,10 @@ for chip in ("910b1", "950pr"):
     for kernel in (in_python, sim.load(sys.argv[1], "k")):
         x = np.arange(128, dtype=np.float32)
         run = sim.launch(kernel, x, chip=chip)
-        row = [run.templates[each].op for each in run.events.instruction].index("mean")
+        row = [run.templates[each].op for each in run.events.instruction].index("midpoint")
         cycles = run.events.end[row] - run.events.start[row]
         print(chip, (x[:64] == np.arange(32, 96)).all(), cycles > 20, *(each.code for each in run.errors))
-print(*(line for line in supported_calls.page().splitlines() if "`Mean`" in line))
+print(*(line for line in supported_calls.page().splitlines() if "`Midpoint`" in line))
 """
 NEW_IN_CPP = """
 #include "kernel_operator.h"
@@ -111,7 +111,7 @@ extern "C" __global__ __aicore__ void k(__gm__ float* x) {
     remote.SetGlobalBuffer(x);
     LocalTensor<float> tile(TPosition::VECCALC, 0, 128);
     DataCopy(tile, remote, 128);
-    Mean(tile, tile, tile[64], 64, 1, {});
+    Midpoint(tile, tile, tile[64], 64, 1, {});
     PipeBarrier<PIPE_ALL>();
     DataCopy(remote, tile, 64);
 }"""
@@ -121,12 +121,12 @@ extern "C" __global__ __aicore__ void k(__gm__ float* x) {
 def test_one_row_and_one_declaration_make_an_instruction_with_values_time_checks_and_docs(tmp_path, monkeypatch):
     """Both kernels leave out the flag after their load. It runs in its own process, as declarations are for good."""
     monkeypatch.setenv("AICORE_SIM_CACHE", str(tmp_path))
-    script, source = tmp_path / "mean.py", tmp_path / "mean.cpp"
+    script, source = tmp_path / "midpoint.py", tmp_path / "midpoint.cpp"
     script.write_text(NEW_INSTRUCTION)
     source.write_text(NEW_IN_CPP)
     done = subprocess.run([sys.executable, script, source], capture_output=True, text=True, check=False)
     assert done.stdout.splitlines() == [
         *["910b1 True True race"] * 2,
         *["950pr True True race"] * 2,
-        "| `mean(dst, src0, src1, count)` | `Mean` | `(src0 + src1) / 2`. | f32 | f16 f32 |",
+        "| `midpoint(dst, src0, src1, count)` | `Midpoint` | `(src0 + src1) / 2`. | f32 | f16 f32 |",
     ], done.stderr

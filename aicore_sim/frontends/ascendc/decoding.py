@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import operator
 from collections.abc import Callable, Iterator
-from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
-from aicore_sim import asc
 from aicore_sim.calls.declare import ENUMS, STRUCTS
-from aicore_sim.frontends.ascendc.rows import Target, snake_case
-from aicore_sim.frontends.ascendc.signatures import bound, members, qualified
-from aicore_sim.frontends.ascendc.table import declarations, enum_values, overload_at, table
+from aicore_sim.frontends.ascendc.signatures import Overload, members, qualified
+from aicore_sim.frontends.ascendc.table import hooks, overload_at
 from aicore_sim.isa.dtypes import DataType, as_dtype
 
 Take = Callable[[], int]
@@ -47,13 +43,9 @@ def action(tokens: list[str], own_hooks: dict[str, Callable[..., Any]]) -> Actio
     keeps_result = rest[-1:] == ["!"]
     readers, keywords = _readers(iter(rest[:-1] if keeps_result else rest))
     if "@" in key:
-        target = bound(overload_at(key))
-    elif key in table().calls:
-        target = resolve(table().calls[key].target, key.partition("#")[0])
+        run = _declared(overload_at(key), readers)
     else:
-        target = own_hooks.get(key) or table().hooks[key].target
-        readers.insert(0, lambda link, take: link)
-    run = _caller(target, readers, keywords)
+        run = _caller(own_hooks.get(key) or hooks()[key], [lambda link, take: link, *readers], keywords)
     return (lambda link, take: link.keep(run(link, take))) if keeps_result else run
 
 
@@ -66,14 +58,14 @@ def _caller(target: Callable[..., Any], readers: list[Reader], keywords: dict[st
     )
 
 
-def resolve(target: Target, name: str) -> Callable[..., Any]:
-    if not isinstance(target, str):
-        return target
-    try:
-        found: Callable[..., Any] = operator.attrgetter(target)(asc)
-    except AttributeError:
-        raise Missing(name) from None
-    return found
+def _declared(overload: Overload, readers: list[Reader]) -> Action:
+    def converted(read: Reader, convert: Callable[[Any], Any] | None) -> Reader:
+        return read if convert is None else lambda link, take: convert(read(link, take))
+
+    named = [(each.name, converted(read, each.cpp.convert)) for each, read in zip(overload.sent, readers, strict=True)]
+    target, fixed = overload.spelling.target, overload.spelling.options.get("fixed")
+    leading, keywords = [read for _, read in named[: overload.by_position]], dict(named[overload.by_position :])
+    return _caller(functools.partial(target, **fixed) if fixed else target, leading, keywords)
 
 
 def _readers(tokens: Iterator[str]) -> tuple[list[Reader], dict[str, Reader]]:
@@ -100,7 +92,7 @@ def _reader(token: str, tokens: Iterator[str]) -> Reader:
     if kind == "{":
         return _caller(_builder(detail), _readers(tokens)[0], {})
     if kind == "E":
-        values = _Values(detail) if "::" in detail else _members(detail)
+        values = _Values(detail)
         return lambda link, take: values[take()]
     dtype = _dtype(detail)
     typed: dict[str, Reader] = {
@@ -126,17 +118,11 @@ def _scalar(dtype: DataType, bits: int) -> Any:
 
 
 def _builder(name: str) -> Callable[..., Any]:
-    if "::" in name:
-        kind: Any = next(kind for kind in STRUCTS if qualified(kind) == name)
-        names = [each.name for each in members(kind) if not each.cpp.unused]
-        if names == [each.name for each in dataclasses.fields(kind)][: len(names)]:
-            return kind  # type: ignore[no-any-return]
-        return lambda *values: kind(**dict(zip(names, values, strict=True)))
-    row = table().structs[name]
-    if row.target is not None:
-        return resolve(row.target, name)
-    names = [snake_case(field.name.partition("|")[0]) for field in declarations(row.fields, ";")]
-    return lambda *values: SimpleNamespace(**dict(zip(names, values, strict=True)))
+    kind: Any = next(kind for kind in STRUCTS if qualified(kind) == name)
+    names = [each.name for each in members(kind) if not each.cpp.unused]
+    if names == [each.name for each in dataclasses.fields(kind)][: len(names)]:
+        return cast(Callable[..., Any], kind)
+    return lambda *values: kind(**dict(zip(names, values, strict=True)))
 
 
 class _Values(dict[int, Any]):
@@ -147,21 +133,3 @@ class _Values(dict[int, Any]):
     def __missing__(self, value: int) -> NoReturn:
         member = next((name for name, known in self.declared.more.items() if known == value), value)
         raise Missing(f"{self.declared.name}::{member}")
-
-
-class _Members(dict[int, Any]):
-    def __init__(self, name: str) -> None:
-        row = table().enums[name]
-        self.name = name
-        self.names = {value: member for member, value in reversed(enum_values(row).items())}
-        self.target = resolve(row.target, name) if isinstance(row.target, str) else row.target
-
-    def __missing__(self, value: int) -> Any:
-        member = self.names.get(value, str(value))
-        if value not in self.names or (self.target is not None and not hasattr(self.target, member)):
-            raise Missing(f"{self.name}::{member}")
-        self[value] = member if self.target is None else getattr(self.target, member)
-        return self[value]
-
-
-_members = functools.cache(_Members)

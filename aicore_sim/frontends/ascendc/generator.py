@@ -121,7 +121,7 @@ def _answers(results: Sequence[Parameter]) -> str:
         for target in [f"{each.name}[{n}]" for n in range(int(each.cpp.length or 0))] or [each.name]:
             value, place = f"::aicore::number<{each.type}>(answer_[{place}]);", place + 1
             if each.cpp.out:
-                statements.append(f"{target} = {value}")
+                statements.append(f"::aicore::assigned({target}) = {value}")
             else:
                 returned = f"return {value}"
     return " ".join([*statements, returned])

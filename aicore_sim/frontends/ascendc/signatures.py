@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from aicore_sim.calls.declare import CONSTANTS, ENUMS, STRUCTS, Function, Spelling, camel_case
+from aicore_sim.calls.declare import CONSTANTS, ENUMS, STRUCTS, Spelling, camel_case
 from aicore_sim.calls.parameters import Cpp
 from aicore_sim.lowering.narrowing import Field, fields_of
 
@@ -143,20 +143,3 @@ def _type_of(hint: Any, name: str, call: str) -> str:
 def _default(value: Any) -> str:
     named = (name for name, known in CONSTANTS.items() if known.value is value)
     return (next(named, "") if type(value) in STRUCTS else "") or literal(value)
-
-
-def bound(overload: Overload) -> Function:
-    """The overload's target, as a function of the arguments that C++ sends, in their order."""
-    target, fixed, sent = overload.spelling.target, overload.spelling.options.get("fixed", {}), overload.sent
-    split, keywords = overload.by_position, [each.name for each in sent[overload.by_position :]]
-    converters = [(place, each.cpp.convert) for place, each in enumerate(sent) if each.cpp.convert]
-    if not (fixed or keywords or converters):
-        return target
-
-    def arranged(*arguments: Any) -> Any:
-        values = list(arguments)
-        for place, convert in converters:
-            values[place] = convert(values[place])
-        return target(*values[:split], **dict(zip(keywords, values[split:], strict=True)), **fixed)
-
-    return arranged

@@ -60,7 +60,7 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def _names(self, module: str) -> dict[str, Any]:
         if "adv" in module.split("."):
             sorting = {"concat": asc.concat, "extract": asc.extract}
-            return _public(importlib.import_module("aicore_sim.frontends.adv")) | sorting
+            return _public(asc.adv) | sorting
         if module == "asc.runtime.config":
             return self._device.config()
         if module == "asc.lib.runtime":

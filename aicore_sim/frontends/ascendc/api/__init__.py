@@ -1,1 +1,4 @@
-"""The Ascend C API, as rows. Every module here that has ``ROWS`` is read."""
+"""The Python ends of hand-written C++. Each module lists them in ``HOOKS``, by the key that its header sends.
+
+A hook takes the `CoreLink` first.
+"""

@@ -1,7 +1,6 @@
 """The other end of ``aicore::scalar``, in include/aicore/arguments.h."""
 
 from aicore_sim.frontends.ascendc.link import CoreLink
-from aicore_sim.frontends.ascendc.rows import Hook, Row
 from aicore_sim.isa.dtypes import DataType
 from aicore_sim.lowering.legality import illegal, report
 
@@ -13,4 +12,4 @@ def _mismatched(link: CoreLink, call: str, wanted: DataType, given: DataType) ->
     report(link.core, illegal(headline, f"cast the scalar, or name the type, as in {call}<T>(...)"))
 
 
-ROWS: list[Row] = [Hook("mismatched_scalar", _mismatched)]
+HOOKS = {"mismatched_scalar": _mismatched}

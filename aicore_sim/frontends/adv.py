@@ -1,1 +1,0 @@
-from aicore_sim.asc.adv import *  # noqa: F403  # TRANSITIONAL

@@ -1,1 +1,0 @@
-from aicore_sim.asc import adv  # noqa: F401  # TRANSITIONAL
