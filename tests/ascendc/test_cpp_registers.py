@@ -193,3 +193,25 @@ def test_the_published_atanh_matches_our_routine(source, dtype):
     assert results[0].tobytes() == results[1].tobytes()
     assert runs[0].findings == []
     assert functions(runs[0]) == functions(runs[1])
+
+
+@pytest.mark.parametrize(
+    ("case", "code", "words"),
+    [
+        (1, "mask", "already used up"),
+        (2, "unsupported", "a scalar of type float64"),
+        (3, "unsupported", "one of int16"),
+        (4, "unsupported", "SAT or NO_SAT"),
+        (5, "unsupported", "MERGING"),
+        (6, "unsupported", "ZEROING"),
+        (7, "unsupported", "float16 with this algorithm"),
+        (8, "bounds", "past the end"),
+    ],
+)
+def test_a_fault_that_only_cpp_can_show_is_named_at_its_line(case, code, words):
+    source = SOURCE.with_name("register_faults.cpp")
+    kernel, data = sim.load(source, "probe"), np.ones(256, np.float32)
+    assert sim.launch(kernel, data, 0, chip="950pr").findings == []
+    (finding,) = sim.launch(kernel, data, case, chip="950pr").findings
+    assert (finding.code, words in finding.message) == (code, True)
+    assert source.read_text().splitlines()[finding.locations[0][1] - 1].endswith(f"// {case}")
