@@ -102,6 +102,8 @@ class _Launch:
     @contextlib.contextmanager
     def bind(self, setup: Setup, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterator[Callable[[], None]]:
         session = Session(self.child)
+        if any(each.shared_at is not None for each in self.memory.values()):
+            session.hooks["heap"] = lambda _link: None  # in CPU mode, a kernel's logging may use it
         for slot, each in self.memory.items():
             if slot in self.names:
                 session.addresses[slot] = setup.map(each.data, self.names[slot], each.is_fresh).address

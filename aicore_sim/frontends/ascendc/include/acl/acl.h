@@ -5,6 +5,7 @@
 
 #include "../aicore/arguments.h"
 #include "../aicore/launch.h"
+#include "../aicore/secure_c.h"
 
 using aclError = int;
 using aclFloat16 = uint16_t;
@@ -142,14 +143,6 @@ inline aclError aclrtMemset(void* to, size_t room, int32_t value, size_t size) {
 }
 inline aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t size, aclrtStream) {
     return aclrtMemset(to, room, value, size);
-}
-
-#define EOK 0
-inline int memcpy_s(void* to, size_t room, const void* from, size_t size) {
-    return size > room ? ACL_ERROR_INVALID_PARAM : (memcpy(to, from, size), EOK);
-}
-inline int memset_s(void* to, size_t room, int value, size_t size) {
-    return size > room ? ACL_ERROR_INVALID_PARAM : (memset(to, value, size), EOK);
 }
 
 inline float aclFloat16ToFloat(aclFloat16 bits) { return __builtin_bit_cast(half, bits); }
