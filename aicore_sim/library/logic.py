@@ -65,7 +65,7 @@ def _declared(name: str, function: Any, summary: str, takes: Takes, form: Any, c
     return call(name, takes=takes, forms=[form], retype={"config": config}, template=["config"], **options)(function)
 
 
-@reg.vf
+@reg.vf(pure=True)
 def _combine_bits(operation: Any, count: int, dst: Pointer, *sources: Pointer) -> None:
     values, lanes = [Register(dst.dtype) for _ in sources], reg.lanes(dst.dtype)
     for i in reg.loop(ceil_div(count, lanes)):
@@ -105,7 +105,7 @@ bitwise_xor = _bitwise("BitwiseXor", reg.xor, "src0 ^ src1.")
 bitwise_not: _OfOne = _declared("BitwiseNot", _bitwise_not, "~src.", _INTEGERS, _same_one, reuse_config("BitwiseNot"))
 
 
-@reg.vf
+@reg.vf(pure=True)
 def _decide(test: Test, count: int, dst: Pointer, fixed: int, *sources: Any) -> None:
     """dst = 1 where the test holds, and 0 elsewhere. Source number `fixed` is a number, or has one element."""
     dtype = sources[fixed == 0].dtype
@@ -227,7 +227,7 @@ is_finite = _test(
 )
 
 
-@reg.vf
+@reg.vf(pure=True)
 def _choose(count: int, dst: Pointer, condition: Pointer, *sources: Any) -> None:
     values, lanes, holds = [Register(dst.dtype) for _ in sources], reg.lanes(dst.dtype), reg.MaskReg()
     truths, answer = Register(_bits(dst.dtype)), Register(dst.dtype)

@@ -18,12 +18,13 @@ from aicore_sim.calls.reg.arithmetic import (
     muls,
     not_,
     or_,
+    shift_lefts,
     shift_rights,
     sqrt,
     sub,
     xor,
 )
-from aicore_sim.calls.reg.conversions import cast, exp_sub, truncate
+from aicore_sim.calls.reg.conversions import cast, exp_sub, truncate, unpack
 from aicore_sim.calls.reg.lanes import (
     arange,
     compare,
@@ -60,6 +61,6 @@ __all__ = [
     "compare", "compares", "create_mask", "de_interleave", "div", "duplicate", "exp", "exp_sub", "gather",
     "gather_b", "interleave", "lanes", "ln", "load", "load_align", "load_unalign", "load_unalign_pre",
     "local_mem_bar", "log10", "loop", "max", "maxs", "min", "mins", "move_mask", "mul", "mul_dst_add", "muls",
-    "not_", "or_", "reduce", "reduce_data_block", "select", "shift_rights", "sqrt", "store", "store_align",
-    "store_unalign", "store_unalign_post", "sub", "truncate", "update_mask", "vf", "xor",
+    "not_", "or_", "reduce", "reduce_data_block", "select", "shift_lefts", "shift_rights", "sqrt", "store",
+    "store_align", "store_unalign", "store_unalign_post", "sub", "truncate", "unpack", "update_mask", "vf", "xor",
 ]  # fmt: skip

@@ -1,5 +1,6 @@
 """The high-level library against NumPy and SciPy, on both architectures."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from program_helpers import CHIPS, launch_tile, vector_ops
@@ -468,3 +469,16 @@ def test_bitwise(dtype):
 
     assert_clean(launch_tile(routine, [a, b], [mixed, inverse], 0, "950pr"))
     assert (mixed == a ^ b).all() and (inverse == ~a).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("max", np.int8), ("min", np.uint8), ("max", ml_dtypes.bfloat16), ("prod", np.float32), ("sum", np.int64)],
+)
+@pytest.mark.parametrize("axis", [0, 1])
+def test_3510_reduces_further_types(name, dtype, axis):
+    low, high = {"prod": (0.8, 1.25), "min": (3, 250)}.get(name, (-100, 100))
+    x, y = uniform((5, 150), dtype, low, high), np.zeros((150, 5)[axis], dtype)
+    routine = lambda dst, src, tmp: getattr(adv, f"reduce_{name}")(dst, src, x.shape, axis, None, True)  # noqa: E731
+    assert_clean(launch_tile(routine, [x], [y], 0, "950pr"))
+    np.testing.assert_allclose(y.astype(float), getattr(np, name)(x.astype(float), axis), 1e-5)

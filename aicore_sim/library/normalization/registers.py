@@ -30,7 +30,7 @@ class _Masks:
             yield self.whole * LANES, self.last
 
 
-@reg.vf
+@reg.vf(pure=True)
 def rms_norm(
     tile: RowTile, chunk: int, dst: Pointer, src: Pointer, gamma: Pointer, epsilon: float, sums: Pointer
 ) -> None:
@@ -70,7 +70,7 @@ def rms_norm(
         some_rows(rounds * chunk, tail)
 
 
-@reg.vf
+@reg.vf(pure=True)
 def layer_norm(
     tile: RowTile,
     dst: Pointer,
@@ -119,7 +119,7 @@ def layer_norm(
             store_float(dst + start + column, x, mask)
 
 
-@reg.vf
+@reg.vf(pure=True)
 def mean_and_variance(
     tile: RowTile, means: Pointer, variances: Pointer, src: Pointer, work: Pointer, pitch: int
 ) -> None:
@@ -209,7 +209,7 @@ def _inverse_root(value: Register, every: reg.MaskReg) -> Register:
     return better
 
 
-@reg.vf
+@reg.vf(pure=True)
 def normalize(
     tile: RowTile,
     dst: Pointer,

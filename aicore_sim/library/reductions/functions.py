@@ -20,13 +20,25 @@ from aicore_sim.library.steps.strided import step
 from aicore_sim.library.steps.units import BLOCK_BYTES, LANES, ceil_div, power_below, round_up, runs
 from aicore_sim.lowering.legality import Takes
 
-__all__ = ["mean", "reduce_max", "reduce_mean", "reduce_min", "reduce_sum", "sum"]
+__all__ = [
+    "mean",
+    "reduce_all",
+    "reduce_any",
+    "reduce_max",
+    "reduce_mean",
+    "reduce_min",
+    "reduce_prod",
+    "reduce_sum",
+    "sum",
+]
 
 Tensor = basic.LocalTensor
 _FLOAT32 = frozenset({dtypes.float32})
 _SUMMED = _FLOAT32 | {dtypes.int32, dtypes.uint32, dtypes.int64, dtypes.uint64}
 _WIDENED = frozenset({dtypes.int8, dtypes.uint8, dtypes.bfloat16})  # no instruction reduces a register of these
 _ORDERED = _SUMMED | _WIDENED | {dtypes.float16, dtypes.int16, dtypes.uint16}
+_TRUTHS = Takes(_FLOAT32 | {dtypes.uint8}, _FLOAT32 | {dtypes.uint8})
+_PRODUCT = SUM._replace(pairs=basic.mul)  # only by pairs
 
 
 class _Reduce(Protocol):
@@ -67,7 +79,10 @@ def _reduction(name: str, kind: Reduction, takes: Takes, summary: str) -> _Reduc
         rules.admit(name, takes, src.dtype, goes_on=src.dtype in rules.FLOATS)
         if not rows or not columns:
             return
-        rules.vendors_steps(name)
+        if axis and (src.dtype in _WIDENED or kind is _PRODUCT):
+            rules.own_steps(f"{name} of {src.dtype} along rows")
+        else:
+            rules.vendors_steps(name)
         pitch = columns if operands.has_registers() else round_up(columns, BLOCK_BYTES // src.dtype.size)
         tile, length = RowTile(rows, pitch, columns), rows if axis else columns
         rules.check_apart(name, (dst, length), (src, tile.size), harmless_in_place=True)
@@ -90,6 +105,8 @@ def _in_memory(
     name: str, kind: Reduction, tile: RowTile, along: bool, dst: Tensor, src: Tensor, tmp: _Space, factor: float | None
 ) -> None:
     size, work = src.dtype.size, src
+    if size == 1 or (along and kind is _PRODUCT):
+        rules.not_modelled(f"This {name} of {src.dtype}")
     needed = memory.space_along_rows(kind, tile, size) if along else memory.folded_length(tile.rows) * tile.pitch
     if tmp is not None and needed and (along or tile.rows > 1):
         work = rules.working_space(name, tmp[0], needed * size, needed * size).reinterpret_cast(src.dtype)
@@ -104,8 +121,9 @@ def _in_registers(
     name: str, kind: Reduction, tile: RowTile, along: bool, dst: Tensor, src: Tensor, tmp: _Space, factor: float | None
 ) -> None:
     rows, columns, size = tile.rows, tile.columns, src.dtype.size
-    if along and src.dtype in _WIDENED:
-        rules.not_modelled(f"{name} of {src.dtype} along rows")
+    if along and (src.dtype in _WIDENED or kind is _PRODUCT):
+        registers.lane_by_lane(kind, rows, columns, dst, src)
+        return
     each = registers.folded_length(columns, False) * size * (columns > reg.lanes(src.dtype))
     needed = each if along else registers.folded_length(rows, False) * columns * size * (rows > 2)
     work = rules.working_space(name, tmp[0], needed).reinterpret_cast(src.dtype) if tmp and needed else None
@@ -123,6 +141,9 @@ reduce_max = _reduction("ReduceMax", MAX, Takes(rules.FLOATS, _ORDERED), "The ma
 reduce_min = _reduction("ReduceMin", MIN, Takes(rules.FLOATS, _ORDERED), "The minima")
 reduce_sum = _reduction("ReduceSum", SUM, Takes(_FLOAT32, _SUMMED), "The sums")
 reduce_mean = _reduction("ReduceMean", SUM, Takes(_FLOAT32, _FLOAT32), "The means")
+reduce_prod = _reduction("ReduceProd", _PRODUCT, Takes(_FLOAT32, _FLOAT32), "The products")
+reduce_any = _reduction("ReduceAny", MAX, _TRUTHS, "The logical ors, of zeros and ones,")
+reduce_all = _reduction("ReduceAll", MIN, _TRUTHS, "The logical ands, of zeros and ones,")
 
 
 def _halved(length: int, rows: int) -> int:
@@ -137,6 +158,22 @@ def _extreme_sizes(shape: Shape, dtype: TypeCode, pattern: ReducePattern, _: boo
     down = _halved(rows, rows) * round_up(columns * size, BLOCK_BYTES)
     both = 0 if is_reuse_source else along if pattern == ReducePattern.AR else down
     return both, both
+
+
+@call("GetReduceAnyMaxMinTmpSize", "GetReduceAllMaxMinTmpSize")
+def _truth_sizes(shape: Shape, dtype: TypeCode, pattern: ReducePattern, _: bool, is_reuse_source: bool) -> Sizes:
+    """The most and the least bytes of scratch."""
+    if size_of(dtype) == 1 and pattern == ReducePattern.AR:
+        return (2 * round_up(shape[1], BLOCK_BYTES) + shape[0] * BLOCK_BYTES,) * 2
+    return _extreme_sizes(shape, dtype, pattern, _, is_reuse_source)
+
+
+@call("GetReduceProdMaxMinTmpSize")
+def _product_sizes(shape: Shape, dtype: TypeCode, pattern: ReducePattern, _: bool, is_reuse_source: bool) -> Sizes:
+    """The most and the least bytes of scratch."""
+    if pattern == ReducePattern.RA:
+        return _extreme_sizes(shape, dtype, pattern, _, is_reuse_source)
+    return (256 + 4 * (max(8, _halved(shape[1], shape[0])) + 8 * shape[0]) * (not is_reuse_source),) * 2
 
 
 @call("GetReduceSumMaxMinTmpSize", "GetReduceMeanMaxMinTmpSize")

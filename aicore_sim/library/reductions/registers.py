@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -61,7 +62,7 @@ class _Tree:
         reg.store_unalign_post(cursor, stream, 0)
 
 
-@reg.vf
+@reg.vf(pure=True)
 def down_columns(kind: Reduction, rows: int, columns: int, dst: Pointer, src: Pointer, work: Pointer | None) -> None:
     """Without `work`, src is overwritten."""
     tree, left = _Tree(kind, src.dtype, columns), folded_length(rows, work is None)
@@ -90,7 +91,7 @@ def down_columns(kind: Reduction, rows: int, columns: int, dst: Pointer, src: Po
     tree.fold(dst, [work + row * columns for row in range(left)], columns)
 
 
-@reg.vf
+@reg.vf(pure=True)
 def along_rows(kind: Reduction, rows: int, columns: int, dst: Pointer, src: Pointer, work: Pointer | None) -> None:
     """Without `work`, the rows of src that exceed a register are overwritten."""
     tree, pitch, registers = _Tree(kind, src.dtype, columns), columns, 1
@@ -191,11 +192,41 @@ def _eight_rows_at_once(tree: _Tree, kind: Reduction, rows: int, blocks: int, ds
     reg.store_unalign_post(cursor, stream, 0)
 
 
+@reg.vf(pure=True)
+def lane_by_lane(kind: Reduction, rows: int, columns: int, dst: Pointer, src: Pointer) -> None:
+    """Along rows, where no instruction reduces a register: products, and the extremes of bytes and of bfloat16."""
+    is_product, is_bytes = kind.pairs is basic.mul, src.dtype.size == 1
+    dtype = basic.int16 if src.dtype == basic.int8 else basic.uint16 if is_bytes else basic.float32
+    narrow, x, total, other = Register(src.dtype), Register(dtype), Register(dtype), Register(dtype)
+    words, lanes, every = x.reinterpret_cast(basic.uint32), reg.lanes(dtype), reg.create_mask(dtype)
+    cursor, stream, combine = reg.Cursor(dst), reg.UnalignReg(), getattr(reg, kind.pairs.__name__)
+    low, high = (-128 * (dtype == basic.int16), 255) if is_bytes else (-math.inf, math.inf)
+    for row in reg.loop(rows):
+        reg.duplicate(total, 1.0 if is_product else low if kind.pairs is basic.max else high)
+        for i in reg.loop(ceil_div(columns, lanes)):
+            reg.load(x if is_product else narrow, src + row * columns + i * lanes)
+            if is_bytes:
+                reg.unpack(x, narrow)
+            elif not is_product:
+                reg.unpack(words, narrow.reinterpret_cast(basic.uint16))
+                reg.shift_lefts(words, words, 16, every)
+            mask = reg.update_mask(dtype, columns - i * lanes)
+            combine(other, total, x, mask)
+            reg.select(total, other, total, mask)
+        for _ in range(lanes.bit_length() - 1):
+            reg.de_interleave(total, other, total, total)
+            combine(total, total, other, every)
+        if src.dtype == basic.bfloat16:
+            reg.shift_rights(total.reinterpret_cast(basic.uint32), total.reinterpret_cast(basic.uint32), 16, every)
+        reg.store_unalign(cursor, total.reinterpret_cast(src.dtype), stream, 1)
+    reg.store_unalign_post(cursor, stream, 0)
+
+
 def partial_sums_pitch(columns: int, dtype: basic.DataType) -> int:
     return round_up(ceil_div(columns, reg.lanes(dtype)), BLOCK_BYTES // dtype.size)
 
 
-@reg.vf
+@reg.vf(pure=True)
 def sum_registers(
     tile: RowTile, to: Pointer, pitch: int, src: Pointer, dtype: basic.DataType, factor: float | None
 ) -> None:

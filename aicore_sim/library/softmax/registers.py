@@ -57,7 +57,7 @@ def _slots(blocks: Pointer) -> int:
     return int(BLOCK_BYTES // blocks.dtype.size)
 
 
-@reg.vf
+@reg.vf(pure=True)
 def _row_by_row(
     tile: RowTile,
     dst: Pointer,
@@ -132,7 +132,7 @@ def _exponentiate(x: reg.RegTensor, peak: reg.RegTensor, work: Pointer, mask: re
     reg.store_align(work, x, mask)
 
 
-@reg.vf
+@reg.vf(pure=True)
 def _two_rows_at_once(
     tile: RowTile, dst: Pointer, src: Pointer, work: Pointer, totals: Pointer, peaks: Pointer
 ) -> None:
@@ -186,7 +186,7 @@ def _two_rows_at_once(
             phase([2 * half])
 
 
-@reg.vf
+@reg.vf(pure=True)
 def _short_rows(
     tile: RowTile,
     dst: Pointer,

@@ -87,7 +87,7 @@ def _memory_step(operation: str, target: basic.LocalTensor, *values: Any) -> Non
         counted.step(getattr(basic, operation), target, *values)
 
 
-@reg.vf
+@reg.vf(pure=True)
 def _in_registers(program: Program, dtype: basic.DataType, count: int, dst: reg.Pointer, *sources: reg.Pointer) -> None:
     registers, lanes = [reg.RegTensor(dtype) for _ in range(program.temporaries)], reg.lanes(dtype)
     left = reg.Count(count)

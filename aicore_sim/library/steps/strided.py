@@ -102,7 +102,7 @@ def _by_spread_rows(operation: VectorCall, dst: Rows, left: Rows, right: Rows, r
     basic.reset_mask()
 
 
-@reg.vf
+@reg.vf(pure=True)
 def _in_registers(
     operation: str,
     dst: reg.Pointer,

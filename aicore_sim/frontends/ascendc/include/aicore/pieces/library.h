@@ -1,6 +1,6 @@
 // The parts of the high-level library that only C++ has.
 
-// Defines: TensorShape GetShapeSize
+// Defines: TensorShape GetDim GetShapeSize
 struct TensorShape {
     TensorShape() = default;
     TensorShape(std::initializer_list<int64_t> sizes) { for (auto size : sizes) add(size); }
