@@ -15,7 +15,6 @@ import numpy as np
 from aicore_sim.calls.declare import ENUMS
 from aicore_sim.frontends.ascendc.link import CoreLink
 from aicore_sim.frontends.ascendc.protocol import DTYPE_NAMES
-from aicore_sim.frontends.ascendc.rows import Hook, Row
 from aicore_sim.frontends.ascendc.signatures import Parameter, qualified
 from aicore_sim.frontends.ascendc.table import overload_at
 from aicore_sim.isa.dtypes import Array, DataType
@@ -174,10 +173,10 @@ def _outside(link: CoreLink) -> NoReturn:
     link.core.fail("unsupported", "a Reg:: call is made outside a register function", fix=fix)
 
 
-ROWS: list[Row] = [
-    Hook("vf", _call),
-    Hook("vf_load", _load),
-    Hook("vf_dump", _dump),
-    Hook("vf_outside", _outside),
-    Hook("vf_too_long", lambda link: limit_length(link.core, MOST_EXECUTED_STEPS + 1)),
-]
+HOOKS = {
+    "vf": _call,
+    "vf_load": _load,
+    "vf_dump": _dump,
+    "vf_outside": _outside,
+    "vf_too_long": lambda link: limit_length(link.core, MOST_EXECUTED_STEPS + 1),
+}
