@@ -65,9 +65,7 @@ def spellings(declaration: Declaration) -> list[str]:
 
 def _chapter(name: str, function: Function) -> str:
     """The first line of the module that exports it: a call of a family is made elsewhere."""
-    loaded = (
-        module for path, module in sorted(sys.modules.items()) if re.match(r"aicore_sim\.(calls|library)\.", path)
-    )
+    loaded = (module for path, module in sorted(sys.modules.items()) if re.match(r"aicore_sim\.calls\.", path))
     homes = (each for each in loaded if name in getattr(each, "__all__", ()) and getattr(each, name) is function)
     text = next(homes, sys.modules[function.__module__]).__doc__ or ""
     return re.split(r"[.:]\s", f"{text} ")[0].replace("\n", " ").replace("``", "`")
@@ -97,10 +95,10 @@ def _legality(name: str, takes: Takes | None) -> list[str]:
 
 
 def _row(name: str, declaration: Declaration) -> list[str]:
-    written = next((each.signatures() for each in declaration.spellings if each.target is declaration.function), [])
-    form = (written or forms_of(declaration.function))[0]
-    parameters = inspect.signature(form).parameters.values()
-    needed = ", ".join(each.name for each in parameters if each.default is each.empty and each.name != "self")
+    forms = forms_of(declaration.function)
+    parameters = [each for each in inspect.signature(forms[0]).parameters.values() if each.name != "self"]
+    first = [each.name for each in parameters if each.default is each.empty and each.kind != each.VAR_KEYWORD]
+    needed = ", ".join(first + ["..."] * (len(first) < len(parameters) or len(forms) > 1))
     names, takes = spellings(declaration), declaration.takes
     shown = [f"`{each}`" for each in names if not each.startswith("asc_")]
     in_c = sorted((each for each in names if each.startswith("asc_")), key=lambda each: (len(each), each))
@@ -137,9 +135,13 @@ def _part(title: str, module: ModuleType, remark: str) -> Iterator[str]:
     yield from filter(None, (f"## {title}", remark))
     chapters: dict[str, list[list[str]]] = defaultdict(list)
     for name, declaration in sorted(declarations(module).items()):
-        chapters[_chapter(name, declaration.function)].append(_row(name, declaration))
+        chapters["" if module is asc.adv else f"### {_chapter(name, declaration.function)}"].append(
+            _row(name, declaration)
+        )
     for chapter, rows in sorted(chapters.items()):
-        yield from (f"### {chapter}", _table(["Python", "Ascend C", "What it does", *casts.MODES, "In place"], rows))
+        yield from filter(
+            None, (chapter, _table(["Python", "Ascend C", "What it does", *casts.MODES, "In place"], rows))
+        )
     if module is asc:
         yield from _casts()
 
@@ -155,7 +157,6 @@ def page() -> str:
     ending = [
         "## Ascend C only",
         *_listed("Calls", alone - in_c - sizes),
-        *_listed("Host functions", sizes),
         *_listed("C API", in_c),
     ]
     return "\n\n".join([_INTRODUCTION, *parts, *ending]) + "\n"

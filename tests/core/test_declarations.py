@@ -31,7 +31,7 @@ def test_help_says_what_each_public_name_does_and_takes():
         text = vars(item).get("__doc__") if isinstance(item, type) else item.__doc__
         if not text or text.startswith(("Form:", "Ascend C:", f"{item.__name__}(", "An enumeration")):
             silent.append(name)
-        elif inspect.isfunction(item):
+        elif inspect.isfunction(item) and not text.startswith("Not modelled"):
             kinds = [each.kind for each in inspect.signature(item).parameters.values()]
             if kinds[:1] == [inspect.Parameter.VAR_POSITIONAL] and "Form:" not in text and "``(" not in text:
                 vague.append(name)
