@@ -57,7 +57,7 @@ def names() -> frozenset[str]:
 
 def handwritten_functions() -> set[str]:
     """Those that the pieces define for kernels to call."""
-    pieces = (each for each in _pieces() if each.home.endswith(".h"))
+    pieces = (each for each in _pieces() if each.home.endswith(".h") and "namespace aicore" not in each.text())
     return {
         name for each in pieces for name in each.names if re.search(rf"(?<!explicit)(?<=[\w>]) {name}\(", each.text())
     }
