@@ -13,7 +13,7 @@ from aicore_sim.analysis.exports.folder import saved_run_at
 from aicore_sim.analysis.exports.vendor_columns import PIPE_WORDS
 from aicore_sim.analysis.exports.vendor_csv import pipe_counters
 from aicore_sim.analysis.measured import Times, read_times
-from aicore_sim.analysis.names import label, source_text, telling_frames
+from aicore_sim.analysis.names import blamed_line, label, source_text
 from aicore_sim.analysis.path import path_shares
 from aicore_sim.analysis.pipes import stalls, telling_stalls
 from aicore_sim.analysis.rows import rows_of
@@ -172,7 +172,7 @@ def _stall_cycles(run: Run) -> pd.DataFrame:
 def line_cycles(run: Run) -> pd.DataFrame:
     """A wrapper's time goes to each line that calls it."""
     table = costs.lines(run, by="stack")
-    frames = [telling_frames(run, stack)[-1] for stack in table["stack"]]
+    frames = [blamed_line(run, stack) for stack in table["stack"]]
     place = [label(*frame) for frame in frames]
     source = [source_text(run, *frame) or label(*frame) for frame in frames]
     return pd.DataFrame({"place": place, "source": source, "value": table["critical_cycles"]})

@@ -81,7 +81,7 @@ def verdict(run: Run, progress: Progress = lambda _: None, *, prove_on: Iterable
     """
     rows, others, caveats = rows_of(run), list(prove_on), list(run.notes)
     for reason in filter(None, (sync.unfit_for_proof(run, other) for other in others)):
-        raise ValueError(f"nothing can be proved on it: {reason}")
+        raise ValueError(f"prove_on proves nothing: {reason}")
     codes = listed([finding.code for finding in run.errors])
     if not run.complete:
         headline = (

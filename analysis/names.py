@@ -17,6 +17,7 @@ Stack = tuple[Location, ...]  # innermost first
 # The first argument of InitBuffer, or the variable that a tensor is declared as.
 _QUEUE_NAME = re.compile(r"(?:Init(?:Buffer|BufPool)|init_buf(?:fer|_pool))\s*\(\s*(?:\w+=|self\.|this->)*([^,()]+),")
 _TENSOR_NAME = re.compile(r"LocalTensor<[^;()]*>\s+(\w+)\s*[({]|(\w+)\s*=[^=;]*?\b(?:LocalTensor|[aA]lloc)\b")
+_LOOP = re.compile(r"for (\w+) in [(\[]([\w., ]+)[)\]]:")
 _CALL_NAME = re.compile(r"(\w+)\s*(?:<[^;()]*>)?\s*\(")
 
 
@@ -58,18 +59,24 @@ def _stacks_by_line(run: Run) -> dict[Location, list[Stack]]:
 
 
 def telling_frames(run: Run, stack: Stack) -> Stack:
-    """A line, and if several calls lead to it, the caller that tells this one from the rest."""
-    others = _stacks_by_line(run).get(stack[0], []) if stack else []
-    depth = next(
-        (n for n in range(1, len(stack)) if not any(o != stack and o[: n + 1] == stack[: n + 1] for o in others)), 0
-    )
-    return (stack[0], stack[depth]) if len(others) > 1 and depth else stack[:1]
+    """A line, and if several chains of calls lead to it, the callers that tell this one from the rest."""
+    frames, alike = stack[:1], _stacks_by_line(run).get(stack[0], []) if stack else []
+    for depth, frame in enumerate(stack):
+        fewer = [other for other in alike if other[depth : depth + 1] == (frame,)]
+        frames, alike = frames + (frame,) * (len(fewer) < len(alike)), fewer
+    return frames
 
 
 def place(run: Run, where: int | Stack) -> str:
     """A site or a stack in words, such as ``add.h:31``, or ``common.h:9 (from add.h:31)`` in a shared wrapper."""
     frames = telling_frames(run, where if isinstance(where, tuple) else stacks_of(run)[where])
-    return " (from ".join(label(*frame) for frame in frames) + ")" * (len(frames) > 1)
+    line, *callers = [label(*frame) for frame in frames] or [""]
+    return f"{line} (from {', from '.join(callers)})" if callers else line
+
+
+def blamed_line(run: Run, stack: Stack) -> Location:
+    """Where there is room for only one: the line itself, or the call of it if it is in a shared wrapper."""
+    return telling_frames(run, stack)[:2][-1]
 
 
 def call_name(run: Run, site: int) -> str:
@@ -87,7 +94,7 @@ def tensor_names(run: Run, allocations: Array) -> Array:
 def buffer_names(run: Run) -> list[str]:
     """For each of ``run.buffers``: the variable on its line, or an empty name."""
     seen: Counter[tuple[int, int]] = Counter()
-    by_site = {site: _declared(source_text(run, *run.sites[site])) for site in {b.site for b in run.buffers}}
+    by_site = {site: _declared(run, *run.sites[site]) for site in {b.site for b in run.buffers}}
     names = []
     for buffer in run.buffers:
         declared = by_site[buffer.site]
@@ -96,6 +103,9 @@ def buffer_names(run: Run) -> list[str]:
     return names
 
 
-def _declared(text: str) -> list[str]:
+def _declared(run: Run, file: str, line: int) -> list[str]:
+    text, loop = source_text(run, file, line), _LOOP.fullmatch(source_text(run, file, line - 1))
     names = _QUEUE_NAME.findall(text) or ["".join(groups) for groups in _TENSOR_NAME.findall(text)]
+    if loop and names == [loop[1]]:
+        names = loop[2].replace("self.", "").strip(", ").split(",")
     return [name.strip() for name in names] or [""]

@@ -131,8 +131,8 @@ def _opening(run: Run) -> Run:
     return run if early.all() else replace(run, events=run.events.take(early))
 
 
-def find(run: Run, retime: Callable[[Run], Run]) -> list[Finding]:
-    changes = weakenings(run)
+def find(run: Run, retime: Callable[[Run], Run], others: Sequence[Run] = ()) -> list[Finding]:
+    changes = [change for change in weakenings(run, others) if not change.needed_by]
     if not changes:
         return []
     log, stream = FindingLog(sites_of(run)), run

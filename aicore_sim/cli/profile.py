@@ -45,12 +45,14 @@ def profile(
     from aicore_sim import analysis
     from aicore_sim.analysis.changes.sync import unfit_for_proof
     from aicore_sim.analysis.experiments import check_causes
+    from aicore_sim.checks import needless
     from aicore_sim.cli.execute import execute
+    from aicore_sim.launcher import retime
 
     check_causes(without or ())
     if out is not None and out.exists() and not out.is_dir():
         raise ValueError(f"--out takes a folder, and {out} is a file")
-    progress, outcome = _progress(), execute(target, json)
+    outcome = execute(target, json)
     given = [run for words in prove_on or () for run in _other_runs(target, words, json)]
     for other in given:
         if outcome.runs and all(reasons := [unfit_for_proof(run, other) for run in outcome.runs]):
@@ -61,10 +63,12 @@ def profile(
         folders = folder.launch_folders(out, len(outcome.runs))
         outcome.refuse_overwriting(folder.files_at_stake(out, folders))
         folder.clear_others(out, folders)
-    profiles, texts, files = [], [], []
+    profiles, texts, files, progress = [], [], [], _progress()
     for number, run in enumerate(outcome.runs):
         # A program's other launches of the same source are further shapes too.
         others = [other for other in (*outcome.runs, *given) if other is not run and not unfit_for_proof(run, other)]
+        if others and any(finding.code == "needless-sync" for finding in run.findings):
+            run.findings = [f for f in run.findings if f.code != "needless-sync"] + needless.find(run, retime, others)
         verdict = analysis.verdict(run, progress, prove_on=others)
         profiles.append(_summary(run, verdict, top))
         texts.append(_describe(run, verdict, profiles[-1]["lines"]))

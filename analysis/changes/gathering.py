@@ -18,7 +18,17 @@ from aicore_sim.machine.startup import startup
 from aicore_sim.record.run import Run
 
 _MOST_ROWS = 400  # of a core; with more, its work outweighs its start
+_MOST_ROWS_IN_ALL = 200_000  # the edit goes row by row
 _FACTORS = (2, 4)
+# A set and a wait for each pair of pipes. The wait costs what a queue's does; its set is in the recorded rows already.
+_FLAGS = [
+    flag
+    for source, target in itertools.product(range(len(PIPE_NAMES)), repeat=2)
+    for flag in (
+        Instruction("set_flag", source, SET, Sync("user")),
+        Instruction("wait_flag", target, WAIT, Sync("alloc")),
+    )
+]
 
 
 class _Row(NamedTuple):
@@ -29,19 +39,21 @@ class _Row(NamedTuple):
 
 
 def propose(run: Run) -> Iterator[Proposal]:
-    if not 1 < run.cores <= run.chip.cores or run.instructions > _MOST_ROWS * run.cores:
+    if run.cores == 1 or run.instructions > min(_MOST_ROWS * run.cores, _MOST_ROWS_IN_ALL):
         return
     if any(isinstance(template.work, CrossSync) for template in run.templates):
         return
-    for factor in _FACTORS[: run.cores.bit_length() - 1]:
+    waves = -(-run.cores // run.chip.cores)
+    for factor in [waves] if waves > 1 else _FACTORS[: run.cores.bit_length() - 1]:
         cores = -(-run.cores // factor)
-        saved = _starting_us(run, run.cores) - _starting_us(run, cores)
-        if saved >= WORTHWHILE * run.task_us:
-            advice = (
-                f"The launch is too small for {run.cores} cores, as each one adds to its start. Use {cores}, and give "
-                f"each the work of {factor}."
-            )
-            yield Proposal("too-many-cores", advice, [], "estimate", functools.partial(_gathered, factor), cores=cores)
+        if waves > 1:
+            problem = f"The {run.cores:,} blocks take turns on the cores, and each sets itself up anew"
+        elif _starting_us(run, run.cores) - _starting_us(run, cores) >= WORTHWHILE * run.task_us:
+            problem = f"The launch is too small for {run.cores} cores, as each one adds to its start"
+        else:
+            continue
+        advice = f"{problem}. Use {cores}, and give each the work of {factor}."
+        yield Proposal("too-many-cores", advice, [], "estimate", functools.partial(_gathered, factor), cores=cores)
 
 
 def _starting_us(run: Run, cores: int) -> float:
@@ -51,7 +63,7 @@ def _starting_us(run: Run, cores: int) -> float:
 
 def _gathered(factor: int, run: Run) -> Run:
     """A core sets itself up once, and then does the work of its neighbours as further trips of a loop."""
-    templates, bodies = list(run.templates), _bodies(run)
+    templates, bodies = [*run.templates, *_FLAGS], _bodies(run)
     streams = [_one_core(run, bodies[first : first + factor], templates) for first in range(0, run.cores, factor)]
     source, instruction, address, steps = np.array([*itertools.chain(*streams)], np.int64).reshape(-1, 4).T
     events = dataclasses.replace(
@@ -84,7 +96,7 @@ def _bodies(run: Run) -> list[tuple[range, range]]:
 
 def _one_core(run: Run, parts: list[tuple[range, range]], templates: list[Instruction]) -> list[_Row]:
     events, rows = run.events, rows_of(run)
-    turns = int(events.address[rows.kind == SET].max(initial=0)) // CHANNELS + 1
+    turns = _MOST_ROWS_IN_ALL  # more than any channel has had
 
     def repeated(span: range, trip: int) -> list[_Row]:
         """Each trip has tokens of its own. A wait for one from before the loop passes at once."""
@@ -103,9 +115,14 @@ def _one_core(run: Run, parts: list[tuple[range, range]], templates: list[Instru
     whole, body = parts[0]
     trips = [repeated(body, trip) for trip, (_, body) in enumerate(parts)]
     spare = itertools.count(len(parts) * turns * CHANNELS + FIRST_MUTEX_CHANNEL, CHANNELS)
+    places = {a.start for row in trips[0] for a in templates[row.instruction].accesses if a.space == UB}
     for buffer in (buffer for buffer in run.buffers if whole and buffer.core == events.core[whole.start]):
-        for earlier, later in zip(trips, trips[max(buffer.count, 1) :], strict=False):
-            _hand_over(buffer.start, buffer.start + buffer.size * buffer.count, earlier, later, templates, next(spare))
+        # A trip that uses one slot of two leaves the other to the next. One that uses both hands each over.
+        slots = [range(start, start + buffer.size) for start in buffer.start + buffer.size * np.arange(buffer.count)]
+        used = [slot for slot in slots if any(place in slot for place in places)]
+        for slot in used:
+            for earlier, later in zip(trips, trips[buffer.count // len(used) :], strict=False):
+                _hand_over(slot, earlier, later, templates, next(spare))
     return [
         *repeated(range(whole.start, body.start), 0),
         *itertools.chain(*trips),
@@ -113,24 +130,18 @@ def _one_core(run: Run, parts: list[tuple[range, range]], templates: list[Instru
     ]
 
 
-def _hand_over(
-    start: int, stop: int, earlier: list[_Row], later: list[_Row], templates: list[Instruction], token: int
-) -> None:
+def _hand_over(slot: range, earlier: list[_Row], later: list[_Row], templates: list[Instruction], token: int) -> None:
     """Add the flag with which a later trip's first use of a buffer waits for an earlier trip's last."""
 
     def users(trip: list[_Row]) -> list[int]:
         accesses = (templates[row.instruction].accesses for row in trip)
-        return [n for n, some in enumerate(accesses) if any(a.space == UB and start <= a.start < stop for a in some)]
+        return [n for n, some in enumerate(accesses) if any(a.space == UB and a.start in slot for a in some)]
 
     if not users(earlier) or not users(later):
         return
     last, first = users(earlier)[-1], users(later)[0]
     source, target = templates[earlier[last].instruction].pipe, templates[later[first].instruction].pipe
     if source != target:
-        event = f"{PIPE_NAMES[source]}_{PIPE_NAMES[target]}"
-        earlier.insert(last + 1, _Row(earlier[last].source, len(templates), token, 0))
-        later.insert(first, _Row(later[first].source, len(templates) + 1, token, 0))
-        templates += [
-            Instruction("set_flag", source, SET, Sync("user", event)),
-            Instruction("wait_flag", target, WAIT, Sync("alloc", event)),
-        ]
+        number = len(templates) - len(_FLAGS) + 2 * (source * len(PIPE_NAMES) + target)
+        earlier.insert(last + 1, _Row(earlier[last].source, number, token, 0))
+        later.insert(first, _Row(later[first].source, number + 1, token, 0))

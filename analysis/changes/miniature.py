@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from aicore_sim.analysis.changes.loops import Loop, loops_of
-from aicore_sim.analysis.changes.proposal import with_chip, without_rows
+from aicore_sim.analysis.changes.proposal import with_chip, with_columns, without_rows
 from aicore_sim.analysis.path import START_UP, path_of
 from aicore_sim.analysis.rows import rows_of
 from aicore_sim.isa.dtypes import Array
@@ -63,7 +63,7 @@ class Timer:
             return Trial(timed, np.ones(1), timed.cycles)
         stream, by_site = self._reduced(edit(self.run)) if all_cores else (edit(self.stream), self._site_weights)
         short, by_row = _shortened(stream, self._rows)
-        timed = retime(short, ideal=ideal)
+        timed = retime(_without_unused_templates(short), ideal=ideal)
         path = path_of(timed)
         weights = np.where(path.activity == START_UP, 1, (by_row * by_site[timed.events.site])[path.row]) * self._scale
         return Trial(timed, weights, round(float(path.cycles @ weights)))
@@ -94,8 +94,8 @@ def _few_cores(run: Run) -> Run:
     few = dataclasses.replace(
         events.take(rows), core=(np.cumsum(kept) - 1)[events.core[rows]].astype(events.core.dtype)
     )
-    buffers = [buffer for buffer in run.buffers if kept[buffer.core]]
-    buffers = [msgspec.structs.replace(buffer, core=int(kept[: buffer.core].sum())) for buffer in buffers]
+    numbers = {core: number for number, core in enumerate(np.flatnonzero(kept).tolist())}
+    buffers = [msgspec.structs.replace(b, core=numbers[b.core]) for b in run.buffers if b.core in numbers]
     small = dataclasses.replace(run, events=few, cores=int(kept.sum()), chip=chip.replace(changes), buffers=buffers)
     return _with_l2_to_match(small, run)
 
@@ -118,6 +118,13 @@ def _shortened(run: Run, rows: int) -> tuple[Run, Array]:
         if short.instructions <= 1.5 * rows:
             break
     return _with_l2_to_match(short, run), weights
+
+
+def _without_unused_templates(run: Run) -> Run:
+    """Each one costs a call of its timing model."""
+    used, instruction = np.unique(run.events.instruction, return_inverse=True)
+    templates = [run.templates[number] for number in used]
+    return dataclasses.replace(with_columns(run, instruction=instruction.astype(np.int32)), templates=templates)
 
 
 def _with_l2_to_match(part: Run, whole: Run) -> Run:

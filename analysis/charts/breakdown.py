@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from aicore_sim.analysis.charts import lanes, style
 from aicore_sim.analysis.losses import losses_of
-from aicore_sim.analysis.names import label, telling_frames
+from aicore_sim.analysis.names import blamed_line, label
 from aicore_sim.analysis.pipes import telling_stalls
 from aicore_sim.analysis.rows import PIPES, rows_of
 from aicore_sim.isa.instruction import PIPE_NAMES
@@ -58,7 +58,7 @@ def _draw_shares(axes: Axes, run: Run) -> tuple[set[int], bool]:
 
 def _largest(run: Run) -> pd.DataFrame:
     table = telling_stalls(run)
-    places = {stack: label(*telling_frames(run, stack)[-1]) if stack else "" for stack in set(table["stack"])}
+    places = {stack: label(*blamed_line(run, stack)) if stack else "" for stack in set(table["stack"])}
     table, keys = (
         table.assign(place=[places[s] for s in table["stack"]]),
         ["pipe", "cause", "busy", "waits_for", "place"],

@@ -27,7 +27,7 @@ from aicore_sim.isa.instruction import PIPE_NAMES, TRANSFER, S
 from aicore_sim.record.run import Run
 
 # A paint is a state as charts tell them apart: busy by pipe, then flags by the pipe waited for, then the other causes.
-_WAITS, _CAUSES = PIPES, 2 * PIPES - 1
+_WAITS, CAUSES = PIPES, 2 * PIPES - 1
 PAINTS = (
     *((colour, f"{name} busy") for colour, name in zip(style.PIPE_COLOURS, PIPE_NAMES, strict=True)),
     *((tint, f"flag: waits for {name}") for tint, name in zip(style.PIPE_TINTS, PIPE_NAMES, strict=True)),
@@ -45,7 +45,7 @@ def painted(run: Run) -> Segments:
     """The run's segments, with a paint in place of each state."""
     segments = segments_of(run)
     awaited_pipe = np.append(rows_of(run).pipe, -1)[awaited(run, segments)]
-    paint = np.where((segments.state == FLAG) & (awaited_pipe >= 0), _WAITS + awaited_pipe, _CAUSES + segments.state)
+    paint = np.where((segments.state == FLAG) & (awaited_pipe >= 0), _WAITS + awaited_pipe, CAUSES + segments.state)
     return segments._replace(state=np.where(segments.state == BUSY, segments.pipe, paint).astype(np.int8))
 
 
@@ -57,7 +57,7 @@ def visible(run: Run, lane: int, window: tuple[int, int]) -> Segments:
     segments = painted(run)
     segments = segments.where(slice(*np.searchsorted(segments.lane, [lane, lane + 1])))
     shown = segments.where(
-        (segments.end > window[0]) & (segments.start < window[1]) & (segments.state != _CAUSES + FINISHED)
+        (segments.end > window[0]) & (segments.start < window[1]) & (segments.state != CAUSES + FINISHED)
     )
     return shown._replace(start=shown.start.clip(*window), end=shown.end.clip(*window))
 

@@ -21,13 +21,15 @@ async function unpack(name) {
 }
 
 function readColumn(planes, count, width, stepping) {
-  const values = width <= 3 && !stepping ? new Int32Array(count) : new Float64Array(count);
-  for (let i = 0, last = 0; width && i < count; i++) {
-    let half = 0;
-    for (let plane = width - 1; plane > 0; plane--) half = half * 256 + planes[plane * count + i];
-    half = half * 128 + (planes[i] >> 1);
-    last = values[i] = (planes[i] & 1 ? -half - 1 : half) + (stepping ? last : 0);
+  const values = new Float64Array(count);
+  for (let plane = 1, scale = 128; plane < width; plane++, scale *= 256) {
+    for (let i = 0, at = plane * count; i < count; i++) values[i] += planes[at + i] * scale;
   }
+  for (let i = 0; width && i < count; i++) {
+    const half = values[i] + (planes[i] >> 1);
+    values[i] = planes[i] & 1 ? -1 - half : half;
+  }
+  for (let i = 1; stepping && i < count; i++) values[i] += values[i - 1];
   return values;
 }
 
@@ -87,20 +89,12 @@ class Core {
   }
 
   #pathBars() {
-    const bars = { ...noBars(), step: [], activity: [], onPipe: [] }, chunk = this.chunk;
-    const paints = facts.activities.map(name => facts.paints.findIndex(p => p.name === name));
-    for (let i = 0; chunk && i < chunk.step.length; i++) {
-      if (!this.holds(chunk.stepRow[i])) continue;
-      const activity = chunk.stepActivity[i];
-      bars.start.push(chunk.stepStart[i]);
-      bars.end.push(chunk.stepStart[i] + chunk.stepCycles[i]);
-      bars.paint.push(paints[activity] < 0 ? chunk.stepPipe[i] : paints[activity]);
-      bars.row.push(chunk.stepRow[i]);
-      bars.step.push(chunk.step[i]);
-      bars.activity.push(activity);
-      bars.onPipe.push(chunk.stepPipe[i]);
-    }
-    return bars;
+    if (!this.chunk) return { ...noBars(), step: [] };
+    const { stepCore, step, stepRow, stepPaint, stepActivity, stepStart, stepCycles } = this.chunk;
+    const own = column => column.subarray(countUpTo(stepCore, this.number - 1), countUpTo(stepCore, this.number));
+    const start = own(stepStart), end = own(stepCycles).slice();
+    for (let i = 0; i < end.length; i++) end[i] += start[i];
+    return { start, end, paint: own(stepPaint), row: own(stepRow), step: own(step), activity: own(stepActivity) };
   }
 
   holds(row) {

@@ -1,7 +1,7 @@
 // The three canvases: all cores in overview, one core's lanes, and the unified buffer.
 
 const INK = "#222", FAINT = "#666", ACCENT = "#c2185b";
-const GUTTER = 104, RULER = 24, PIPE_HEIGHT = 32, THIN_HEIGHT = 20;
+const GUTTER = 104, RULER = 24, PIPE_HEIGHT = 32, THIN_HEIGHT = 20, BARS_A_COLUMN = 200;
 
 // A context in CSS pixels, on a cleared canvas of this height.
 function prepare(canvas, height) {
@@ -81,7 +81,7 @@ class Overview {
 class Timeline {
   constructor(canvas, shares) {
     this.canvas = canvas;
-    this.shares = shares;
+    this.busy = shares;
   }
 
   get width() {
@@ -140,58 +140,62 @@ class Timeline {
     }
   }
 
-  // Bars of a pixel or more are drawn as they are. Thinner ones share their pixel column, stacked by their time in it.
-  #bars({ lane, top, height }) {
-    const { pen, view, marked, core } = this, kinds = facts.paints.length, scale = this.width / (view.end - view.start);
-    const thin = new Float32Array((Math.ceil(this.width) + 2) * kinds * 2), full = height - 6, middle = top + height / 2;
-    const first = countUpTo(lane.end, view.start), stop = countUpTo(lane.start, view.end);
-    const crowded = stop - first > this.width * 4;
-    for (let i = first; i < stop; i++) {
-      const paint = lane.paint[i];
-      if (paint === FINISHED) continue;
-      const left = Math.max((lane.start[i] - view.start) * scale, 0);
-      const right = Math.min((lane.end[i] - view.start) * scale, this.width);
-      const site = lane.site ? lane.site[i] : core.siteOf(lane.row[i]);
-      const faded = marked !== null && !marked[site];
-      if (crowded && right - left < 3) {
-        for (let column = left | 0; column < right; column++) {
-          thin[(column * 2 + faded) * kinds + paint] += Math.min(right, column + 1) - Math.max(left, column);
-        }
-        continue;
-      }
-      const working = paint < FIRST_STALL, thickness = working || lane.step ? full : full * 0.55, width = right - left;
-      pen.globalAlpha = faded ? 0.2 : 1;
-      this.used.add(paint);
-      fill(pen, facts.paints[paint].colour, GUTTER + left, middle - thickness / 2, width > 4 ? width - 0.8 : width, thickness);
-      pen.globalAlpha = 1;
-      if (width > 22) this.#name(lane, i, site, GUTTER + left, width, middle, faded);
-    }
-    for (let column = 0; crowded && column < this.width; column++) {
-      for (let slot = 0, floor = middle + full / 2; slot < 2 * kinds; slot++) {
-        const share = thin[column * 2 * kinds + slot];
-        if (!share) continue;
-        pen.globalAlpha = slot < kinds ? 1 : 0.2;
-        this.used.add(slot % kinds);
-        fill(pen, facts.paints[slot % kinds].colour, GUTTER + column, (floor -= share * full), 1, share * full);
-      }
-    }
-    pen.globalAlpha = 1;
+  #isFaded(lane, index) {
+    return this.marked !== null && !this.marked[siteOfItem({ core: this.core, lane, index, row: lane.row[index] })];
   }
 
-  #name(lane, index, site, left, width, middle, faded) {
+  #bars(place) {
+    const { pen, view } = this, { lane, top, height } = place, scale = this.width / (view.end - view.start);
+    const first = countUpTo(lane.end, view.start), stop = countUpTo(lane.start, view.end), middle = top + height / 2;
+    if (stop - first > this.width * 4) return this.#shares(place);
+    for (let i = first; i < stop; i++) {
+      const paint = lane.paint[i], faded = this.#isFaded(lane, i);
+      if (paint === FINISHED) continue;
+      const left = Math.max((lane.start[i] - view.start) * scale, 0);
+      const width = Math.min((lane.end[i] - view.start) * scale, this.width) - left;
+      const thickness = (height - 6) * (paint < FIRST_STALL || lane.step ? 1 : 0.55);
+      this.#paint(paint, faded, GUTTER + left, middle - thickness / 2, width > 4 ? width - 0.8 : width, thickness);
+      if (width > 22) this.#name(lane, i, GUTTER + left, width, middle, faded);
+    }
+  }
+
+  // Where bars are thinner than a pixel, each column of pixels stacks the shares of its time. Its first bars stand
+  // for the rest, so that a million cost no more than a screenful.
+  #shares({ lane, top, height }) {
+    const kinds = facts.paints.length, cycles = new Float64Array(2 * kinds);
+    for (let column = 0; column < this.width; column++) {
+      const start = this.cycleAt(GUTTER + column), first = countUpTo(lane.end, start);
+      const end = Math.min(this.cycleAt(GUTTER + column + 1), lane.start[first + BARS_A_COLUMN] ?? Infinity);
+      cycles.fill(0);
+      for (let i = first; i < lane.start.length && lane.start[i] < end; i++) {
+        cycles[this.#isFaded(lane, i) * kinds + lane.paint[i]] += Math.min(lane.end[i], end) - Math.max(lane.start[i], start);
+      }
+      for (let slot = 0, floor = top + height - 3; slot < 2 * kinds; slot++) {
+        const tall = (cycles[slot] / (end - start)) * (height - 6);
+        if (tall && slot % kinds !== FINISHED) this.#paint(slot % kinds, slot >= kinds, GUTTER + column, (floor -= tall), 1, tall);
+      }
+    }
+  }
+
+  #paint(paint, faded, ...box) {
+    this.used.add(paint);
+    fill(this.pen, facts.paints[paint].colour + (faded ? "33" : ""), ...box);
+  }
+
+  #name(lane, index, left, width, middle, faded) {
+    const site = siteOfItem({ core: this.core, lane, index, row: lane.row[index] });
     const paint = facts.paints[lane.paint[index]], line = `:${facts.stacks[site][0][1]}`;
     const startsUp = lane.step && facts.activities[lane.activity[index]] === "start-up";
-    const op = lane.paint[index] < FIRST_STALL ? (lane.op?.[index] ?? this.core.templateOf(lane.row[index]).op) : paint.name.replace("flag: ", "");
-    const text = (startsUp ? ["start-up"] : [`${op} ${line}`, op, line]).find(words => this.pen.measureText(words).width < width - 6);
+    const op = lane.paint[index] < FIRST_STALL ? (lane.op?.[index] ?? briefly(this.core, lane.row[index])) : paint.name.replace("flag: ", "");
+    const text = (startsUp ? ["start-up"] : [`${op} ${line}`, op, op.replace(/^(load|store) /, ""), line]).find(words => this.pen.measureText(words).width < width - 6);
     if (text) write(this.pen, text, left + width / 2, middle + 0.5, faded ? FAINT : paint.ink, "center");
   }
 
   #summary({ lane, top, height }) {
     const cycles = facts.cycles / facts.columns, full = height - 6;
-    this.used.add(lane.pipe);
-    this.shares(this.core.number, lane.pipe).forEach((share, column) => {
+    this.busy(this.core.number, lane.pipe).forEach((share, column) => {
       const left = this.x(Math.max(column * cycles, this.core.until)), right = this.x((column + 1) * cycles), tall = (share / 127) * full;
-      if (right > left) fill(this.pen, facts.paints[lane.pipe].colour, left, top + 3 + full - tall, right - left + 0.5, tall);
+      if (right > left) this.#paint(lane.pipe, false, left, top + 3 + full - tall, right - left + 0.5, tall);
     });
   }
 

@@ -379,7 +379,11 @@ async function start() {
   document.body.classList.add("live");
   overview = new Overview(byId("overview"), shares);
   timeline = new Timeline(byId("lanes"), shares);
-  await showCore(facts.slowest);
+  state.core = new Core(facts.slowest); // the summary shows while a long run is unpacked
+  draw();
+  state.core = null;
+  const { pipes: [scalar] } = await showCore(facts.slowest);
+  if (scalar.end[0] > facts.cycles * 0.75) setView(scalar.end[0] - (facts.cycles - scalar.end[0]) * 0.1, facts.cycles); // a late block
   revealLine(document.querySelector(".listing .hottest"));
   draw();
   listen();

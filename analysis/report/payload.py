@@ -18,7 +18,7 @@ import numpy as np
 
 from aicore_sim.analysis.charts import lanes, style
 from aicore_sim.analysis.names import buffer_names, stacks_of
-from aicore_sim.analysis.path import ACTIVITIES, path_of
+from aicore_sim.analysis.path import ACTIVITIES, ISSUE, path_of
 from aicore_sim.analysis.rows import PIPES, bytes_of, issue_cycles, rows_of
 from aicore_sim.analysis.segments import BUSY, awaited_rows, core_ends, cycles_between, segments_of, slowest_core
 from aicore_sim.analysis.wording import count_of, size_of
@@ -181,6 +181,8 @@ class _Packer:
         segments = segments.where((segments.start < until) & (segments.row < rows.stop))
         path = path_of(run)
         steps = np.flatnonzero((path.row >= begin) & (path.row < rows.stop) & (path.start < until))
+        steps = steps[np.argsort(events.core[path.row[steps]], kind="stable")]
+        activity = path.activity[steps]
         columns = {
             "template": template,
             "site": events.site[rows],
@@ -198,13 +200,14 @@ class _Packer:
             "row": segments.row,
             "step": steps,
             "stepRow": path.row[steps],
-            "stepPipe": path.pipe[steps],
-            "stepActivity": path.activity[steps],
+            "stepCore": events.core[path.row[steps]],
+            "stepPaint": np.where((activity == BUSY) | (activity >= ISSUE), path.pipe[steps], lanes.CAUSES + activity),
+            "stepActivity": activity,
             "stepStart": path.start[steps],
             "stepCycles": path.cycles[steps],
         }
         header = {"templates": [self._template(n) for n in used.tolist()], "buffers": self._buffers[first:stop]}
-        return _pack(header, columns, ("issue", "lane", "row", "step", "stepRow", "stepStart"))
+        return _pack(header, columns, ("issue", "lane", "row", "step", "stepRow", "stepCore", "stepStart"))
 
     def _describe(self, number: int) -> dict[str, Any]:
         template, cost = self._run.templates[number], self._run.costs[number]

@@ -23,9 +23,17 @@ function bankOf(address) {
   return { group: index % groups, bank: Math.floor(index / groups / rows) % perGroup };
 }
 
+const tensorAt = address => facts.tensors[Math.floor(address / 2 ** 40)] ?? "global memory";
+
+// A copy goes by its tensor, as all copies often share one line.
+function briefly(core, row) {
+  const { op, element: elementSize, operands } = core.instruction(row), far = operands.find(operand => operand.global);
+  return elementSize && far && facts.tensors.length ? `${far.write ? "store" : "load"} ${tensorAt(far.start)}` : op;
+}
+
 function operandInWords(core, { global, start, size }, elementSize) {
   if (global) {
-    const name = facts.tensors[Math.floor(start / 2 ** 40)] ?? "global memory", offset = start % 2 ** 40;
+    const name = tensorAt(start), offset = start % 2 ** 40;
     const inElements = elementSize && offset % elementSize === 0;
     return `${name}${inElements ? `[${offset / elementSize}]` : ` + ${number(offset)} B`}, ${sizeOf(size)}`;
   }
@@ -107,5 +115,5 @@ function describe(item, stackDepth = Infinity) {
     element("dd", {}, element("a", { href: `#${anchorOf(frame)}` }, labelOf(frame)), " ", element("code", {}, sourceOf(frame))),
   ]);
   const rows = factsOf(item).map(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]);
-  return [element("h4", {}, headingOf(item)), element("dl", {}, frames.flat(), rows.flat())];
+  return [element("h4", {}, headingOf(item)), element("dl", {}, frames[0], rows.flat(), frames.slice(1).flat())];
 }

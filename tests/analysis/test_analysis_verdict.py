@@ -161,13 +161,13 @@ def test_more_cores():
     assert more.after == pytest.approx(run_tiled(tiles=2, buffers=1, cores=48).cycles, rel=0.05)
 
 
-@pytest.mark.parametrize("buffers", [1, 2])
-def test_fewer_cores_for_a_small_launch(buffers):
+@pytest.mark.parametrize(("blocks", "tiles", "buffers"), [(32, 1, 1), (32, 1, 2), (192, 2, 2)])
+def test_fewer_cores_for_a_small_launch(blocks, tiles, buffers):
     chip = load_chip("910b1").replace({"launch.task_per_core": 100})
-    run = run_tiled(tile=256, tiles=1, cores=32, buffers=buffers, chip=chip)
+    run = run_tiled(tile=256, tiles=tiles, cores=blocks, buffers=buffers, chip=chip)
     (fewer,) = [change for change in analysis.verdict(run).changes if change.cause == "too-many-cores"]
     cores = int(re.search(r"Use (\d+)", fewer.advice)[1])
-    mended = run_tiled(tile=256, tiles=32 // cores, cores=cores, buffers=buffers, chip=chip)
+    mended = run_tiled(tile=256, tiles=blocks * tiles // cores, cores=cores, buffers=buffers, chip=chip)
     assert fewer.task_us == pytest.approx((run.task_us, mended.task_us), rel=0.05)
 
 

@@ -71,9 +71,12 @@ def test_an_earlier_profile_goes_and_nothing_else(command, tmp_path, script):
 
 def test_more_shapes_to_prove_a_removal_on(command, script):
     def advised(line):
-        status, out, _ = command(f"profile --json rows.py {line}")
+        status, out, _ = command(f"profile --json --needless-sync rows.py {line}")
         assert status == 0
-        return "flag" in [change["cause"] for change in json.loads(out)["runs"][0]["verdict"]["changes"]]
+        run = json.loads(out)["runs"][0]
+        found = any("MTE3_MTE2 flag can go" in finding["message"] for finding in run["findings"])
+        assert found == ("flag" in [change["cause"] for change in run["verdict"]["changes"]])
+        return found
 
     assert advised("-- 1") and not advised("--prove-on 2 -- 1") and not advised("-- 1 2")
     command("run rows.py --save wide.run -- 2")

@@ -1,46 +1,61 @@
-"""Follow docs/tutorial.md: run its script, then apply each of its patches in turn."""
+"""Follow docs/tutorial.md from top to bottom: apply its patches, run its commands, and find what it quotes."""
 
 import re
-import runpy
+import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from aicore_sim import analysis, launcher
+from aicore_sim import analysis
+from aicore_sim.cli.main import main
+from aicore_sim.record.run import Run
 
-TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
-
-
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", TUTORIAL.read_text("utf-8"), re.DOTALL | re.MULTILINE)
-
-
-def patched(source, patch):
-    before, after = ("".join(line[1:] for line in patch.splitlines(True) if line[0] in kept) for kept in (" -", " +"))
-    assert source.count(before) == 1
-    return source.replace(before, after)
+ROOT = Path(__file__).parents[2]
+BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-def profiled(source, folder):
-    """The script checks its own numbers."""
-    script, runs = folder / "swiglu.py", []
-    script.write_text(source)
-    with launcher.observed(runs.append):
-        runpy.run_path(str(script))
-    assert not runs[0].findings
-    return analysis.verdict(runs[0])
+def apply(patch):
+    head, *lines = patch.splitlines(True)
+    path = Path(head.removeprefix("--- ").strip())
+    before, after = ("".join(line[1:] for line in lines if line[0] in kept) for kept in (" -", " +"))
+    assert path.read_text().count(before) == 1
+    path.write_text(path.read_text().replace(before, after))
 
 
-def test_following_the_advice_reaches_the_bound(tmp_path):
-    (source,) = blocks("python")
-    first = verdict = profiled(source, tmp_path)
-    for advice, patch in zip(blocks("text")[:-1], blocks("diff"), strict=True):
-        cause = re.search(r"1\. \[([\w-]+)\]", advice)[1]
-        (change,) = [change for change in verdict.changes if change.cause == cause]
-        source = patched(source, patch)
-        verdict = profiled(source, tmp_path)
-        assert verdict.cycles < change.before
-        if change.basis == "estimate":
-            assert verdict.cycles == pytest.approx(change.after, rel=0.05)
-    assert verdict.cycles < first.cycles / 10
-    assert verdict.cycles < 1.2 * verdict.bound_cycles
+def without_figures(text):
+    """Cycles move with the timing model. The words and the source lines must not."""
+    return " ".join(re.sub(r"(?<![:\w.])[-+]?\d[\d,.]*(e[-+]\d+)?", "#", text).split())
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs g++ on PATH")
+def test_the_tutorial(tmp_path, monkeypatch, capfd):
+    shutil.copytree(ROOT / "examples/add_rms_norm", tmp_path / "norm")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("aicore_sim.analysis.report.page.CHARTS", {})  # tested elsewhere, and slow
+    statuses, printed = [], ""
+    for language, text in BLOCKS:
+        if language == "diff":
+            apply(text)
+        elif language == "python":
+            Path("test_norm.py").write_text(text)
+        elif language == "text":
+            for quoted in re.split(r"(?m)^ *\.\.\.$", text):
+                assert without_figures(quoted) in without_figures(printed)
+        elif text.startswith("aicore-sim"):
+            for line in text.splitlines():
+                monkeypatch.setattr(sys, "argv", shlex.split(line))
+                with pytest.raises(SystemExit) as stop:
+                    main()
+                statuses.append(stop.value.code or 0)
+            printed = capfd.readouterr().out
+        else:
+            subprocess.run(text.replace("python", shlex.quote(sys.executable)), shell=True, check=True)
+    assert statuses == [1, 1, 0, 0, 0] and Path("cycles/norm_96x4096.json").is_file()
+
+    before, after = (Run.load(f"{name}/profile.run") for name in ("before", "after"))
+    best = analysis.verdict(before).changes[0]
+    assert best.cause == "scalar-read" and not after.findings
+    assert 0.95 * best.after <= after.cycles < 0.9 * before.cycles
