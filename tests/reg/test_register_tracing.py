@@ -11,6 +11,7 @@ import aicore_sim as sim
 from aicore_sim import asc
 from aicore_sim.isa.reg.function import Loop
 from aicore_sim.lowering.reg import issue, layout
+from aicore_sim.lowering.reg.trace import write_out
 
 
 def works(run):
@@ -193,3 +194,19 @@ def test_a_pure_function_is_traced_once_for_each_set_of_arguments():
     assert calls(reg.vf(pure=True)(add_zero)) == plain
     assert plain[0] == [True, False]
     assert len(traced) == 4
+
+
+def test_a_function_that_is_written_out_has_a_step_for_each_call():
+    @reg.vf
+    def function(p):
+        write_out()
+        every = reg.create_mask(asc.float32)
+        for i in reg.loop(2):
+            x = loaded(p + 64 * i)
+            for _ in range(3):
+                reg.adds(x, x, 1.0, every)
+            reg.store_align(p + 64 * i, x, every)
+
+    data = np.zeros(128, np.float32)
+    (body,) = (each.work.body for each in run_on(function, data).templates if each.op == "vf")
+    assert ([step.op for step in body.steps].count("adds"), len(body.loops), set(data)) == (3, 1, {3})

@@ -27,6 +27,8 @@ _MOST_TRIPS = 65535  # a hardware loop counts in 16 bits
 
 
 class Trace:
+    written_out = False
+
     def __init__(self, core: Core, root: FrameType) -> None:
         self.core = core
         self._root = root  # the frame in which the function began
@@ -58,7 +60,13 @@ class Trace:
         """`form` holds the fields of a Form. `counter` is a Count or Cursor that is read, then moved by `advance`."""
         names = self._names
         try:
-            key = self._place(), self._begun, form, *[register.kind for register in (*results, *operands)]
+            key = (
+                self._place(),
+                self.written_out and len(self._entries),
+                self._begun,
+                form,
+                *[register.kind for register in (*results, *operands)],
+            )
             written = tuple([names.setdefault(register.name, len(names)) for register in results])
             read = tuple([names.setdefault(register.name, len(names)) for register in operands])
         except AttributeError:
@@ -179,6 +187,11 @@ def active() -> Trace:
     if trace is None:
         raise RuntimeError("register calls work only inside a register function: use @asc.reg.vf or asc.reg.scope()")
     return trace
+
+
+def write_out() -> None:
+    """Make each later call of this function a step of its own, even where a Python loop repeats one line."""
+    active().written_out = True
 
 
 class Count:
