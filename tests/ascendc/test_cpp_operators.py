@@ -85,6 +85,21 @@ def test_a_dtype_macro_with_no_parameter_is_the_type_that_all_arrays_share(kerne
         result(loaded, np.zeros(1, np.int8), None)
 
 
+def test_a_dtype_macro_follows_a_torch_tensor_and_a_borrowed_type_is_noted(kernel):
+    torch = pytest.importorskip("torch")
+    out, x = np.zeros(1, np.float32), torch.zeros(1, dtype=torch.bfloat16)
+    loaded = kernel("__gm__ float* out, GM_ADDR x", "out[0] = sizeof(DTYPE_X) + 10 * (ORIG_DTYPE_X == DT_BF16);")
+    assert not any("DTYPE_X" in note for note in sim.launch(loaded, out, x).notes)
+    assert out[0] == 12
+    assert any("No array is named for DTYPE_X" in note for note in sim.launch(loaded, out, bytes(4)).notes)
+
+
+def test_a_parameter_wins_over_a_launch_option_that_came_later(kernel):
+    out = np.zeros(1, np.float32)
+    sim.launch(kernel("__gm__ float* out, int history", "out[0] = history;"), out, history=3)
+    assert out[0] == 3
+
+
 def test_a_global_constant_can_be_copied_within_its_bounds(kernel):
     body = "GlobalTensor<float> table; table.SetGlobalBuffer((__gm__ float*)TABLE + skip);"
     body += LOAD % "table" + "Adds(y, x, 0.5f, 8); in.FreeTensor(x);"

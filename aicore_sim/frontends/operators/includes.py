@@ -60,7 +60,7 @@ class Includes:
     def _locate_for_host(self, includer: Path, name: str) -> Path | None:
         if (utility := _OPBASE_HEADER.fullmatch(name)) and (HEADERS / "opbase" / utility[1]).is_file():
             return HEADERS / "opbase" / utility[1]
-        shared = [base / part for base in self.folder.shared_folders() for part in ("", "op_host")]
+        shared = [base / part for base in self.folder.shared_folders() for part in ("", "op_host", "op_api")]
         operators = filter(
             None, (owner_of(includer), self.folder.path, *(each.path for each in self.folder.dependencies()))
         )

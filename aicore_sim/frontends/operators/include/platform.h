@@ -27,4 +27,24 @@ struct PlatFormInfos {
     }
 };
 
+// Inference has no platform in its context, and asks for the chip's name in this way.
+struct PlatformInfo {
+    struct {
+        std::string short_soc_version;
+    } str_info;
+};
+
+struct OptionalInfo {
+    std::string soc_version;
+};
+
+struct PlatformInfoManager {
+    static PlatformInfoManager Instance() { return {}; }
+    uint32_t GetPlatformInfoWithOutSocVersion(PlatformInfo& platform, OptionalInfo& optional) const {
+        PlatFormInfos().GetPlatformRes("version", "Short_SoC_version", platform.str_info.short_soc_version);
+        PlatFormInfos().GetPlatformRes("version", "SoC_version", optional.soc_version);
+        return 0;
+    }
+};
+
 }  // namespace fe
