@@ -152,7 +152,11 @@ class Driver(HostLink):
     def _announce(self, layout: int) -> None:
         if self.before_tiling and layout and layout != self._announced:
             self._announced = layout
-            self.before_tiling(layouts_of(self.child.program).struct(layout))
+            try:
+                struct = layouts_of(self.child.program).struct(layout)
+            except ValueError:  # it has bit-fields, so it stays plain bytes
+                return
+            self.before_tiling(struct)
 
     def _register_tiling(self, _link: CoreLink, layout: int) -> None:
         self._announce(layout)

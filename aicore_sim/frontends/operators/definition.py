@@ -31,7 +31,6 @@ class Parameter(msgspec.Struct):
     type_from: str = ""  # the input that it follows
     shape_from: str = ""
     value_dependent: bool = False
-    scalar: bool = False
     initial: list[float] = []  # what an output is filled with before the launch
     computed_shape: bool = False  # the kernel decides it
 

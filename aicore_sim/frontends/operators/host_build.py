@@ -21,7 +21,7 @@ from aicore_sim.frontends.operators.includes import HEADERS, Includes, naming_or
 from aicore_sim.frontends.operators.library import declarations
 
 _RUNTIME = [HEADERS.with_name("runtime") / f"{name}.cpp" for name in ("types", "channel", "definitions", "main")]
-_SHARED_HEADERS = ("bridge.h", "platform_types.h", "template_constants.h")
+_SHARED_HEADERS = ("bridge.h", "platform_types.h", "secure_c.h", "template_constants.h")
 _OPTIONS = [
     *("-std=gnu++17", "-w", "-fmax-errors=8", "-fdiagnostics-plain-output", "-fpermissive", "-Wno-narrowing"),
     *("-O0", "-g1", "-gdwarf-4", "-fno-pie", "-fwrapv", "-pipe", "-ffunction-sections", "-fdata-sections"),
@@ -109,8 +109,7 @@ def _definer(symbol: str, sources: Iterable[Path]) -> Path | None:
 @functools.cache
 def _toolkit_key() -> str:
     files = [*sorted(HEADERS.glob("*.h")), *_RUNTIME, *(INCLUDE / "aicore" / name for name in _SHARED_HEADERS)]
-    compiler = os.stat(find("g++"))  # a precompiled header serves one compiler only
-    return digest([path.read_bytes() for path in files], _OPTIONS, compiler.st_size, compiler.st_mtime)
+    return digest([path.read_bytes() for path in files], _OPTIONS)
 
 
 def _run(arguments: Sequence[str | Path], scratch: str) -> str | None:
@@ -120,11 +119,13 @@ def _run(arguments: Sequence[str | Path], scratch: str) -> str | None:
 
 def _own_part(name: str, arguments: Sequence[str | Path], scratch: str) -> Path:
     """Our header or runtime, built at the first use."""
-    if found := cache.find(f"{_toolkit_key()}.{name}"):
+    compiler = os.stat(find("g++"))  # a precompiled header serves one compiler only
+    kept = f"{digest(_toolkit_key(), compiler.st_size, compiler.st_mtime)}.{name}"
+    if found := cache.find(kept):
         return found
     if errors := _run([*_OPTIONS, *arguments, "-o", Path(scratch, name)], scratch):
         raise explain(errors, Sources([], []))
-    return cache.keep(Path(scratch, name), f"{_toolkit_key()}.{name}")
+    return cache.keep(Path(scratch, name), kept)
 
 
 def _with_toolkit(scratch: str) -> list[str | Path]:

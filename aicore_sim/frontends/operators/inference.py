@@ -43,7 +43,8 @@ def signatures(definition: Definition, arguments: Arguments, formats: Mapping[st
 def _signature(
     definition: Definition, column: int, given: list[int | None], formats: Mapping[str, str]
 ) -> Signature | None:
-    signature, by_name = Signature(column, [], []), {}
+    signature = Signature(column, [], [])
+    by_name: dict[str, int] = {}
     for parameter, number in zip(definition.parameters, given, strict=True):
         follows = parameter.type_from in by_name
         types = [by_name[parameter.type_from]] if follows else parameter.types_in(column) or [number or 0]
@@ -96,26 +97,35 @@ class Inference:
 
     def _choose(self, candidates: list[Signature]) -> Signature:
         """Where the inputs leave an output's type open, inference decides, or else the first input's type does."""
-        first, count = candidates[0], len(self.definition.inputs)
-        wanted = {count + place: first.types[0] for place, _ in self._open_outputs()}
-        is_open = any(
-            len({each.types[index] for each in candidates}) > 1 or self.definition.parameters[index].any_type
-            for index in wanted
-        )
-        if is_open and self.functions.infers_types:
-            node = self._node(first)
-            for place, _ in self._open_outputs():
-                for tensor in node.outputs[place]:
-                    tensor.type = UNDEFINED
-            inferred = iter(run_step(self.program, "types", node, Types).types)
-            for place, group in enumerate(node.outputs):
-                if (types := list(itertools.islice(inferred, len(group)))) and types[0] != UNDEFINED:
-                    wanted[count + place] = types[0]
-        best = max(candidates, key=lambda each: sum(each.types[index] == kind for index, kind in wanted.items()))
-        for place, parameter in self._open_outputs():
-            if parameter.any_type and wanted[count + place] in parameter.types:
-                best.types[count + place] = wanted[count + place]
+        count = len(self.definition.inputs)
+        choices: dict[int, set[int]] = {}
+        for place, output in self._open_outputs():
+            kinds = set(output.types) if output.any_type else {each.types[count + place] for each in candidates}
+            choices |= {place: kinds} if len(kinds) > 1 else {}
+        inferred = self._infer_types(candidates[0]) if choices and self.functions.infers_types else {}
+        wanted = {place: inferred.get(place, candidates[0].types[0]) for place in choices}
+        best = max(candidates, key=lambda each: sum(each.types[count + n] == kind for n, kind in wanted.items()))
+        for place, kind in wanted.items():
+            output = self.definition.outputs[place]
+            if place in inferred and kind not in choices[place] & ELEMENT_TYPES.keys():
+                declared = ", ".join(map(type_name, sorted(choices[place])))
+                raise TypeError(
+                    f"the type inference of {self.definition.name} makes {output.name} {type_name(kind)}, "
+                    f"and for these inputs it is declared as {declared}: pass an array as {output.name}="
+                )
+            if output.any_type and kind in choices[place]:
+                best.types[count + place] = kind
         return best
+
+    def _infer_types(self, signature: Signature) -> dict[int, int]:
+        """By each output's place, for those that it sets."""
+        node = self._node(signature)
+        for place, _ in self._open_outputs():
+            for tensor in node.outputs[place]:
+                tensor.type = UNDEFINED
+        places = (place for place, group in enumerate(node.outputs) for _ in group)
+        types = zip(places, run_step(self.program, "types", node, Types).types, strict=True)
+        return {place: kind for place, kind in reversed(list(types)) if kind != UNDEFINED}
 
     def _node(self, signature: Signature) -> Node:
         kinds = iter(zip(signature.types, signature.formats, strict=True))

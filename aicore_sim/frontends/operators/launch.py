@@ -41,7 +41,7 @@ class TiledKernel:
     changes: Mapping[str, Any]
     names: list[str]
     fresh: Collection[str]  # the outputs that we allocated, and that start with nothing in them
-    partly_written: Collection[str]  # those of them whose shape the kernel decides
+    filled: Collection[str]  # those that the kernel should write in full
 
     @contextlib.contextmanager
     def bind(self, setup: Setup, args: tuple[Argument, ...], kwargs: dict[str, Any]) -> Iterator[Callable[[], None]]:
@@ -81,7 +81,7 @@ class TiledKernel:
         for name, argument in zip(self.names, args, strict=True):
             for label, array in named_arrays(name, argument).items():
                 is_fresh = name in self.fresh
-                setup.map(array, label, fresh=is_fresh, result=is_fresh and name not in self.partly_written)
+                setup.map(array, label, fresh=is_fresh, result=name in self.filled)
             values[f"{name}_ref" if name in values else name] = argument
         workspace = np.zeros(_user_workspace(sum(self.tiling.workspaces)), np.uint8)
         for name, array, is_fresh in (("workspace", workspace, True), ("tiling", data.memory, False)):

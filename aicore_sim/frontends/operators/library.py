@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import re
-from collections.abc import Callable
 from typing import Any, cast
 
-from aicore_sim.asc import adv  # noqa: F401  (importing the library declares its calls)
-from aicore_sim.calls.declare import CALLS, ENUMS, STRUCTS, Struct
-from aicore_sim.frontends.ascendc import decoding, generator
+from aicore_sim.calls.declare import ENUMS, STRUCTS
+from aicore_sim.frontends.ascendc import decoding, generator, table
 from aicore_sim.frontends.ascendc.link import encode
-from aicore_sim.frontends.ascendc.signatures import Overload, bound, overloads
 from aicore_sim.frontends.ascendc.text import IDENTIFIER
 
 _FUNCTION = re.compile(r"Get\w+(?:TmpSize|TmpBufferFactorSize|Till?ingInfo)|\w+TilingFunc|IsBasicBlockIn\w+")
@@ -19,17 +15,13 @@ _FUNCTION = re.compile(r"Get\w+(?:TmpSize|TmpBufferFactorSize|Till?ingInfo)|\w+T
 
 def declarations(code: str, arch: str) -> str:
     """C++ for those of its functions and tiling records that this code mentions, and for the types that they take."""
-    mentioned = set(IDENTIFIER.findall(code))
-    functions = [
-        generator.function(name, f"{name}:{number}", overload)
-        for name in sorted(filter(_FUNCTION.fullmatch, mentioned))
-        for number, overload in enumerate(_overloads_of(name))
-    ]
-    records = sorted(
-        each.name for each in _library_structs() if each.name.endswith("Tiling") and each.name in mentioned
-    )
+    mentioned, spellings = set(IDENTIFIER.findall(code)), table._basic_spellings()
+    called = sorted(filter(_FUNCTION.fullmatch, mentioned & spellings.keys()))
+    functions = [table._functions(name, spelling) for name in called for spelling in spellings[name]]
+    known = {each.name: each for kind, each in STRUCTS.items() if ".library." in kind.__module__}
+    records = sorted(name for name in mentioned & known.keys() if name.endswith("Tiling"))
     needed = {*records, *IDENTIFIER.findall(" ".join(functions))}
-    structs = [generator.struct(each) for each in _library_structs() if each.name in needed]
+    structs = [generator.struct(known[name]) for name in sorted(needed & known.keys())]
     needed.update(IDENTIFIER.findall(" ".join(structs)))
     enums = sorted(generator.enumeration(each) for each in ENUMS.values() if each.name in needed)
     usings = "".join(f"using AscendC::{name};" for name in records)
@@ -40,20 +32,4 @@ def declarations(code: str, arch: str) -> str:
 
 def answer(tokens: list[str], words: list[int]) -> bytes:
     """These calls name no tensor, so they need no link to a core."""
-    name, _, number = tokens[0].partition(":")
-    target = bound(_overloads_of(name)[int(number)])
-    hooks: dict[str, Callable[..., Any]] = {tokens[0]: lambda _link, *arguments: target(*arguments)}
-    return encode(decoding.action(tokens, hooks)(cast(Any, None), iter(words).__next__))
-
-
-@functools.cache
-def _overloads_of(name: str) -> list[Overload]:
-    """A cached build holds their numbers, so the order must not depend on which module was imported first."""
-    spellings = [each for declaration in CALLS.values() for each in declaration.spellings if name in each.names]
-    return [form for each in sorted(spellings, key=lambda each: each.target.__module__) for form in overloads(each)]
-
-
-def _library_structs() -> list[Struct]:
-    return sorted(
-        (each for kind, each in STRUCTS.items() if ".library." in kind.__module__), key=lambda each: each.name
-    )
+    return encode(decoding.action(tokens, {})(cast(Any, None), iter(words).__next__))

@@ -113,7 +113,7 @@ class Operator:
         recipe = KernelRecipe(
             self._includes, self._defines, definition, signature, registry.structs, tiling.key, chip.arch
         )
-        kernel = TiledKernel(name, recipe, tiling, changes, tensors.names, tensors.fresh, tensors.computed)
+        kernel = TiledKernel(name, recipe, tiling, changes, tensors.names, tensors.fresh, tensors.filled)
         if not builds_with_auto_sync(self._includes.folder, name, declared.soc_for(chip) or ""):
             options.setdefault("auto_sync", False)
         run = launcher.launch(kernel, *tensors.arguments, chip=chip, cores=tiling.blocks, **options)

@@ -71,7 +71,7 @@ def _by_name(result: Any, definition: Definition) -> dict[str, Array]:
         if len(items) > len(outputs):
             raise ValueError(f"the reference returns {len(items)} arrays, and the outputs are {', '.join(outputs)}")
         result = dict(zip(outputs, items, strict=False))
-    expected = {}
+    expected: dict[str, Array] = {}
     for name, value in result.items():
         if name not in outputs:
             raise ValueError(f"the reference returns {name!r}, and the outputs are {', '.join(outputs)}")

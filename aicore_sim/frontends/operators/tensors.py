@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class Tensors:
     arguments: list[Argument] = field(default_factory=list)
     fresh: set[str] = field(default_factory=set)
     computed: list[str] = field(default_factory=list)  # the outputs whose shape the kernel decides
+    filled: set[str] = field(default_factory=set)  # those that it should write in full
     _outputs: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
@@ -52,7 +54,10 @@ class Tensors:
             for array in arrays if parameter.initial and parameter.name not in given.inputs else ():
                 array[...] = parameter.initial[min(signature.column, len(parameter.initial) - 1)]
             tensors._outputs |= named_arrays(parameter.name, tensors._add(parameter, arrays))
-            tensors.computed += [parameter.name] * inference.has_computed_shape(place)
+            if inference.has_computed_shape(place):
+                tensors.computed.append(parameter.name)
+            elif parameter.option != Option.OPTIONAL:
+                tensors.filled.add(parameter.name)
         if tensors.computed:
             tensors.names.append(_SHAPES)
             tensors.arguments.append(np.zeros((len(tensors.computed), _SHAPE_WORDS), np.uint64))
@@ -67,7 +72,7 @@ class Tensors:
         """Every declared output, and then any input that the kernel changed."""
         outputs = Outputs(self._outputs | {name: array for name, array in written.items() if name not in self._outputs})
         if (table := outputs.pop(_SHAPES, None)) is not None:
-            rows = (
+            rows: Any = (
                 table if table[0, 0] & _WIDE else table.reshape(-1).view(np.uint32)[: table.size].reshape(table.shape)
             )
             for name, (rank, *sizes) in zip(self.computed, rows.tolist(), strict=True):

@@ -125,8 +125,6 @@ struct OpParamDef : Described<OpParamDef> {
     OpParamDef& Format(const std::vector<ge::Format>& formats);
     OpParamDef& FormatList(const std::vector<ge::Format>& formats) { return Format(formats).set("any_format", true); }
     OpParamDef& ValueDepend(Option, DependScope = {}) { return set("value_dependent", true); }
-    OpParamDef& Scalar() { return set("scalar", true); }
-    OpParamDef& ScalarList() { return Scalar(); }
     OpParamDef& InitValue(uint64_t value) { return set("initial", std::vector<double>{double(value)}); }
     OpParamDef& InitValue(const ScalarVar& value) { return InitValue(std::vector<ScalarVar>{value}); }
     OpParamDef& InitValue(const std::vector<ScalarVar>& values);
@@ -140,6 +138,8 @@ struct OpParamDef : Described<OpParamDef> {
     OpParamDef& FormatForBinQuery(const std::vector<ge::Format>&) { return *this; }
     AICORE_IGNORED(OpParamDef, AutoContiguous)
     AICORE_IGNORED(OpParamDef, IgnoreContiguous)
+    AICORE_IGNORED(OpParamDef, Scalar)
+    AICORE_IGNORED(OpParamDef, ScalarList)
     AICORE_IGNORED(OpParamDef, To)
     AICORE_IGNORED(OpParamDef, Version)
     AICORE_IGNORED(OpParamDef, Comment)

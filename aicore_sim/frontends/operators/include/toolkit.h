@@ -28,10 +28,10 @@
 #include <vector>
 
 #include "aicore/bridge.h"
+#include "aicore/secure_c.h"
 #include "contexts.h"
 #include "op_def.h"
 #include "reporting.h"
-#include "secure_c.h"
 #include "template_keys.h"
 #include "tiling_data.h"
 
