@@ -52,15 +52,9 @@ class BinaryConfig:
 
 constant("DEFAULT_BINARY_CONFIG", BinaryConfig())
 
-ScalarIndex = Annotated[
-    Template[int], Cpp("const BinaryConfig&", "DEFAULT_BINARY_CONFIG", convert=lambda each: each.scalar_tensor_index)
-]
-_Algorithm = Annotated[
-    Template[bool],
-    Cpp("const $NameConfig&", "DEFAULT_$NAME_CONFIG", convert=lambda each: "FTZ_FALSE" in each.algo.name),
-]
-
-
+ScalarIndex = Annotated[Template[int], Cpp("const BinaryConfig&", "DEFAULT_BINARY_CONFIG", sent="{}.scalarTensorIndex")]
+_KEEPS = " || ".join(f"{{0}}.algo == $NameAlgo::{name}" for name in _ALGORITHMS if name.endswith("FALSE"))
+_Algorithm = Annotated[Template[bool], Cpp("const $NameConfig&", "DEFAULT_$NAME_CONFIG", sent=_KEEPS)]
 _Source = Annotated[LocalTensor | float, Cpp("const LocalTensor<T>&")]
 SCALAR_HEAD = ("P", "is_set_mask", "scalar_index")
 

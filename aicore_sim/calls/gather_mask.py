@@ -12,10 +12,10 @@ import numpy as np
 from aicore_sim.calls.declare import call, constant, enumeration, struct
 from aicore_sim.calls.parameters import (
     Cpp,
+    LenientStride8,
     LocalT,
     LocalU,
     Out,
-    Stride8,
     Stride16,
     Uint8,
     Uint16,
@@ -66,10 +66,10 @@ constant("defaultGatherMaskMode", GatherMaskMode.DEFAULT)
 class GatherMaskParams:
     """Strides run from start to start, in 32-byte blocks."""
 
-    src0_block_stride: Stride8 = 1
+    src0_block_stride: LenientStride8 = 1
     repeat_times: Annotated[Uint16, Field(16), Cpp(default="0")] = 1
     src0_repeat_stride: Annotated[Stride16, Cpp(default="8")] = 0
-    src1_repeat_stride: Annotated[Stride8, Cpp(default="8")] = 0
+    src1_repeat_stride: Annotated[LenientStride8, Cpp(default="8")] = 0
 
 
 class _Shape(NamedTuple):

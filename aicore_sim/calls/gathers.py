@@ -10,12 +10,12 @@ import numpy as np
 
 from aicore_sim.calls.declare import call, struct
 from aicore_sim.calls.parameters import (
+    LenientStride8,
     LocalBytes,
     LocalT,
     LocalWords,
     Mask,
     Repeats,
-    Stride8,
     Stride16,
     Uint8,
     Uint16,
@@ -50,7 +50,7 @@ _STRIDES = {"the field": Field(16), "repeat_stride": Field(16, "make one call fo
 class GatherRepeatParams:
     """The strides of `gatherb`'s destination, in 32-byte blocks."""
 
-    dst_blk_stride: Stride8 = 1
+    dst_blk_stride: LenientStride8 = 1
     dst_rep_stride: Stride16 = 8
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from aicore_sim.calls.arithmetic import adds
 from aicore_sim.calls.declare import call
 from aicore_sim.calls.parameters import (
+    LenientStride8,
     LocalT,
     Mask,
     OwnScalar,
     Repeats,
-    Stride8,
     Stride16,
     Uint32,
 )
@@ -41,7 +41,7 @@ _TAKES = Takes(FLOATS | {dt.int16, dt.int32}, FLOATS | dt.SIGNED, EVERY_TYPE - W
 def create_vec_index(dst: LocalT, first_value: OwnScalar, count: Uint32) -> None: ...
 @overload
 def create_vec_index(dst: LocalT, first_value: OwnScalar, mask: Mask, repeat_times: Repeats,
-                     dst_blk_stride: Stride16 = ..., dst_rep_stride: Stride8 = ...) -> None: ...
+                     dst_blk_stride: Stride16 = ..., dst_rep_stride: LenientStride8 = ...) -> None: ...
 # fmt: on
 @call("CreateVecIndex", takes=_TAKES, template=("P",))  # type: ignore[misc]
 def create_vec_index(
@@ -50,7 +50,7 @@ def create_vec_index(
     count: Any = None,
     repeat_times: int | None = None,
     dst_blk_stride: Stride16 = 1,
-    dst_rep_stride: Stride8 = 8,
+    dst_rep_stride: LenientStride8 = 8,
     *,
     mask: Any = None,
 ) -> None:

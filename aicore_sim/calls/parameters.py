@@ -73,4 +73,5 @@ OwnScalar = Annotated[Any, Cpp("const S&", sent='::aicore::scalar<P, T>("$Name",
 AnyScalar = Annotated[OwnScalar, Cpp(sent='::aicore::scalar<P, T, ON_REGISTERS>("$Name", {})')]
 Repeats = Annotated[Uint8, REPEATS]
 Stride8 = Annotated[Uint8, Field(8, "make one call for each repeat, or bring the rows closer together")]
+LenientStride8 = Annotated[Uint8, Field(8, "make one call for each block or repeat", stops_python=False)]
 Stride16 = Annotated[Uint16, Field(16, "make one call for each block or repeat")]

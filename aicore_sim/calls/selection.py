@@ -125,7 +125,9 @@ def _build_compare(
 ) -> Template:
     builder = Builder(core, "compare" if scalar_at < 0 else "compare_scalar")
     lanes = builder.lanes(form, width_of(next(each.dtype for each in sources if each is not None)))
-    form = builder.fit_strides(form, lanes, stride_fields(BinaryRepeatParams if scalar_at < 0 else UnaryRepeatParams))
+    form = builder.fit_strides(
+        form, lanes, stride_fields(BinaryRepeatParams if len(form.strides) == 6 else UnaryRepeatParams)
+    )
     if core.traits.compares_whole_repeats and dst is not None:
         repeats = lanes.active // lanes.width if form.kind == "count" else lanes.repeats
         if form.kind == "count" and not lanes.full:

@@ -15,18 +15,18 @@ class Field(NamedTuple):
 
     bits: int
     fix: str = "split the call"
+    stops_python: bool = True  # C++ cuts the value without a word, and so its run always goes on
 
     def cut(self, value: int) -> int:
         return int(value) % (1 << self.bits)
 
     def fault(self, core: Core, name: str, value: int, field: str = "the field") -> Fault:
-        """C++ cuts the value without a word, and so the run goes on. Python has no such conversion: it stops here."""
         headline = (
             f"{name} is {value}, and {field} has {self.bits} bits, for 0 to {(1 << self.bits) - 1}: "
             f"the chip sees {self.cut(value)}"
         )
         fault = Fault("bounds", "error", headline, "", self.fix)
-        if core.pinned_site < 0:
+        if self.stops_python and core.pinned_site < 0:
             stop(core, fault)
         return fault
 

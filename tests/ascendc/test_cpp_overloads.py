@@ -120,3 +120,15 @@ def test_a_cut_in_the_users_own_parameter_is_followed_and_the_run_goes_on_as_the
     assert "the repeat count is 320" in error.message
     assert "the chip sees 64" in error.message
     np.testing.assert_array_equal(result, np.arange(20480) < 64 * 64)
+
+
+def test_a_config_keeps_subnormals_or_says_which_source_is_the_scalar(kernel):
+    body = f"""{TENSORS} GlobalTensor<float> out; out.SetGlobalBuffer(x);
+        static constexpr ExpConfig exact = {{ExpAlgo::PRECISION_1ULP_FTZ_FALSE}};
+        static constexpr BinaryConfig first = {{0}};
+        CreateVecIndex(b, -100.0f, 16); Exp(a, b, 8); Exp<float, exact>(a[8], b, 8);
+        Subs(a[16], b, b[8], 8); Subs<BinaryDefaultType, true, first>(a[24], b, b[8], 8);
+        PipeBarrier<PIPE_ALL>(); DataCopy(out, a, 32);"""
+    result, steps = np.ones((4, 8), np.float32), np.arange(8)
+    sim.launch(kernel("__gm__ float* x", body), result, chip="950pr")
+    np.testing.assert_array_equal(result, [0 * steps, np.exp(steps - 100.0).astype(np.float32), steps - 8, -8 - steps])

@@ -147,3 +147,11 @@ def test_casts_to_and_from_the_narrow_formats_of_3510(name, wide, mode, expected
     values = np.array([0, 1, 1.4, -2.7, 5.1, 10], wide)
     result, run = on_chip(there_and_back, values, np.zeros(32, np.uint8), chip="950pr")
     assert (result.tolist(), codes(run)) == (expected, [])
+
+
+def test_an_index_stride_that_overflows_its_field_is_named_and_cut():
+    result, run = on_chip(
+        lambda x: asc.create_vec_index(x, 0, 64, 2, 1, 256 + 8), np.zeros(128, np.int32), chip="950pr"
+    )
+    assert "a repeat stride is 264, and dst_rep_stride has 8 bits" in run.errors[0].message
+    assert result.tolist() == list(range(128))
