@@ -42,7 +42,7 @@ _GATHER = Takes(WORDS, moves.MOVABLE, BYTES, Overlap.NONE)
 _SCATTER = Takes(on_3510=moves.MOVABLE, count_only=BYTES, overlap=Overlap.NONE)
 _GATHERB = Takes({dt.uint16, dt.uint32}, moves.MOVABLE, overlap=Overlap.NONE)
 _BILINEAR = Takes({dt.float16}, {dt.float16})
-_STRIDES = {"the field": Field(16), "repeat_stride": Field(16, "make one call for each repeat")}
+_STRIDES = dict.fromkeys(("the block stride", "the field"), Field(16, "make one call for each repeat"))
 
 
 @struct()
@@ -175,7 +175,7 @@ def _build(core: Core, op: str, form: Form, dense: LocalTensor, table: _Table) -
     takes = _SCATTER if scatters else _GATHER
     builder.allow(takes, dtype, form, goes_on=dtype in takes.on(core.arch))
     builder.require_same_dtype(dense, table.target)
-    builder.lanes(form, lanes.width)
+    builder.lanes(form, lanes.width)  # for its findings
     form = builder.fit_strides(form, lanes, _STRIDES)
     bits = dense.reinterpret_cast(dtype.unsigned)
     operand = builder.operand("src" if scatters else "dst", bits, lanes, form.strides, write=not scatters)

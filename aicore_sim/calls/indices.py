@@ -26,7 +26,7 @@ from aicore_sim.isa.work import BLOCK
 from aicore_sim.lowering import flags, moves
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.forms import Form, count_form, repeat_form
-from aicore_sim.lowering.legality import Takes
+from aicore_sim.lowering.legality import Takes, report
 from aicore_sim.lowering.narrowing import fields_of
 from aicore_sim.lowering.templates import Builder, Template, issue, width_of
 from aicore_sim.lowering.tensors import LocalTensor
@@ -64,6 +64,8 @@ def create_vec_index(
     if core.traits.runs_calls_on_registers or template.instruction is None:
         issue(core, template, 0, first_value)
     else:
+        for fault in template.faults:
+            report(core, fault)
         _count_by_adding(core, form, dst, first_value)
 
 

@@ -13,6 +13,7 @@ import pytest
 from aicore_sim import asc
 from aicore_sim.calls.declare import forms_of
 from aicore_sim.calls.families import Binary
+from aicore_sim.frontends.ascendc import table
 
 ROOT = Path(__file__).parents[2]
 
@@ -68,6 +69,12 @@ def test_a_call_without_an_operand_fits_none_of_its_typed_forms():
     for form in forms:
         with pytest.raises(TypeError, match="missing a required argument"):
             form.bind("self", "dst", "src0", 64)
+
+
+def test_every_declaration_can_be_written_in_cpp():
+    """Overloads are written only when a source names them, so a faulty annotation would otherwise wait for a user."""
+    text = table.generate({*table.names(), "Reg"})[1]
+    assert [name for name in ("Add", "DataCopyPad", "LoadAlign", "SoftMax", "asc_add") if f" {name}(" not in text] == []
 
 
 NEW_INSTRUCTION = """

@@ -149,9 +149,8 @@ def test_casts_to_and_from_the_narrow_formats_of_3510(name, wide, mode, expected
     assert (result.tolist(), codes(run)) == (expected, [])
 
 
-def test_an_index_stride_that_overflows_its_field_is_named_and_cut():
-    result, run = on_chip(
-        lambda x: asc.create_vec_index(x, 0, 64, 2, 1, 256 + 8), np.zeros(128, np.int32), chip="950pr"
-    )
+@pytest.mark.parametrize("chip", CHIPS.values())
+def test_an_index_stride_that_overflows_its_field_is_named_and_cut(chip):
+    result, run = on_chip(lambda x: asc.create_vec_index(x, 0, 64, 2, 1, 256 + 8), np.zeros(128, np.int32), chip=chip)
     assert "a repeat stride is 264, and dst_rep_stride has 8 bits" in run.errors[0].message
     assert result.tolist() == list(range(128))

@@ -87,6 +87,11 @@ def takes_fields(name: str) -> bool:
     return any(each.has_fields for form in forms for each in form.parameters)
 
 
+def overloads_named(name: str) -> str:
+    """The C++ of all that ``AscendC`` has under this name."""
+    return "\n".join(_functions(name, number) for number in _basic_spellings().get(name, ()))
+
+
 @functools.cache
 def _basic_spellings() -> dict[str, list[int]]:
     found = defaultdict(list)
