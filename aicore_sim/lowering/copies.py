@@ -133,7 +133,9 @@ def _build(core: Core, local: LocalTensor, remote: GlobalTensor, storing: bool, 
         effect = copies.load(local.address, ub, gm)
     else:
         effect = copies.padded_load(local.address, padded, shape.left, ub, gm, dtype)
-        if not shape.filler_is_set:
+        # With no padding asked for, the manual fills with the row's first element. Kernels broadcast that way.
+        broadcasts = data == dtype.size and not (shape.left or shape.right)
+        if not (shape.filler_is_set or broadcasts):
             unspecified = _filler(local.address, padded, shape.left, data)
     bypass = remote.bypass_writes if storing else remote.bypass_reads
     work = Transfer(storing, gm.number, gm.length, gm.pitch, bypass, atomic[0] if atomic else "")

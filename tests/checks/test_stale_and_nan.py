@@ -93,3 +93,18 @@ def test_the_overflow_inside_a_sigmoid_is_a_note():
 
     assert only(launch(through, *with_value(100, 3), sigmoid), "overflow").severity == "note"
     assert only(launch(through, *with_value(100, 3, np.float16), sigmoid), "overflow").severity == "warning"
+
+
+@pytest.mark.parametrize("length", [1, 2])
+def test_a_row_of_one_element_is_broadcast_over_its_block(length):
+    @asc.jit
+    def kernel(x, out):
+        asc.data_copy_pad(ub(0), gm(x), asc.DataCopyExtParams(2, 4 * length), asc.DataCopyPadExtParams(asc.float32))
+        sync("MTE2_MTE3")
+        asc.data_copy(gm(out), ub(0), 16)
+
+    run = launch(kernel, ramp(4), out := zeros(16))
+    if length == 1:
+        assert not run.findings and out.tolist() == [1] * 8 + [2] * 8
+    else:
+        assert "filler" in only(run, "undefined").message
