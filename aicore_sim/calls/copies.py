@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from operator import index as whole_number
 from typing import Annotated, Any, overload
@@ -60,7 +61,7 @@ def data_copy(
     """Copy a count of elements, rounded down to 32 bytes; or rows, slices or a matrix, as a struct describes them."""
     params = count if count is not None else repeat_params or intri_params or named.pop("slice_list1", None)
     if hasattr(params, "__index__") and not (more or named):
-        copies.copy(current(), dst, src, Shape("data_copy", 1, whole_number(params) * src.dtype.bits // 8))
+        copies.copy(current(), dst, src, _one_row(whole_number(params) * src.dtype.bits // 8))
     elif type(params) is DataCopyParams:
         core = current()
         rows, length, src_gap, dst_gap = _fields(core, params)
@@ -73,6 +74,11 @@ def data_copy(
         params.copy(dst, src)
     else:
         raise TypeError("data_copy takes a whole count or a DataCopyParams; DataCopyExtParams is for data_copy_pad")
+
+
+@functools.lru_cache(maxsize=1024)
+def _one_row(length: int) -> Shape:
+    return Shape("data_copy", 1, length)
 
 
 def _fields(core: Core, params: DataCopyParams) -> Sequence[int]:

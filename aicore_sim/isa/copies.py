@@ -51,7 +51,11 @@ def load(ub_address: int, ub: Rows, gm: Rows) -> Effect:
     def effect(memory: Memory, address: int, _value: Any) -> None:
         ub.view(memory.ub, ub_address)[...] = gm.in_gm(memory, address)
 
-    return effect
+    def one_row(memory: Memory, address: int, _value: Any) -> None:
+        memory.ub[place] = with_padding(memory.gm, address, length)
+
+    length, place = gm.length, slice(ub_address, ub_address + gm.length)
+    return one_row if gm.number == 1 else effect
 
 
 def padded_load(ub_address: int, padded: Rows, left: int, ub: Rows, gm: Rows, dtype: DataType) -> Effect:
@@ -87,4 +91,8 @@ def store(ub_address: int, ub: Rows, gm: Rows, atomic: tuple[str, DataType] | No
             write(gm.view(padded, 0), source)
             target[...] = padded[: len(target)]
 
-    return effect
+    def one_row(memory: Memory, address: int, _value: Any) -> None:
+        target = memory.gm.view(address, extent)
+        target[...] = memory.ub[ub_address : ub_address + len(target)]
+
+    return one_row if gm.number == 1 and atomic is None else effect

@@ -23,6 +23,7 @@ from aicore_sim.lowering.tensors import GlobalTensor, LocalTensor
 
 _ON_2201 = dt.EVERY_TYPE - {dt.float8_e4m3fn, dt.float8_e5m2, dt.complex64}
 TAKES = Takes(_ON_2201, dt.EVERY_TYPE)
+_LOAD, _STORE = (LocalTensor, GlobalTensor), (GlobalTensor, LocalTensor)
 MAX_ROWS = 4095
 _MAX_ROW_BYTES = (1 << 21) - 1
 
@@ -55,10 +56,10 @@ def copy_in_loops(core: Core, dst: Any, src: Any, shape: Shape, filler: Any = No
 
 def copy(core: Core, dst: Any, src: Any, shape: Shape, filler: Any = None) -> None:
     kinds = type(dst), type(src)
-    if kinds == (LocalTensor, GlobalTensor):
+    if kinds == _LOAD:
         local, remote, storing = dst, src, False
         key: tuple[Any, ...] = shape, dst.key, src.bypass_reads, src.dtype
-    elif kinds == (GlobalTensor, LocalTensor):
+    elif kinds == _STORE:
         local, remote, storing = src, dst, True
         key = shape, src.key, dst.bypass_writes, core.control.atomic, dst.dtype
     elif kinds == (LocalTensor, LocalTensor):

@@ -76,7 +76,7 @@ class LocalTensor(_Tensor):
         return _new(LocalTensor).point(dtype, address, length, self.limit, self.position, self.slot, self.base)
 
     def __getitem__(self, index: int | slice) -> LocalTensor:
-        return self.view(_first_element(index) * self.dtype.bits // 8, self.dtype)
+        return self.view((index if type(index) is int else _first_element(index)) * self.dtype.bits // 8, self.dtype)
 
     def __call__(self, index: int) -> Any:
         return self.get_value(index)
@@ -210,7 +210,7 @@ class GlobalTensor(_Tensor):
         return view
 
     def __getitem__(self, index: int | slice) -> GlobalTensor:
-        return self.view(_first_element(index) * self.dtype.bits // 8, self.dtype)
+        return self.view((index if type(index) is int else _first_element(index)) * self.dtype.bits // 8, self.dtype)
 
     def __call__(self, offset: int) -> Any:
         return self.get_value(offset)
