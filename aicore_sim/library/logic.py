@@ -13,7 +13,7 @@ from aicore_sim.isa import dtypes
 from aicore_sim.library import basic, reg, rules
 from aicore_sim.library.elementwise.families import host_functions, reuse_config
 from aicore_sim.library.parameters import Scratch
-from aicore_sim.library.steps.registers import load_spread
+from aicore_sim.library.steps.registers import in_registers, load_spread
 from aicore_sim.library.steps.units import ceil_div
 from aicore_sim.lowering.legality import Takes
 
@@ -65,7 +65,7 @@ def _declared(name: str, function: Any, summary: str, takes: Takes, form: Any, c
     return call(name, takes=takes, forms=[form], retype={"config": config}, template=["config"], **options)(function)
 
 
-@reg.vf(pure=True)
+@in_registers
 def _combine_bits(operation: Any, count: int, dst: Pointer, *sources: Pointer) -> None:
     values, lanes = [Register(dst.dtype) for _ in sources], reg.lanes(dst.dtype)
     for i in reg.loop(ceil_div(count, lanes)):
@@ -105,7 +105,7 @@ bitwise_xor = _bitwise("BitwiseXor", reg.xor, "src0 ^ src1.")
 bitwise_not: _OfOne = _declared("BitwiseNot", _bitwise_not, "~src.", _INTEGERS, _same_one, reuse_config("BitwiseNot"))
 
 
-@reg.vf(pure=True)
+@in_registers
 def _decide(test: Test, count: int, dst: Pointer, fixed: int, *sources: Any) -> None:
     """dst = 1 where the test holds, and 0 elsewhere. Source number `fixed` is a number, or has one element."""
     dtype = sources[fixed == 0].dtype
@@ -227,7 +227,7 @@ is_finite = _test(
 )
 
 
-@reg.vf(pure=True)
+@in_registers
 def _choose(count: int, dst: Pointer, condition: Pointer, *sources: Any) -> None:
     values, lanes, holds = [Register(dst.dtype) for _ in sources], reg.lanes(dst.dtype), reg.MaskReg()
     truths, answer = Register(_bits(dst.dtype)), Register(dst.dtype)

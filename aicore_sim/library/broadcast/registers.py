@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from aicore_sim.isa.instruction import S, V
 from aicore_sim.library import basic, reg, rules
-from aicore_sim.library.steps.registers import load_spread
+from aicore_sim.library.steps.registers import in_registers, load_spread
 from aicore_sim.library.steps.strided import order
 from aicore_sim.library.steps.units import BLOCK_BYTES, ceil_div
 
@@ -42,7 +42,7 @@ def _indices(dst: Tensor, columns: int, in_row: bool, tmp: Tensor | None) -> Ten
     return table
 
 
-@reg.vf(pure=True)
+@in_registers
 def _number_lanes(table: Pointer, columns: int, in_row: bool) -> None:
     """Give each lane the number of its row, or its place in that row."""
     lane, length, row = (Register(table.dtype) for _ in range(3))
@@ -56,7 +56,7 @@ def _number_lanes(table: Pointer, columns: int, in_row: bool) -> None:
     reg.store_align(table, row, every)
 
 
-@reg.vf(pure=True)
+@in_registers
 def _gather_rows(dst: Pointer, src: Pointer, table: Pointer, rows: int, columns: int, is_same: bool) -> None:
     """A register holds several rows. With `is_same` they all come from the one row of src."""
     x, index, moved = (Register(dst.dtype) for _ in range(3))
@@ -78,7 +78,7 @@ def _gather_rows(dst: Pointer, src: Pointer, table: Pointer, rows: int, columns:
     reg.store_unalign_post(cursor, stream, 0)
 
 
-@reg.vf(pure=True)
+@in_registers
 def _gather_blocks(dst: Pointer, src: Pointer, offsets: Pointer, rows: int, columns: int) -> None:
     x, index = Register(dst.dtype), Register(basic.uint32)
     size = reg.lanes(dst.dtype) // columns * columns
@@ -90,7 +90,7 @@ def _gather_blocks(dst: Pointer, src: Pointer, offsets: Pointer, rows: int, colu
     reg.store_align(dst + trips * size, x, reg.update_mask(dst.dtype, rows * columns - trips * size))
 
 
-@reg.vf(pure=True)
+@in_registers
 def _into_blocks(dst: Pointer, src: Pointer, rows: int) -> None:
     x, lanes = Register(dst.dtype), reg.lanes(dst.dtype)
     for i in reg.loop(ceil_div(rows, 8)):
@@ -99,7 +99,7 @@ def _into_blocks(dst: Pointer, src: Pointer, rows: int) -> None:
         reg.store_align(dst + i * lanes, x, mask)
 
 
-@reg.vf(pure=True)
+@in_registers
 def _spread_rows(dst: Pointer, src: Pointer, rows: int, columns: int) -> None:
     x, lanes = Register(dst.dtype), reg.lanes(dst.dtype)
     if rows == 1 or (columns > lanes and columns * dst.dtype.size % BLOCK_BYTES == 0):
@@ -117,7 +117,7 @@ def _spread_rows(dst: Pointer, src: Pointer, rows: int, columns: int) -> None:
     reg.store_unalign_post(cursor, stream, 0)
 
 
-@reg.vf(pure=True)
+@in_registers
 def _copy_rows(dst: Pointer, src: Pointer, rows: int, columns: int) -> None:
     x, last, lanes = Register(dst.dtype), Register(dst.dtype), reg.lanes(dst.dtype)
     if columns > lanes and columns % lanes == 0 and rows > 8:

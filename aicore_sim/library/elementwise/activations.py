@@ -90,7 +90,12 @@ def swiglu(
     temp_buffer: Tensor | None = None,
 ) -> None:
     """src0 * swish(src1, beta)."""
-    _SWIGLU.run(dst, [src0, src1, beta], count, temp_buffer)
+    count = src0.get_size() if count is None else int(count)
+    # On 2201 the vendor's steps take the whole blocks of float32 first, and then the rest.
+    first = count - count % 8 if count > 8 and dst.dtype == basic.float32 and not has_registers() else count
+    _SWIGLU.run(dst, [src0, src1, beta], first, temp_buffer)
+    if first < count:
+        _SWIGLU.run(dst[first:], [src0[first:], src1[first:], beta], count - first, temp_buffer)
 
 
 @call("GetSwiGLUMaxMinTmpSize")

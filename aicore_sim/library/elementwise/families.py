@@ -41,6 +41,7 @@ class Routine:
     in_halves: tuple[str, ...] = ()  # the architectures on which halves are not widened
     takes: Takes = rules.ON_BOTH
     instead: str = ""
+    on_3510: Formula | None = None  # where the steps there are others
 
     def sizes(self, elements: int, type_size: int) -> tuple[int, int]:
         tiles = self.tiles[type_size != 4]
@@ -66,7 +67,8 @@ class Routine:
         else:
             rules.own_steps(name, self.ratios)
         is_kept = dtype.is_int() or (dtype == basic.float16 and basic.get_chip().arch in self.in_halves)
-        evaluate(name, self.formula, dst, arguments, count, tmp, widen=not is_kept, tiles=self.tiles[dtype.size != 4])
+        formula = self.on_3510 if self.on_3510 and operands.has_registers() else self.formula
+        evaluate(name, formula, dst, arguments, count, tmp, widen=not is_kept, tiles=self.tiles[dtype.size != 4])
 
 
 class Unary(Protocol):

@@ -183,6 +183,11 @@ def atanh(x: Value) -> Value:
     return log((x + 1) / (1 - x)) * 0.5
 
 
+def atanh_in_registers(x: Value) -> Value:
+    """There a constant costs nothing."""
+    return log((x + 1) / (as_value(1.0) - x)) * 0.5
+
+
 def cosh(x: Value) -> Value:
     half = exp(abs(x) - math.log(2))
     return half + 0.25 / half

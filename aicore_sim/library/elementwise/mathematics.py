@@ -55,7 +55,7 @@ atan = _function(
     "The inverse tangent.",
     algorithms("Atan", "TAYLOR_EXPANSION POLYNOMIAL_APPROXIMATION", "defaultAtanConfig"),
 )
-ATANH = Routine("Atanh", formulas.atanh, (1, 4))
+ATANH = Routine("Atanh", formulas.atanh, (1, 4), on_3510=formulas.atanh_in_registers)
 atanh = _function(ATANH, "The inverse hyperbolic tangent, which the vendor states for 0.001 < |x| < 0.99.")
 ceil = _function(Routine("Ceil", formulas.ceil, (1, 2), _U), "Round up to a whole number.")
 cos = _function(

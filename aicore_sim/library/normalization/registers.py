@@ -7,7 +7,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from aicore_sim.library import basic, reg
-from aicore_sim.library.steps.registers import after_stores, floats, load_float, load_spread, store_first, store_float
+from aicore_sim.library.steps.registers import (
+    after_stores,
+    floats,
+    in_registers,
+    load_float,
+    load_spread,
+    store_first,
+    store_float,
+)
 from aicore_sim.library.steps.shapes import RowTile
 from aicore_sim.library.steps.units import LANES, ceil_div, power_below
 
@@ -30,7 +38,7 @@ class _Masks:
             yield self.whole * LANES, self.last
 
 
-@reg.vf(pure=True)
+@in_registers
 def rms_norm(
     tile: RowTile, chunk: int, dst: Pointer, src: Pointer, gamma: Pointer, epsilon: float, sums: Pointer
 ) -> None:
@@ -70,7 +78,7 @@ def rms_norm(
         some_rows(rounds * chunk, tail)
 
 
-@reg.vf(pure=True)
+@in_registers
 def layer_norm(
     tile: RowTile,
     dst: Pointer,
@@ -119,7 +127,7 @@ def layer_norm(
             store_float(dst + start + column, x, mask)
 
 
-@reg.vf(pure=True)
+@in_registers
 def mean_and_variance(
     tile: RowTile, means: Pointer, variances: Pointer, src: Pointer, work: Pointer, pitch: int
 ) -> None:
@@ -209,7 +217,7 @@ def _inverse_root(value: Register, every: reg.MaskReg) -> Register:
     return better
 
 
-@reg.vf(pure=True)
+@in_registers
 def normalize(
     tile: RowTile,
     dst: Pointer,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from aicore_sim.library import basic, reg
-from aicore_sim.library.steps.registers import NARROWING, after_stores, load_float
+from aicore_sim.library.steps.registers import NARROWING, after_stores, in_registers, load_float
 from aicore_sim.library.steps.shapes import Reduction, RowTile
 from aicore_sim.library.steps.units import BLOCK_BYTES, ceil_div, power_below, round_up
 
@@ -62,7 +62,7 @@ class _Tree:
         reg.store_unalign_post(cursor, stream, 0)
 
 
-@reg.vf(pure=True)
+@in_registers
 def down_columns(kind: Reduction, rows: int, columns: int, dst: Pointer, src: Pointer, work: Pointer | None) -> None:
     """Without `work`, src is overwritten."""
     tree, left = _Tree(kind, src.dtype, columns), folded_length(rows, work is None)
@@ -91,7 +91,7 @@ def down_columns(kind: Reduction, rows: int, columns: int, dst: Pointer, src: Po
     tree.fold(dst, [work + row * columns for row in range(left)], columns)
 
 
-@reg.vf(pure=True)
+@in_registers
 def along_rows(kind: Reduction, rows: int, columns: int, dst: Pointer, src: Pointer, work: Pointer | None) -> None:
     """Without `work`, the rows of src that exceed a register are overwritten."""
     tree, pitch, registers = _Tree(kind, src.dtype, columns), columns, 1
@@ -192,7 +192,7 @@ def _eight_rows_at_once(tree: _Tree, kind: Reduction, rows: int, blocks: int, ds
     reg.store_unalign_post(cursor, stream, 0)
 
 
-@reg.vf(pure=True)
+@in_registers
 def lane_by_lane(kind: Reduction, rows: int, columns: int, dst: Pointer, src: Pointer) -> None:
     """Along rows, where no instruction reduces a register: products, and the extremes of bytes and of bfloat16."""
     is_product, is_bytes = kind.pairs is basic.mul, src.dtype.size == 1
@@ -226,7 +226,7 @@ def partial_sums_pitch(columns: int, dtype: basic.DataType) -> int:
     return round_up(ceil_div(columns, reg.lanes(dtype)), BLOCK_BYTES // dtype.size)
 
 
-@reg.vf(pure=True)
+@in_registers
 def sum_registers(
     tile: RowTile, to: Pointer, pitch: int, src: Pointer, dtype: basic.DataType, factor: float | None
 ) -> None:

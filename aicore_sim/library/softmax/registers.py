@@ -7,7 +7,15 @@ from typing import Any
 
 from aicore_sim.library import basic, reg
 from aicore_sim.library.steps.operands import carve
-from aicore_sim.library.steps.registers import after_stores, floats, load_float, load_spread, store_first, store_float
+from aicore_sim.library.steps.registers import (
+    after_stores,
+    floats,
+    in_registers,
+    load_float,
+    load_spread,
+    store_first,
+    store_float,
+)
 from aicore_sim.library.steps.shapes import RowTile
 from aicore_sim.library.steps.units import BLOCK_BYTES, BLOCK_FLOATS, LANES, ceil_div, leading_bits
 
@@ -57,7 +65,7 @@ def _slots(blocks: Pointer) -> int:
     return int(BLOCK_BYTES // blocks.dtype.size)
 
 
-@reg.vf(pure=True)
+@in_registers
 def _row_by_row(
     tile: RowTile,
     dst: Pointer,
@@ -132,7 +140,7 @@ def _exponentiate(x: reg.RegTensor, peak: reg.RegTensor, work: Pointer, mask: re
     reg.store_align(work, x, mask)
 
 
-@reg.vf(pure=True)
+@in_registers
 def _two_rows_at_once(
     tile: RowTile, dst: Pointer, src: Pointer, work: Pointer, totals: Pointer, peaks: Pointer
 ) -> None:
@@ -186,7 +194,7 @@ def _two_rows_at_once(
             phase([2 * half])
 
 
-@reg.vf(pure=True)
+@in_registers
 def _short_rows(
     tile: RowTile,
     dst: Pointer,

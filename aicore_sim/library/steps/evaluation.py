@@ -7,8 +7,8 @@ from aicore_sim.library import basic, reg
 from aicore_sim.library.rules import working_space
 from aicore_sim.library.steps import counted, operands
 from aicore_sim.library.steps.expression import Formula, Program, Slot, compile_formula
-from aicore_sim.library.steps.registers import load_float, store_float
-from aicore_sim.library.steps.units import BLOCK_BYTES, ceil_div, round_up, runs
+from aicore_sim.library.steps.registers import in_registers, load_float, store_float
+from aicore_sim.library.steps.units import BLOCK_BYTES, ceil_div, runs
 
 _SMALLEST_CHUNK = 16  # elements: a block of halves
 _REGISTER_NAMES = {"shift_right": "shift_rights"}  # other steps are named as in both APIs
@@ -61,8 +61,7 @@ def _in_memory(
         space = working_space(routine, tmp, dtype.size * needed * _SMALLEST_CHUNK).reinterpret_cast(dtype)
         room = int(operands.byte_size(space) / max(dtype.size * needed, tiles * dst.dtype.size))
         chunk = max(room - room % BLOCK_BYTES, _SMALLEST_CHUNK)
-        pitch = min(chunk, round_up(count, BLOCK_BYTES))
-        temporaries = [space[number * pitch :] for number in range(needed)]
+        temporaries = [space[number * chunk :] for number in range(needed)]
     with counted.counter_mode():
         for start, size in runs(count, chunk):
             if not start or size < chunk:
@@ -87,18 +86,20 @@ def _memory_step(operation: str, target: basic.LocalTensor, *values: Any) -> Non
         counted.step(getattr(basic, operation), target, *values)
 
 
-@reg.vf(pure=True)
+@in_registers
 def _in_registers(program: Program, dtype: basic.DataType, count: int, dst: reg.Pointer, *sources: reg.Pointer) -> None:
-    registers, lanes = [reg.RegTensor(dtype) for _ in range(program.temporaries)], reg.lanes(dtype)
-    left = reg.Count(count)
+    results, lanes, left = [reg.RegTensor(dtype) for _ in program.steps], reg.lanes(dtype), reg.Count(count)
+    for target, (operation, _, given) in zip(results, program.steps, strict=True):
+        if operation == "duplicate":
+            reg.duplicate(target, given[0])
     for i in reg.loop(ceil_div(count, lanes)):
         mask = reg.update_mask(dtype, left)
-        for operation, result, given in program.steps:
-            target = registers[result.number]
+        registers: dict[int, reg.RegTensor] = {}
+        for target, (operation, result, given) in zip(results, program.steps, strict=True):
             values: list[Any] = [
                 (sources if v.is_input else registers)[v.number] if isinstance(v, Slot) else v for v in given
             ]
-            first, *rest = values
+            (first, *rest), registers[result.number] = values, target
             if operation == "load" and dtype == dst.dtype:
                 reg.load_align(target, first + i * lanes)
             elif operation == "load":
@@ -109,7 +110,7 @@ def _in_registers(program: Program, dtype: basic.DataType, count: int, dst: reg.
                 whole = target.reinterpret_cast(basic.int32)
                 reg.cast(whole, first, mask, reg.CastTrait(sat=reg.SatMode.SAT, round_mode=rest[0]))
                 reg.cast(target, whole, mask, reg.CastTrait(round_mode=_TO_WHOLE))
-            else:
+            elif operation != "duplicate":
                 getattr(reg, _REGISTER_NAMES.get(operation, operation))(target, first, *rest, mask)
         if dtype == dst.dtype:
             reg.store_align(dst + i * lanes, target, mask)

@@ -1,11 +1,24 @@
 """What the register functions share: loops, and float32 arithmetic on tensors of float32 or float16."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from aicore_sim.library import basic, reg
+from aicore_sim.lowering.reg.trace import write_out
 
 NARROWING = reg.CastTrait(layout=reg.RegLayout.ZERO, sat=reg.SatMode.NO_SAT, round_mode=basic.RoundMode.CAST_RINT)
+
+
+def in_registers(function: Callable[..., None]) -> Callable[..., None]:
+    """A register function of its arguments alone. Its Python loops stand for code that is written out in full."""
+
+    @functools.wraps(function)
+    def traced(*arguments: Any) -> None:
+        write_out()
+        function(*arguments)
+
+    return reg.vf(traced, pure=True)
 
 
 def inner_loop(trips: int) -> Iterable[Any]:
