@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated, Any, overload
 
 from aicore_sim.calls.declare import adapter, call, spell
 from aicore_sim.calls.parameters import Cpp, PythonOnly, Template, Uint32, Unused
@@ -114,6 +114,18 @@ def _unsigned_indices(use: Use) -> Objection | None:
     return None
 
 
+@overload
+def load_align(
+    dst: Register, src: Address, /, *, dist: LoadDist | MaskDist | None = ..., post_update: Number = ...
+) -> None: ...
+@overload
+def load_align(
+    dst0: RegTensor, dst1: RegTensor, src: Address, /, *, dist: LoadDist, post_update: Number = ...
+) -> None: ...
+@overload
+def load_align(
+    dst: RegTensor, src: Address, mask: MaskReg, /, *, block_stride: int, post_update: Number = ...
+) -> None: ...
 @instruction("", {}, Rule(check=_aligned_limits))
 def load_align(
     dst: Register,
@@ -141,6 +153,23 @@ def load_align(
         _transfer((op, type_of(op, *results), None, _dist(dist, LoadDist)), results, (), rest[-1], post_update)
 
 
+@overload
+def store_align(
+    dst: Address,
+    src: RegTensor,
+    mask: MaskReg,
+    /,
+    *,
+    dist: StoreDist | None = ...,
+    post_update: Number = ...,
+    block_stride: int | None = ...,
+) -> None: ...
+@overload
+def store_align(
+    dst: Address, src0: RegTensor, src1: RegTensor, mask: MaskReg, /, *, dist: StoreDist, post_update: Number = ...
+) -> None: ...
+@overload
+def store_align(dst: Address, src: MaskReg, /, *, dist: MaskDist | None = ..., post_update: Number = ...) -> None: ...
 @instruction("", {}, Rule(check=_aligned_limits))
 def store_align(
     dst: Address,
