@@ -166,7 +166,7 @@ def _build_muls_cast(
     output, source = contiguous_operands(builder, form, dst=dst, src=src)
     if scalar is not None:
         builder.require_same_dtype(src, scalar)
-        builder.dense("scalar", scalar, dt.float32.size, write=False, alignment=dt.float32.size)
+        builder.scalar(scalar)
     address = -1 if scalar is None else scalar.address
 
     def effect(memory: Memory, _address: int, value: Any) -> None:

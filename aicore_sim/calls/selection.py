@@ -93,7 +93,7 @@ def _readers(
         if tensor is None:
             return lambda _, value: dtype.scalar(value)
         if place == scalar_at:
-            builder.dense("scalar", tensor, dtype.size, write=False, alignment=dtype.size)
+            builder.scalar(tensor)
             address = tensor.address
             return lambda memory, _: memory.elements(address, 1, dtype.dtype)
         first = 2 + 2 * place if len(form.strides) == 6 else 2

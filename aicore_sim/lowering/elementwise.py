@@ -73,6 +73,9 @@ def _build(
     is_taken = dst.dtype in (dt.int32, dt.uint32) or form.kind == "count"
     if opcode in (ops.AND, ops.OR) and not core.traits.runs_calls_on_registers and is_taken and dst.dtype.size != 2:
         # With a count, the vendor's library takes any type, and counts it as 16-bit elements.
+        if form.strides:
+            headline = f"{builder.name} does not take {dst.dtype} with a mask and repeats on {core.chip.name}"
+            builder.refuse(illegal(headline, "reinterpret_cast the operands to int16"), goes_on=True)
         dst, sources = dst.reinterpret_cast(dt.int16), tuple(each.reinterpret_cast(dt.int16) for each in sources)
     source_dtype = sources[0].dtype if sources else dst.dtype
     converts = (source_dtype, dst.dtype) in takes.on_3510
@@ -103,7 +106,7 @@ def _build(
     scalar_address = -1
     if type(scalar) is LocalTensor:
         core.require_arch("3510", f"{builder.name} with a tensor as its scalar")
-        builder.dense("scalar", scalar, scalar.dtype.size, write=False, alignment=scalar.dtype.size)
+        builder.scalar(scalar, may_overlap=not sources)
         scalar_address = scalar.address
     if scalar_first:
         core.require_arch("3510", f"{builder.name} with its scalar first")

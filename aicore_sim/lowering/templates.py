@@ -184,6 +184,13 @@ class Builder:
         if size:
             self.touch(tensor, Access(UB, write, tensor.address, tensor.address + size, None, False, role))
 
+    def scalar(self, tensor: LocalTensor, may_overlap: bool = False) -> None:
+        """An operand of which only the first element is read. The destination must have been placed."""
+        if not may_overlap and any(each.write and each.start <= tensor.address < each.stop for each in self.accesses):
+            headline = f"{self.name}: its scalar lies within dst, which the manual forbids"
+            self.faults.append(Fault("overlap", "warning", headline, "", "keep the scalar in another buffer"))
+        self.dense("scalar", tensor, tensor.dtype.size, write=False, alignment=tensor.dtype.size)
+
     def operand(
         self, role: str, tensor: LocalTensor, lanes: Lanes, strides: tuple[int, ...], write: bool, read: bool = False
     ) -> Operand:

@@ -38,6 +38,7 @@ def three(dtype):
         ("3510", lambda: asc.compare(at(asc.uint16), *three(asc.half)[1:], LT, 128), "uint16 for its dst", "uint8"),
         ("3510", lambda: asc.reduce_sum(*three(asc.int16), 64), "reduce_sum does not take int16", "int32"),
         ("3510", lambda: asc.whole_reduce_sum(*three(asc.int16)[:2], 64, 1, 1, 1, 8), "int16 into int16", "int32"),
+        ("2201", lambda: asc.bitwise_or(*three(asc.int32), 64, 1, BINARY), "int32 with a mask", "int16"),
         ("2201", lambda: asc.copy(*three(asc.float32)[:2], 64), "no form with a count", "data_copy"),
     ],
 )
@@ -154,3 +155,9 @@ def test_an_index_stride_that_overflows_its_field_is_named_and_cut(chip):
     result, run = on_chip(lambda x: asc.create_vec_index(x, 0, 64, 2, 1, 256 + 8), np.zeros(128, np.int32), chip=chip)
     assert "a repeat stride is 264, and dst_rep_stride has 8 bits" in run.errors[0].message
     assert result.tolist() == list(range(128))
+
+
+@pytest.mark.parametrize(("place", "expected"), [(63, ["overlap"]), (64, [])])
+def test_a_scalar_in_a_tensor_must_lie_outside_the_destination(place, expected):
+    run = launch(lambda: asc.subs(at(asc.float32), at(asc.float32), at(asc.float32)[place], 64), chip="950pr")
+    assert codes(run) == expected
