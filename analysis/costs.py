@@ -40,10 +40,12 @@ def lines(run: Run, by: Literal["line", "stack"] = "line") -> pd.DataFrame:
     firsts: dict[object, int] = {}  # the first site of each row stands for it
     row_of = np.array([firsts.setdefault(s if by == "stack" else s[0], n) for n, s in enumerate(stacks[:-1])], np.int64)
     inclusive, main_pipe = np.zeros(len(row_of), np.int64), np.full(len(row_of), -1)
-    weights = parts[["critical_cycles", "busy_cycles", "stall_cycles"]].assign(
-        work=parts["calls"] * (parts["pipe"] != S)
+    weights = parts[[*_SPREAD, "stall_cycles"]].assign(work=parts["calls"] * (parts["pipe"] != S))
+    weights = (
+        weights.groupby([parts["site"], parts["pipe"]])
+        .sum()
+        .sort_values([*_SPREAD, "stall_cycles", "work"], kind="stable")
     )
-    weights = weights.groupby([parts["site"], parts["pipe"]]).sum().sort_values(list(weights), kind="stable")
     for (site, pipe), cycles in zip(weights.index, weights["critical_cycles"], strict=True):
         frames = list({row_of[frame] for frame in stack_of(site, run.callers)})
         inclusive[frames] += cycles

@@ -50,6 +50,7 @@ _BOTTLENECKS = {
     "small-transfers": "small transfers",
     "misaligned-transfers": "misaligned transfers",
     "l2-cache": "an overflowing L2 cache, filled",
+    "repeated-load": "a load that is repeated",
     "l2-reuse": "data that has left L2, read again",
     "short-calls": "short vector calls",
     "bank-conflict": "a bank conflict",
@@ -141,7 +142,11 @@ def _bottleneck(changes: list[Change]) -> str:
 
 def _bound(run: Run, best: Trial) -> tuple[str, list[int]]:
     """With nothing waiting, the critical path runs along whatever is slowest. Also gives its heaviest site."""
-    bound = next((name for name in path_shares(best.run, best.weights) if name != "sync"), "S")
+    shares = path_shares(best.run, best.weights)
+    # Start-up is the scalar unit's work too, so the two are weighed against the pipes together.
+    scalar = {name: shares.pop(name, 0) for name in ("S", "start-up")}
+    shares |= {max(scalar, key=scalar.__getitem__): sum(scalar.values()), "sync": -1}
+    bound = max(shares, key=shares.__getitem__)
     if bound == "start-up":
         return bound, []
     path, pipe = path_of(best.run), PIPE_NAMES.index(bound)

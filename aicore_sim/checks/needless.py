@@ -7,6 +7,7 @@ says which those are.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -85,28 +86,38 @@ def weakenings(run: Run, others: Sequence[Run] = (), least_share: float = 0) -> 
     shapes. Calls that hold their pipes for less than ``least_share`` of the run are not tried."""
     if not run.complete or any(finding.code == "race" for finding in run.errors):
         return []
-    whole, waited = distinct_cores(run), run.events.end - run.events.start
-    candidates = [
-        calls
-        for calls in _candidates(whole, _deletable_lines([run, *others]))
-        if not least_share or waited[_rows(run, calls)].sum() >= least_share * run.cycles
-    ]
-    if not candidates:
-        return []
-    opening = _opening(whole)
-    found = [] if first_race(opening) else _search(opening, candidates)
-    if opening is not whole and (found or first_race(opening)) and first_race(_all_edited(whole, found)):
-        found = [] if first_race(whole) else _search(whole, candidates)
+    whole, lines, waited = distinct_cores(run), _deletable_lines([run, *others]), run.events.end - run.events.start
+    candidates = [c for c in _candidates(whole, lines) if waited[_rows(run, c)].sum() >= least_share * run.cycles]
+    found = _proved(whole, candidates) if candidates else []
 
-    streams, described = [distinct_cores(other) for other in others], []
+    streams, described = [distinct_cores(other) for other in others] if found else [], []
+    free = [list(_candidates(stream, lines)) for stream in streams]
     for calls, links in found:
         trials = [_edited(stream, calls, links) for stream in streams]
         making = [number for number, stream in enumerate(streams) if len(_rows(stream, calls))]
-        needed_by = next((launch_in_words(others[number]) for number in making if first_race(trials[number])), "")
+        needing = (n for n in making if _is_tied(streams[n], calls, free[n]) or first_race(trials[n]))
+        needed_by = next((launch_in_words(others[number]) for number in needing), "")
         streams = streams if needed_by else trials
         launches = tuple(launch_in_words(each) for each in (run, *(others[number] for number in making)))
         described.append(replace(_described(run, calls, links), proved_for=launches, needed_by=needed_by))
     return described
+
+
+def _is_tied(run: Run, calls: tuple[Call, ...], candidates: list[tuple[Call, ...]]) -> bool:
+    """Whether, in this run, one of the calls pairs up with a call that stays."""
+    closed = {call for group in candidates if set(group) <= set(calls) for call in group}
+    return bool(len(_rows(run, [call for call in calls if call not in closed])))
+
+
+def _proved(run: Run, candidates: list[tuple[Call, ...]]) -> list[_Found]:
+    """Search the opening of a long run, and check the whole only once if that holds."""
+    core = run.events.core
+    early = np.arange(len(core)) - np.searchsorted(core, core) < _TRIAL_ROWS
+    if not early.all() and not first_race(opening := replace(run, events=run.events.take(early))):
+        found = _search(opening, candidates)
+        if not found or not first_race(functools.reduce(lambda stream, each: _edited(stream, *each), found, run)):
+            return found
+    return [] if first_race(run) else _search(run, candidates)
 
 
 def _search(run: Run, candidates: list[tuple[Call, ...]]) -> list[_Found]:
@@ -117,18 +128,6 @@ def _search(run: Run, candidates: list[tuple[Call, ...]]) -> list[_Found]:
             run = _edited(run, calls, links)
             found.append((calls, links))
     return found
-
-
-def _all_edited(run: Run, found: list[_Found]) -> Run:
-    for calls, links in found:
-        run = _edited(run, calls, links)
-    return run
-
-
-def _opening(run: Run) -> Run:
-    core = run.events.core
-    early = np.arange(len(core)) - np.searchsorted(core, core) < _TRIAL_ROWS
-    return run if early.all() else replace(run, events=run.events.take(early))
 
 
 def find(run: Run, retime: Callable[[Run], Run], others: Sequence[Run] = ()) -> list[Finding]:
@@ -219,7 +218,7 @@ def _candidates(run: Run, lines: dict[Stack, Line]) -> Iterator[tuple[Call, ...]
     columns = (column[syncs].tolist() for column in (events.core, events.instruction, events.site, events.address))
     for core, template, site, token in zip(*columns, strict=True):
         known = described[template]
-        call = None if known is None else (lines[stacks[site]], *known)
+        call = None if known is None else (lines[stacks[site]], known[0], known[1], known[2])
         group = groups.setdefault(call, {call})
         if run.templates[template].kind in (SET, WAIT) and (core, token) not in unpaired:
             unpaired[core, token] = call

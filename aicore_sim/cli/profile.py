@@ -46,6 +46,7 @@ def profile(
     from aicore_sim.analysis.changes.sync import unfit_for_proof
     from aicore_sim.analysis.experiments import check_causes
     from aicore_sim.checks import needless
+    from aicore_sim.checks.shapes import launch_in_words
     from aicore_sim.cli.execute import execute
     from aicore_sim.launcher import retime
 
@@ -64,9 +65,10 @@ def profile(
         outcome.refuse_overwriting(folder.files_at_stake(out, folders))
         folder.clear_others(out, folders)
     profiles, texts, files, progress = [], [], [], _progress()
+    # A program's other launches of the same source are further shapes too. Of those that repeat, one is enough.
+    shapes = {(run.name, launch_in_words(run), run.instructions): run for run in outcome.runs}
     for number, run in enumerate(outcome.runs):
-        # A program's other launches of the same source are further shapes too.
-        others = [other for other in (*outcome.runs, *given) if other is not run and not unfit_for_proof(run, other)]
+        others = [other for other in (*shapes.values(), *given) if other is not run and not unfit_for_proof(run, other)]
         if others and any(finding.code == "needless-sync" for finding in run.findings):
             run.findings = [f for f in run.findings if f.code != "needless-sync"] + needless.find(run, retime, others)
         verdict = analysis.verdict(run, progress, prove_on=others)

@@ -104,7 +104,9 @@ def _one_core(run: Run, parts: list[tuple[range, range]], templates: list[Instru
         for row in span:
             address = int(events.address[row])
             if rows.kind[row] in (SET, WAIT) and address >= 0 and trip:
-                address = address + trip * turns * CHANNELS if rows.kind[row] == SET or rows.setter[row] in span else -1
+                address = (
+                    address + trip * turns * CHANNELS if rows.kind[row] == SET or int(rows.setter[row]) in span else -1
+                )
             result.append(
                 _Row(
                     row, int(events.instruction[row]), address, int(events.steps[row]) * (not trip or row > span.start)
@@ -115,7 +117,7 @@ def _one_core(run: Run, parts: list[tuple[range, range]], templates: list[Instru
     whole, body = parts[0]
     trips = [repeated(body, trip) for trip, (_, body) in enumerate(parts)]
     spare = itertools.count(len(parts) * turns * CHANNELS + FIRST_MUTEX_CHANNEL, CHANNELS)
-    places = {a.start for row in trips[0] for a in templates[row.instruction].accesses if a.space == UB}
+    places = {int(a.start) for row in trips[0] for a in templates[row.instruction].accesses if a.space == UB}
     for buffer in (buffer for buffer in run.buffers if whole and buffer.core == events.core[whole.start]):
         # A trip that uses one slot of two leaves the other to the next. One that uses both hands each over.
         slots = [range(start, start + buffer.size) for start in buffer.start + buffer.size * np.arange(buffer.count)]
@@ -135,7 +137,7 @@ def _hand_over(slot: range, earlier: list[_Row], later: list[_Row], templates: l
 
     def users(trip: list[_Row]) -> list[int]:
         accesses = (templates[row.instruction].accesses for row in trip)
-        return [n for n, some in enumerate(accesses) if any(a.space == UB and a.start in slot for a in some)]
+        return [n for n, some in enumerate(accesses) if any(a.space == UB and int(a.start) in slot for a in some)]
 
     if not users(earlier) or not users(later):
         return

@@ -40,7 +40,7 @@ def propose(run: Run, others: Sequence[Run]) -> tuple[list[Proposal], list[str]]
     found = [weakening for weakening in weakenings(run, others, _LEAST_SHARE) if not weakening.restored]
     kept = [
         f"Keep the {_cause(weakening)} at {_lines(run, weakening.sites)}. This run can do without it, but the one "
-        f"with {weakening.needed_by} would have a race."
+        f"with {weakening.needed_by} needs it."
         for weakening in found
         if weakening.needed_by
     ]

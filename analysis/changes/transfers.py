@@ -10,13 +10,23 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
-from aicore_sim.analysis.changes.proposal import Proposal, at, heaviest_sites, with_chip, with_columns, with_work
+from aicore_sim.analysis.changes.proposal import (
+    WORTHWHILE,
+    Proposal,
+    at,
+    heaviest_sites,
+    with_chip,
+    with_columns,
+    with_work,
+    without_rows,
+)
 from aicore_sim.analysis.names import tensor_names
 from aicore_sim.analysis.rows import allocations, per_row, rows_of
+from aicore_sim.analysis.segments import busy_cycles
 from aicore_sim.analysis.wording import listed, size_of
 from aicore_sim.isa.dtypes import Array
-from aicore_sim.isa.instruction import Instruction
-from aicore_sim.isa.memory import OFFSET_MASK
+from aicore_sim.isa.instruction import GM, MTE2, Instruction
+from aicore_sim.isa.memory import ALLOCATION_SHIFT, OFFSET_MASK
 from aicore_sim.isa.work import Transfer
 from aicore_sim.record.run import Run
 
@@ -79,6 +89,32 @@ def propose_blocking(run: Run) -> Proposal | None:
     return Proposal("l2-reuse", advice, sites, "upper bound", functools.partial(with_chip, changes=roomy))
 
 
+def propose_hoisting(run: Run) -> Proposal | None:
+    """A loop loads the same bytes on every trip. Where all cores do so, they queue for those lines of L2."""
+    again = _loaded_again(run)
+    if busy_cycles(run)[again].sum() < WORTHWHILE * run.cycles * run.cores:
+        return None
+    sites = heaviest_sites(run.events.site[again], busy_cycles(run)[again])
+    advice = (
+        f"Every trip loads the same part of {_tensors(run, np.unique(allocations(run)[again]))} at {at(run, sites)}. "
+        "Load it once before the loop, into a buffer of its own."
+    )
+    return Proposal("repeated-load", advice, sites, "upper bound", lambda s: without_rows(s, _loaded_again(s)))
+
+
+def _loaded_again(run: Run) -> Array:
+    """All but the first load of each call that only ever reads one place, in a tensor that nothing writes."""
+    events, tensor, pipe = run.events, allocations(run), rows_of(run).pipe
+    written = per_row(run, lambda t: any(access.space == GM and access.write for access in t.accesses), bool)
+    loads = np.flatnonzero(
+        (tensor > 0) & (pipe == MTE2) & ~np.isin(tensor, events.address[written] >> ALLOCATION_SHIFT)
+    )
+    calls = pd.Series(events.address[loads]).groupby([events.core[loads], events.site[loads], tensor[loads]])
+    again = np.zeros(len(events), bool)
+    again[loads] = (calls.transform("min") == calls.transform("max")) & (calls.cumcount() > 0)
+    return again
+
+
 def _tensors(run: Run, numbers: Sequence[int] | Array) -> str:
     return listed([name for name in tensor_names(run, np.array(numbers)) if name]) or "their data"
 
@@ -136,4 +172,4 @@ def _reworked(run: Run, rows: Array, change: Callable[[Transfer], Transfer]) -> 
     return dataclasses.replace(with_columns(run, instruction=instruction), templates=[*run.templates, *twins])
 
 
-PROPOSERS = (propose_alignment, propose_bypass, propose_blocking)
+PROPOSERS = (propose_alignment, propose_bypass, propose_blocking, propose_hoisting)

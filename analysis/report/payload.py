@@ -46,7 +46,8 @@ class Payload(NamedTuple):
 
 def payload_of(run: Run, files: Mapping[str, int]) -> Payload:
     packer = _Packer(run)
-    blobs, chunks, room = {}, [], _MAX_BYTES
+    chunks: list[dict[str, int]] = []
+    blobs, room = {}, _MAX_BYTES
     for first, stop in _slowest_first(run, packer.first_rows):
         wanted = int(packer.first_rows[stop] - packer.first_rows[first])
         count = min(wanted, _MAX_CHUNK_ROWS)
@@ -139,7 +140,7 @@ def _busy_shares(run: Run) -> Array:
 
 
 def _functions(functions: Mapping[tuple[FunctionBody, Schedule], int]) -> bytes:
-    described, columns = [], {}
+    described, columns = [], dict[str, Array]()
     for (body, schedule), number in functions.items():
         steps = [(" ".join(filter(None, (step.op, step.dtype))), step.site) for step in body.steps]
         described.append({"ports": schedule.lane_names, "steps": steps})

@@ -302,6 +302,22 @@ def run_two_passes(block):
     )
 
 
+@asc.jit
+def weighted(x, y, hoist):
+    rows, weights = tensors(x, y)
+    a, b = (asc.LocalTensor(f32, asc.TPosition.VECIN, n * 16384, 4096) for n in range(2))
+    for row in range(16):
+        if not row or not hoist:
+            asc.data_copy(b, weights, 4096)  # weights
+        asc.data_copy(a, rows[(asc.get_block_idx() * 16 + row) * 4096 :], 4096)
+
+
+def run_weighted(hoist):
+    return sim.launch(
+        weighted, np.ones(8 * 16 * 4096, np.float32), np.ones(4096, np.float32), hoist, cores=8, checks=False
+    )
+
+
 def load(local, source, count):
     asc.data_copy(local, source, count)  # wrapped copy
 

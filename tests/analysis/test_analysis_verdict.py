@@ -86,6 +86,12 @@ PLANTED = {
         lambda: kernels.run_two_passes(256),
         lambda: kernels.run_two_passes(8),
     ),
+    "same load each trip": (
+        "repeated-load",
+        "weights",
+        lambda: kernels.run_weighted(False),
+        lambda: kernels.run_weighted(True),
+    ),
     "scalar loop": ("scalar-loop", "element", kernels.run_elementwise, None),
     "register chain": ("dependence", "chain", lambda: run_tiled(kernels.chain, tiles=4, chip="950pr"), None),
     "uneven cores": (
@@ -193,7 +199,7 @@ def test_a_removal_says_what_it_was_proved_for_and_takes_more_shapes():
 
     careful = analysis.verdict(narrow, prove_on=[wide])
     assert "flag" not in in_kernel(careful)
-    assert re.search(r"Keep the flag at .* x float32\[2, 8192\] on 1 core would have a race", careful.caveats[0])
+    assert re.search(r"Keep the flag at .* x float32\[2, 8192\] on 1 core needs it", careful.caveats[0])
     twice = analysis.verdict(narrow, prove_on=[kernels.run_rows_or_chunks(1, cores=1), run_tiled(tiles=1)])
     assert set(in_kernel(twice)["flag"].proved_for) == set(flag.proved_for)  # the last never comes to that line
     with pytest.raises(ValueError, match="not of the same source"):

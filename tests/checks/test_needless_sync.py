@@ -36,6 +36,39 @@ def test_the_saving_is_what_deleting_it_gives(spare, lines):
     assert not lean.findings and (run.cycles > lean.cycles or spare == "barrier")
 
 
+@asc.jit
+def late_reuse(x, tiles):
+    """Only the last tile goes back to a place that a store may still be reading."""
+    for tile in range(tiles):
+        a = ub(32 * tile if tile < 9 else 0, 8)
+        sync("MTE3_MTE2")
+        asc.data_copy(a, gm(x)[8 * tile :], 8)
+        sync("MTE2_MTE3")
+        asc.data_copy(gm(x)[128 + 8 * tile :], a, 8)
+
+
+@pytest.mark.parametrize(("tiles", "removable"), [(9, 1), (10, 0)])
+def test_a_need_beyond_the_opening_of_a_long_run_is_seen(tiles, removable, monkeypatch):
+    monkeypatch.setattr("aicore_sim.checks.needless._TRIAL_ROWS", 12)
+    assert len(launch(late_reuse, ramp(256), tiles, needless_sync=True).findings) == removable
+
+
+@asc.jit
+def one_core_reuses(x, out):
+    core = asc.get_block_idx()
+    asc.data_copy(ub(0, 8), gm(x), 8)
+    sync("MTE2_MTE3")
+    asc.data_copy(gm(out)[16 * core :], ub(0, 8), 8)
+    barrier("MTE3")
+    asc.data_copy(gm(out)[16 * core + 8 * (core != 2) :], ub(0, 8), 8)
+
+
+@pytest.mark.parametrize(("cores", "removable"), [(2, 1), (4, 0)])
+def test_a_core_that_differs_only_in_its_addresses_is_checked_too(cores, removable):
+    run = launch(one_core_reuses, ramp(8), zeros(64), cores=cores, needless_sync=True)
+    assert sum(finding.code == "needless-sync" for finding in run.findings) == removable
+
+
 def test_it_is_only_on_request():
     assert not launch(cautious, ramp(64), zeros(64), "barrier", auto_sync=False).findings
 
