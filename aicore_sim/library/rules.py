@@ -30,8 +30,11 @@ def not_modelled(what: str) -> NoReturn:
     current().fail("unsupported", f"{what} has no stand-in in the simulator", fix=OWN_HEADERS)
 
 
-def vendors_steps(name: str) -> None:
-    current().note(f"{name} ran as the simulator's stand-in, which takes the vendor's steps.")
+def vendors_steps(name: str, setup: tuple[int, int] = (0, 0)) -> None:
+    """`setup` is about how many scalar instructions the vendor's code adds to its calls, on 2201 and on 3510."""
+    core = current()
+    core.port.spend(setup[core.arch == "3510"])
+    core.note(f"{name} ran as the simulator's stand-in, which takes the vendor's steps.")
 
 
 def own_steps(name: str, ratios: tuple[float, float] | None = None) -> None:
@@ -82,9 +85,9 @@ def apart_from_scratch(name: str, tmp: LocalTensor | None, used: int, **operands
 
 
 def check_apart(name: str, dst: Used, src: Used, *, harmless_in_place: bool) -> None:
-    """For a call whose dst the manual keeps off its source. Where the vendor's steps survive that, it is a note."""
+    """For a call whose dst the manual keeps off its source. Unless that is known to break it, it is a note."""
     if share(dst, src):
         harmless = harmless_in_place and _span(*dst)[0] == _span(*src)[0]
-        remark = "the manual forbids it" + ", though today's library still gives the right values" * harmless
+        remark = "the manual forbids it" + ", though our steps still give the right values" * harmless
         headline, fix = f"{name}: dst must not overlap a source", "write the result to another tensor"
         report(current(), Fault("overlap", "note" if harmless else "error", headline, remark, fix))

@@ -106,6 +106,8 @@ class UserLibrary:
     def generated(self, prefix: str) -> dict[str, str]:
         """By name, the headers that the vendor's build would generate, and those that bring in the library."""
         records = "".join(f"AICORE_LIBRARY_RECORD({name}, {body})\n" for name, body in self.records.items())
+        if not self.units:  # then the host's own structs are not compiled either
+            records += "".join(f"namespace optiling {{ using ::{name}; }}\n" for name in self.records)
         kernel, host = (
             "".join(f'#include "{prefix}{path}"\n' for path in self.headers if _is_host(path) == is_host)
             for is_host in (False, True)

@@ -30,9 +30,9 @@ __all__ = ["faster_gelu", "faster_gelu_v2", "geglu", "gelu", "reglu", "sigmoid",
 
 _BOTH = ("2201", "3510")
 
-sigmoid = unary(Routine("Sigmoid", formulas.sigmoid, (1, 1), None, InPlace.HARMLESS, ("2201",)), "1 / (1 + exp(-x)).")
-silu = unary(Routine("Silu", formulas.silu, (0, 0), in_halves=_BOTH), "x / (1 + exp(-x)).")
-geglu = binary(Routine("GeGLU", formulas.geglu, (0, 4)), "src0 * gelu(src1).")
+sigmoid = unary(Routine("Sigmoid", formulas.sigmoid, (1, 1), in_halves=("2201",)), "1 / (1 + exp(-x)).")
+silu = unary(Routine("Silu", formulas.silu, (0, 0), None, InPlace.WRONG, _BOTH), "x / (1 + exp(-x)).")
+geglu = binary(Routine("GeGLU", formulas.geglu, (0, 4), None, InPlace.WRONG_IN_DST), "src0 * gelu(src1).")
 reglu = binary(
     Routine("ReGlu", formulas.reglu, (0, 6), (0, 0), takes=Takes(rules.WITH_BFLOAT, rules.WITH_BFLOAT)),
     "src0 * max(src1, 0).",
@@ -53,7 +53,7 @@ def _no_scratch(shape: Shape, type_size: Uint32, _: bool) -> Sizes:
     return 0, 0
 
 
-_SWISH = Routine("Swish", formulas.swish, (0, 0), in_halves=_BOTH)
+_SWISH = Routine("Swish", formulas.swish, (0, 0), None, InPlace.WRONG, _BOTH)
 
 
 def _swish_form(dst: LocalT, src0: LocalT, *, count: Uint32, src1: ScalarT, _: Hint = False) -> None: ...
@@ -72,7 +72,7 @@ def swish(
     _SWISH.run(dst, [src0, src1], count, temp_buffer)
 
 
-_SWIGLU = Routine("SwiGLU", formulas.swiglu, (0, 6))
+_SWIGLU = Routine("SwiGLU", formulas.swiglu, (0, 6), None, InPlace.WRONG_IN_DST)
 
 
 def _swiglu_form(

@@ -25,8 +25,9 @@ class InPlace(enum.Enum):
     """What comes of giving a source as dst."""
 
     ALLOWED = enum.auto()
-    HARMLESS = enum.auto()  # the manual forbids it
-    WRONG = enum.auto()  # and the vendor's steps then read what they have overwritten
+    FORBIDDEN = enum.auto()  # by the manual, though nothing is known to go wrong
+    WRONG_IN_DST = enum.auto()  # the vendor's steps then read what they have overwritten, where they work in dst
+    WRONG = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Routine:
     formula: Formula
     tiles: tuple[int, int]
     ratios: tuple[float, float] | None = None  # for steps of our own: see `rules.own_steps`
-    in_place: InPlace = InPlace.WRONG
+    in_place: InPlace = InPlace.FORBIDDEN
     in_halves: tuple[str, ...] = ()  # the architectures on which halves are not widened
     takes: Takes = rules.ON_BOTH
     instead: str = ""
@@ -60,10 +61,12 @@ class Routine:
         most, least = self.sizes(count, dtype.size)
         rules.check_scratch(name, tmp, least // 2)  # the vendor's steps get by on half of what they ask for
         tmp = rules.apart_from_scratch(name, tmp, most, dst=(dst, count), **{k: (v, count) for k, v in named.items()})
+        works_in_dst = dtype == basic.float32 and not operands.has_registers()
+        breaks = self.in_place is InPlace.WRONG or (self.in_place is InPlace.WRONG_IN_DST and works_in_dst)
         for source in sources if self.in_place is not InPlace.ALLOWED else ():
-            rules.check_apart(name, (dst, count), (source, count), harmless_in_place=self.in_place is InPlace.HARMLESS)
+            rules.check_apart(name, (dst, count), (source, count), harmless_in_place=not breaks)
         if self.ratios is None:
-            rules.vendors_steps(name)
+            rules.vendors_steps(name, (45 if most else 10, 0))
         else:
             rules.own_steps(name, self.ratios)
         is_kept = dtype.is_int() or (dtype == basic.float16 and basic.get_chip().arch in self.in_halves)

@@ -35,7 +35,7 @@ __all__ = [
     "trunc",
 ]
 
-_HARMLESS, _ALLOWED = InPlace.HARMLESS, InPlace.ALLOWED
+_ALLOWED = InPlace.ALLOWED
 _ONLY_3510 = Takes(on_3510=rules.FLOATS)
 _BY_ANGLE = "POLYNOMIAL_APPROXIMATION RADIAN_REDUCTION"
 _U = (0.0, 0.0)
@@ -148,7 +148,7 @@ def exp(
     _EXP.run(dst, [src], count, temp_buffer)
 
 
-_FMA = Routine("Fma", formulas.fma, (0, 0), _U, _HARMLESS, takes=_ONLY_3510, instead="use MulAddDst or FusedMulAdd")
+_FMA = Routine("Fma", formulas.fma, (0, 0), _U, takes=_ONLY_3510, instead="use MulAddDst or FusedMulAdd")
 _FmaConfig: Any = reuse_config("Fma")
 host_functions("Fma", _FMA.tiles, by_chip=True)
 

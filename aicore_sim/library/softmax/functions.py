@@ -94,13 +94,14 @@ def _normalise(
         if not is_fractal:
             rules.check_scratch(name, tmp, least)
         return
-    rules.vendors_steps(name)
+    is_planned = (getattr(tiling, "src_m", 0), getattr(tiling, "src_k", 0)) == (shape.src_m, shape.src_k)
+    rules.vendors_steps(name, (160, 60) if is_planned else (215, 115))
     if operands.has_registers():
         registers.run(tile, dst, sums, maxima, src, space, is_log, reuses)
         return
     is_basic_block &= tile.columns == tile.pitch < BASIC_COLUMNS and tile.pitch % LANES == 0 and sums is not None
     chunk = rows_at_once(tile.rows, tile.pitch, operands.byte_size(space) // (4 * row_floats), is_basic_block)
-    if (getattr(tiling, "src_m", 0), getattr(tiling, "src_k", 0)) == (shape.src_m, shape.src_k):
+    if is_planned:
         chunk = min(chunk, int(tiling.split_m) or chunk)
     basic.set_mask_norm()
     basic.reset_mask()
