@@ -34,10 +34,10 @@ __all__ = ["Nd2NzParams", "NdDmaConfig", "NdDmaLoopInfo", "NdDmaParams", "Nz2NdP
 
 _FRACTAL = 16  # elements across one column of an NZ matrix
 _UNSET_PAD = 0xFFFF
-_UP_TO_WORDS = frozenset(dtype for dtype in dt.EVERY_TYPE if dtype.size <= 4)
-_SLICES = Takes(_UP_TO_WORDS & copies.TAKES.on_2201, dt.EVERY_TYPE)
+_UP_TO_WORDS = frozenset(dtype for dtype in moves.MOVABLE if dtype.size <= 4)
+_SLICES = Takes(_UP_TO_WORDS & copies.TAKES.on_2201, moves.MOVABLE)
 _TO_NZ = Takes(_SLICES.on_2201, _UP_TO_WORDS)
-_FROM_NZ = Takes(dt.WORDS, dt.EVERY_TYPE)
+_FROM_NZ = Takes(dt.WORDS, moves.MOVABLE)
 
 
 def _rows(dst: Any, src: Any, rows: int, length: int, dst_pitch: int, src_pitch: int, zeros: int = 0) -> None:

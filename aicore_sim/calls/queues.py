@@ -151,6 +151,9 @@ class TQueBind:
             given = (tensor, *rest)
             tensor, src_user_pos, dst_user_pos = given if isinstance(tensor, LocalTensor) else (rest[1], *given[:2])
         slot = self._slot(core, tensor, "enque")
+        if slot.state is _QUEUED:  # the new hand-over takes the place of the last
+            self._waiting.remove(slot)
+            slot.settle(core, "enque", core.site())
         if self.depth and len(self._waiting) >= self.depth:
             core.fail(
                 "queue",
@@ -253,7 +256,10 @@ class TQueBind:
         if slot.state is not _HELD:
             fix = "call deque first" if slot.state is _QUEUED else "free a tensor once, and take it again to reuse it"
             headline = f"{name} is given a tensor that is already {slot.state}"
-            core.fail("queue", headline, also=[(slot.site, f"left it {slot.state}")], fix=fix)
+            also = [(slot.site, f"left it {slot.state}")]
+            if (name, slot.state) != ("enque", _QUEUED):
+                core.fail("queue", headline, also=also, fix=fix)
+            core.report("queue", "error", headline, also=also, fix="enque it once, after its last load")
         return slot
 
 

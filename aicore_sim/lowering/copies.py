@@ -18,11 +18,12 @@ from aicore_sim.lowering.buffers import round_to_block
 from aicore_sim.lowering.core import Core
 from aicore_sim.lowering.forms import Form
 from aicore_sim.lowering.legality import Fault, Takes
+from aicore_sim.lowering.moves import MOVABLE
 from aicore_sim.lowering.templates import Builder, Template, issue
 from aicore_sim.lowering.tensors import GlobalTensor, LocalTensor
 
 _ON_2201 = dt.EVERY_TYPE - {dt.float8_e4m3fn, dt.float8_e5m2, dt.complex64}
-TAKES = Takes(_ON_2201, dt.EVERY_TYPE)
+TAKES = Takes(_ON_2201, MOVABLE)
 _LOAD, _STORE = (LocalTensor, GlobalTensor), (GlobalTensor, LocalTensor)
 MAX_ROWS = 4095
 _MAX_ROW_BYTES = (1 << 21) - 1

@@ -99,3 +99,54 @@ def test_the_reserved_top_of_the_unified_buffer():
 
 def test_copies_have_no_atomics_of_64_bits():
     assert "int64" in only(steps(lambda: asc.set_atomic_add(asc.int64), asc.set_atomic_none), "unsupported").message
+
+
+def test_a_tensor_that_is_enqueued_after_each_of_its_loads_still_arrives():
+    @asc.jit
+    def kernel(x, out):
+        queue = asc.TQueBind(asc.TPosition.VECIN, asc.TPosition.VECOUT, 1)
+        asc.TPipe().init_buffer(queue, 1, 64)
+        tile = queue.alloc_tensor(asc.float32)
+        for start in (0, 8):
+            asc.data_copy(tile[start], gm(x)[start], 8)
+            queue.enque(tile)
+        asc.data_copy(gm(out), queue.deque(asc.float32), 16)
+        queue.free_tensor(tile)
+
+    run = launch(kernel, np.arange(16, dtype=np.float32), out := zeros(16))
+    assert "already queued" in only(run, "queue").message and out.tolist() == list(range(16))
+
+
+def test_releasing_an_id_that_was_only_fetched():
+    def release():
+        pipe = asc.TPipe()
+        pipe.release_event_id(pipe.fetch_event_id(asc.HardEvent.V_S), asc.HardEvent.V_S)
+
+    assert only(steps(release), "flag").severity == "note"
+
+
+def test_the_control_register_can_make_stores_atomic():
+    @asc.jit
+    def kernel(out):
+        asc.duplicate(ub(0), 2.0, 8)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        asc.set_ctrl_spr(6, 10, 0b01_001)  # the greater, in float32
+        asc.data_copy(gm(out), ub(0), 8)
+        asc.reset_ctrl_spr(6, 10)
+
+    out = np.arange(8, dtype=np.float32)
+    assert not launch(kernel, out, chip="950pr").findings and out.tolist() == [2, 2, 2, 3, 4, 5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "filler", "chip", "words"),
+    [(np.int64, 7, "950pr", "only 0 for 64-bit"), (np.complex64, 0, "910b1", "does not take complex64")],
+)
+def test_loads_that_the_manual_forbids(dtype, filler, chip, words):
+    @asc.jit
+    def kernel(x):
+        padding = asc.DataCopyPadExtParams(x.dtype, True, 0, 2, filler)
+        asc.data_copy_pad(ub(0, 4, x.dtype), gm(x), asc.DataCopyExtParams(1, 16), padding)
+
+    run = launch(kernel, zeros(2, dtype), chip=chip)
+    assert run.complete and words in only(run, "unsupported").message

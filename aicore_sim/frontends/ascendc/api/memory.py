@@ -12,7 +12,6 @@ from aicore_sim.calls import pipes, queues
 from aicore_sim.calls.tensors import LocalMemAllocator
 from aicore_sim.frontends.ascendc.addresses import slot_of
 from aicore_sim.frontends.ascendc.link import CoreLink
-from aicore_sim.frontends.ascendc.rows import Hook, Row
 from aicore_sim.isa import dtypes
 from aicore_sim.isa.dtypes import DataType
 from aicore_sim.isa.enums import TPosition
@@ -137,20 +136,20 @@ def _user_workspace(link: CoreLink, pointer: int) -> int:
     return pointer + SYSTEM_WORKSPACE_BYTES * has_system_part
 
 
-ROWS: list[Row] = [
-    *(Hook(kind.__name__, _constructor(kind)) for kind in _CLASSES),
-    *(Hook(key, _method(name)) for key, name in _METHODS.items()),
-    Hook("get_buffer", lambda _link, buffer: buffer.get(dtypes.uint8)),
-    Hook("get_value", _get_value),
-    Hook("load", _load),
-    Hook("store", _store),
-    Hook("tiling", read_tiling),
-    Hook("register_tiling", lambda _link, _layout: None),  # matters only to a loaded kernel, which has its own hook
-    Hook("addresses", _addresses),
-    Hook("pool_address", _pool_address),
-    Hook("place", _place),
-    Hook("stack_buffer", _stack_buffer),
-    Hook("static_array", _static_array),
-    Hook("user_workspace", _user_workspace),
-    Hook("workspace", lambda link: link.session.workspace),
-]
+HOOKS: dict[str, Callable[..., Any]] = {
+    **{kind.__name__: _constructor(kind) for kind in _CLASSES},
+    **{key: _method(name) for key, name in _METHODS.items()},
+    "get_buffer": lambda _link, buffer: buffer.get(dtypes.uint8),
+    "get_value": _get_value,
+    "load": _load,
+    "store": _store,
+    "tiling": read_tiling,
+    "register_tiling": lambda _link, _layout: None,  # matters only to a loaded kernel, which has its own hook
+    "addresses": _addresses,
+    "pool_address": _pool_address,
+    "place": _place,
+    "stack_buffer": _stack_buffer,
+    "static_array": _static_array,
+    "user_workspace": _user_workspace,
+    "workspace": lambda link: link.session.workspace,
+}

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from aicore_sim.calls.printing import dump_tensor
 from aicore_sim.frontends.ascendc.link import CoreLink
 from aicore_sim.frontends.ascendc.protocol import UB_BASE, UB_WINDOW
-from aicore_sim.frontends.ascendc.rows import Hook, Row
 from aicore_sim.lowering.printing import format_as_c, show
 
 
@@ -20,8 +20,8 @@ def _assertion_failed(link: CoreLink, condition: str, template: str, *values: An
     link.core.fail("crash", f"assertion failed: {condition}", detail=format_as_c(template, values))
 
 
-ROWS: list[Row] = [
-    Hook("printf", _printf),
-    Hook("assertion_failed", _assertion_failed),
-    Hook("dump", lambda _link, *arguments: dump_tensor(*arguments)),
-]
+HOOKS: dict[str, Callable[..., Any]] = {
+    "printf": _printf,
+    "assertion_failed": _assertion_failed,
+    "dump": lambda _link, *arguments: dump_tensor(*arguments),
+}

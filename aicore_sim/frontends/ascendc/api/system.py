@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 from aicore_sim.frontends.ascendc.link import CoreLink
-from aicore_sim.frontends.ascendc.rows import Hook, Row
 
 
 def _task_type(link: CoreLink, name: str) -> None:
@@ -32,9 +34,9 @@ def _report_wrap(link: CoreLink, what: str, meant: str, exact: int, bits: int, i
     link.core.report("wrap", "warning", headline, fix=fix)
 
 
-ROWS: list[Row] = [
-    Hook("task_type", _task_type),
-    Hook("wrapped", _wrapped),
-    Hook("cut", _cut),
-    Hook("only_on_3510", lambda link, name: link.core.expect_arch("3510", name)),
-]
+HOOKS: dict[str, Callable[..., Any]] = {
+    "task_type": _task_type,
+    "wrapped": _wrapped,
+    "cut": _cut,
+    "only_on_3510": lambda link, name: link.core.expect_arch("3510", name),
+}
