@@ -71,6 +71,8 @@ class Includes:
 
     def locate_for_kernel(self, includer: Path, name: str) -> Path | None:
         """Once installed, each operator's op_kernel folder has the operator's name, and lies beside `inc`."""
+        if name.endswith("../kernel_operator.h"):  # a slip that the toolkit's many include folders forgive
+            return HEADERS / "precompiled.h"
         if name.endswith("matmul_intf.h"):
             return HEADERS / "kernel/matmul_namespace.h"
         operators = filter(None, (owner_of(includer), self.folder.path))

@@ -1,1 +1,1 @@
-// Stands for each toolkit header whose contents are in toolkit.h, which has been read already.
+// Stands for each toolkit header whose contents have been read already.
