@@ -15,9 +15,9 @@ _FUNCTION = re.compile(r"Get\w+(?:TmpSize|TmpBufferFactorSize|Till?ingInfo)|\w+T
 
 def declarations(code: str, arch: str) -> str:
     """C++ for those of its functions and tiling records that this code mentions, and for the types that they take."""
-    mentioned, spellings = set(IDENTIFIER.findall(code)), table._basic_spellings()
-    called = sorted(filter(_FUNCTION.fullmatch, mentioned & spellings.keys()))
-    functions = [table._functions(name, spelling) for name in called for spelling in spellings[name]]
+    table.load_chapters()
+    mentioned = set(IDENTIFIER.findall(code))
+    functions = list(filter(None, map(table.overloads_named, sorted(filter(_FUNCTION.fullmatch, mentioned)))))
     known = {each.name: each for kind, each in STRUCTS.items() if ".library." in kind.__module__}
     records = sorted(name for name in mentioned & known.keys() if name.endswith("Tiling"))
     needed = {*records, *IDENTIFIER.findall(" ".join(functions))}

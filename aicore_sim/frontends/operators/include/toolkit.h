@@ -5,7 +5,6 @@
 // The toolkit's own headers bring these in, and operators count on it.
 #include <algorithm>
 #include <array>
-#include <cfloat>
 #include <cinttypes>
 #include <climits>
 #include <cmath>
