@@ -108,3 +108,14 @@ def test_a_gather_reads_in_every_lane_that_is_on(narrow):
 
     indices = np.uint32([3] * 8 + [1 << 28] * 56)
     assert found(pick, np.zeros(128, np.float32), indices) == [("bounds", "warning", "gather")] * (not narrow)
+
+
+def test_a_gather_may_start_at_any_element():
+    def pick(dst, indices):
+        x, every = reg.RegTensor(asc.float32), reg.create_mask(asc.float32)
+        reg.gather(x, dst + 65, loaded(indices), every)
+        reg.store_align(dst, x, every)
+
+    data = np.arange(128, dtype=np.float32)
+    assert found(pick, data, np.full(64, 2, np.uint32)) == [("alignment", "note", "gather")]
+    assert set(data[:64]) == {67}

@@ -105,7 +105,7 @@ class Gather(Transfer):
         self._lane_bytes = BLOCK if by_block else max(dtype.size, 2)
         self._count = self._width // self._lane_bytes
         piece = BLOCK if by_block else element_type(step.source_dtype or step.dtype).size
-        super().__init__(self._count * piece, BLOCK)
+        super().__init__(self._count * piece, piece)
         if piece not in (self._lane_bytes, self._lane_bytes // 2 if self._lane_bytes == 2 else 0):
             raise NotModelled(f"{step.op} does not convert {step.source_dtype} to {step.dtype}")
         self.piece = piece

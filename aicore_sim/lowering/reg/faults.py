@@ -96,6 +96,22 @@ class Alignment:
                 )
 
 
+def odd_tables(routine: Routine, bases: Sequence[int]) -> list[Fault]:
+    """The manual wants a gather's table aligned to a block, but the vendor's operators start at any element."""
+    return [
+        Fault(
+            "alignment",
+            "note",
+            f"the manual asks for a {step.op} to start at a multiple of {BLOCK} bytes, though operators do without",
+            step.site,
+            "add the offset to the indices instead",
+        )
+        for number, step in enumerate(routine.steps)
+        if step.op in ("gather", "scatter")
+        and ((routine.offsets[routine.executions[number]] + bases[number]) % BLOCK).any()
+    ]
+
+
 def check_block_indices(core: Core, step: Step, addresses: Array, enabled: Array) -> None:
     if step.op == "gather_b" and len(odd := addresses[enabled[:, 0] & (addresses % BLOCK != 0)]):
         headline, fix = "gather_b has an index that is no multiple of 32", "give the byte offsets of whole blocks"

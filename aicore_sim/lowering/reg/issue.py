@@ -111,7 +111,7 @@ class Function:
             for executed, addresses, enabled in probe.log:
                 step = self.routine.steps[self.routine.order[executed[0]]]
                 faults.check_block_indices(core, step, addresses, enabled)
-            found += faults.stray_lanes(core, self.routine, probe.log)
+            found += faults.stray_lanes(core, self.routine, probe.log) + faults.odd_tables(self.routine, bases)
             layout = Layout(self.routine, spans, cluster(reach, bases), bases)
             call = self._finish(core, bases, layout, plan if probe.batched else None, found)
             self._calls[touched] = call._replace(repeats=steering.inputs_suffice(layout.overlaps))
