@@ -81,8 +81,8 @@ class Operator:
 
 
 def _rounded(dtype: str, absolute: float, floor: float = -math.inf) -> Tolerance:
-    """Float32 arithmetic, and for half one further rounding."""
-    return Tolerance(1e-3 if dtype == "float16" else 1e-5, absolute, floor)
+    """Float32 arithmetic, and for a narrower type one further rounding."""
+    return Tolerance({"float16": 1e-3, "bfloat16": 8e-3}.get(dtype, 1e-5), absolute, floor)
 
 
 def _logsoftmax_tolerances(dtype: str) -> dict[str, Tolerance]:

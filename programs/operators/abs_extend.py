@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from aicore_sim import asc
-from aicore_sim.chips import DEFAULT_CHIP
 from aicore_sim.library.steps.operands import FLOATS, check_disjoint, check_dtype, temporary
 from aicore_sim.library.steps.strided import step
 from aicore_sim.programs.tiling.arguments import Array, ChipChoice, Target, as_flag, as_tensor
@@ -13,7 +12,8 @@ from aicore_sim.programs.tiling.flat import FlatTiling, map_tiles
 from aicore_sim.programs.tiling.transfers import Layout, global_tensor, load, store
 from aicore_sim.record.run import Run
 
-DTYPES = ("int32", "float32", "float16")
+DTYPES = ("int32", "float32", "float16", "bfloat16")
+_CYCLES_PER_BYTE = 0.02  # of one core's copies, roughly
 
 
 def abs_extend_tile(dst: asc.LocalTensor, src: asc.LocalTensor, tmp_buf: asc.LocalTensor, size: int) -> None:
@@ -29,6 +29,15 @@ def abs_extend_tile(dst: asc.LocalTensor, src: asc.LocalTensor, tmp_buf: asc.Loc
     step(asc.bitwise_not, negated.reinterpret_cast(asc.int16), src.reinterpret_cast(asc.int16), 2 * size)
     step(asc.adds, negated, negated, 1, size)
     step(asc.max, dst, *((src, negated) if in_place else (negated, src)), size)
+
+
+def _abs(dst: asc.LocalTensor, src: asc.LocalTensor, tmp: asc.LocalTensor, size: int) -> None:
+    if src.dtype != asc.bfloat16:
+        abs_extend_tile(dst, src, tmp, size)
+        return
+    bits = dst.reinterpret_cast(asc.uint16)  # no Abs takes bfloat16, so its sign is shifted out
+    step(asc.shift_left, bits, src.reinterpret_cast(asc.uint16), 1, size)
+    step(asc.shift_right, bits, bits, 1, size)
 
 
 def _map_in_place(x: asc.GlobalAddress, y: asc.GlobalAddress, tiling: FlatTiling) -> None:
@@ -50,7 +59,7 @@ def _map_in_place(x: asc.GlobalAddress, y: asc.GlobalAddress, tiling: FlatTiling
         load(tile, x_global, [box])
         asc.set_flag(asc.HardEvent.MTE2_V, event)
         asc.wait_flag(asc.HardEvent.MTE2_V, event)
-        abs_extend_tile(tile, tile, space.get(asc.uint8), box.run)
+        _abs(tile, tile, space.get(asc.uint8), box.run)
         asc.set_flag(asc.HardEvent.V_MTE3, event)
         asc.wait_flag(asc.HardEvent.V_MTE3, event)
         store(y_global, tile, [box])
@@ -61,7 +70,7 @@ def _map_in_place(x: asc.GlobalAddress, y: asc.GlobalAddress, tiling: FlatTiling
 @asc.jit
 def _kernel(x: asc.GlobalAddress, y: asc.GlobalAddress, tiling: FlatTiling) -> None:
     if tiling.layout.output:
-        map_tiles(x, y, tiling, abs_extend_tile)
+        map_tiles(x, y, tiling, lambda dst, src, queues, size: _abs(dst, src, queues.temporary, size))
     else:
         _map_in_place(x, y, tiling)
 
@@ -70,13 +79,13 @@ def abs_extend(
     x: Any,
     in_place: bool = False,
     *,
-    chip: ChipChoice = DEFAULT_CHIP,
+    chip: ChipChoice | None = None,
     cores: int | None = None,
     tile: int | None = None,
     buffers: int = 2,
     **options: Any,
 ) -> Run:
-    """Absolute values of an int32, float32 or float16 array, as ``run.outputs["y"]``. The lowest int32 stays as it is.
+    """Absolute values of an int32 or float array, as ``run.outputs["y"]``. The lowest int32 stays as it is.
 
     With `in_place`, each tile is overwritten where it lies in the unified buffer. `x` itself is never changed.
     """
@@ -87,9 +96,9 @@ def abs_extend(
         size = elements * x.itemsize
         return Layout(size, 0, size if x.dtype == np.int32 else 0) if in_place else Layout(size, size, 0)
 
-    tiling = FlatTiling.plan(target, x.size, x.itemsize, layout)
+    tiling = FlatTiling.plan(target, x.size, x.itemsize, layout, _CYCLES_PER_BYTE * x.itemsize)
     y = np.empty_like(x)
-    return target.launch(_kernel, x, y, tiling, jobs=tiling.jobs, outputs={"y": y}, options=options)
+    return target.launch(_kernel, x, y, tiling, cores=tiling.cores, outputs={"y": y}, options=options)
 
 
 def reference(x: Array, in_place: bool = False) -> dict[str, Array]:

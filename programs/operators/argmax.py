@@ -1,21 +1,26 @@
 """ArgMaxV2: the index of the first maximum along one axis, on the AI Core or else on the AI CPU."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from aicore_sim import asc
-from aicore_sim.chips import DEFAULT_CHIP, load_chip
+from aicore_sim.chips import load_chip
 from aicore_sim.launcher import launch_aicpu
 from aicore_sim.library.steps.operands import space_for
-from aicore_sim.programs.operators.argmax_tile import MAX_LENGTH, ArgMax, argmax_space
+from aicore_sim.library.steps.shapes import RowTile, Tile
+from aicore_sim.library.steps.units import BLOCK_FLOATS, round_up
+from aicore_sim.programs.operators.argmax_candidates import Candidates
+from aicore_sim.programs.operators.argmax_tile import MAX_LENGTH, ArgMax, argmax_space, digit_count
 from aicore_sim.programs.tiling.arguments import Array, ChipChoice, Target, as_axis, as_flag, as_tensor
 from aicore_sim.programs.tiling.axis import AxisTiling, plan_axis, split_shape
-from aicore_sim.programs.tiling.transfers import Layout, Queues, global_tensor, my_share
+from aicore_sim.programs.tiling.sharing import gather, my_jobs, publish, workspace_for
+from aicore_sim.programs.tiling.transfers import Layout, Queues, global_tensor
 from aicore_sim.record.run import Run
 
+_CYCLES_PER_BYTE = 0.05  # on one core, roughly
+_TILE_BYTES = 56 << 10  # where candidates are searched, the cost is mostly that of each tile
 _FLOATS = ("float32", "float16")
 _EVERY_AI_CORE_DTYPE = (*_FLOATS, "bfloat16", "int32", "int64")
 DTYPES = (*_EVERY_AI_CORE_DTYPE, "float64", "int8", "uint8", "int16", "uint16", "uint32", "uint64")
@@ -33,24 +38,64 @@ def runs_on_ai_core(chip: ChipChoice, dtype: str) -> bool:
     return dtype in _AI_CORE_DTYPES.get(load_chip(chip).npu_arch, _FLOATS)
 
 
-def _layout(tiling: AxisTiling, dtype: asc.DataType) -> Layout:
+def _searched(tiling: AxisTiling, dtype: asc.DataType) -> Tile:
+    """The largest tile that the finder sees: the input's own, or its candidates."""
     tile = tiling.largest
-    return Layout(tile.size * dtype.sizeof(), 4 * tile.lines, space_for(argmax_space(tile, dtype)))
+    return Candidates.shape(tile, dtype) if Candidates.suits(tile, dtype) else tile
+
+
+def _layout(tiling: AxisTiling, dtype: asc.DataType) -> Layout:
+    tile, parts = tiling.largest, max(tiling.parts, 2)
+    record = 4 * (digit_count(dtype) + 1) * _pitch(tiling) * (tiling.parts > 1)
+    queued = max(tile.size * dtype.sizeof(), record * (parts + BLOCK_FLOATS)), max(4 * tile.lines, record)
+    finding = space_for(argmax_space(_searched(tiling, dtype), dtype, parts))
+    if not Candidates.suits(tile, dtype):
+        return Layout(*queued, finding)
+    widened, *rest = Candidates.space(tile, dtype)
+    return Layout(*queued, 4 * widened, finding + space_for(rest))
+
+
+def _pitch(tiling: AxisTiling) -> int:
+    return round_up(tiling.largest.lines, BLOCK_FLOATS)
 
 
 @asc.jit
-def _kernel(x: asc.GlobalAddress, y: asc.GlobalAddress, tiling: AxisTiling, make_queues: Callable[[], Queues]) -> None:
-    if jobs := my_share(tiling.jobs):
-        x_global, y_global, queues = global_tensor(x), global_tensor(y), make_queues()
-        finder = ArgMax(tiling.largest, x_global.dtype, queues.temporary)
-        for job in jobs:
-            for piece in tiling.pieces(job):
-                src = queues.fetch(x_global, piece.boxes)
-                finder.take(piece.tile, src, piece.start)
+def _kernel(
+    x: asc.GlobalAddress, y: asc.GlobalAddress, workspace: asc.GlobalAddress | None, tiling: AxisTiling, buffers: int
+) -> None:
+    jobs, part = my_jobs(tiling)
+    if not jobs:
+        return
+    x_global, y_global, parts = global_tensor(x), global_tensor(y), max(tiling.parts, 2)
+    dtype, largest = x_global.dtype, tiling.largest
+    queues = Queues(_layout(tiling, dtype), int(buffers))
+    candidates, space = None, queues.temporary
+    if Candidates.suits(largest, dtype):
+        candidates = Candidates(largest, dtype, queues.temporary, queues.scratch)
+        space = queues.scratch[space_for(Candidates.space(largest, dtype)[1:]) :]
+    finder = ArgMax(_searched(tiling, dtype), dtype, space, parts)
+    work = [(job, list(tiling.pieces(job, part))) for job in jobs]
+    tiles = queues.stream(x_global, (piece.boxes for _, pieces in work for piece in pieces))
+    for job, pieces in work:
+        for piece in pieces:
+            src, first = next(tiles), piece is pieces[0]
+            if candidates is None:
+                finder.take(piece.tile, src, piece.start, first)
                 queues.release(src)
-            dst = queues.output(asc.int32)
-            finder.write(dst, piece.tile.lines)
-            queues.send(dst, (y_global, [tiling.results(job)]))
+            else:
+                candidates.find(piece.tile, src)
+                queues.release(src)
+                finder.take_candidates(*candidates.found(piece.tile), piece.start, first)
+        if workspace is not None:
+            publish(queues, workspace, tiling, finder.fields, _pitch(tiling))
+            if part:
+                return
+            gathered = gather(queues, workspace, tiling, len(finder.fields), _pitch(tiling))
+            finder.merge(gathered, tiling.parts)
+            queues.release(gathered)
+        dst = queues.output(asc.int32)
+        finder.write(dst, pieces[0].tile.lines)
+        queues.send(dst, (y_global, [tiling.results(job)]))
 
 
 def _result_shape(shape: tuple[int, ...], axis: int, keepdim: bool) -> tuple[int, ...]:
@@ -62,7 +107,7 @@ def argmax(
     dim: int,
     keepdim: bool = False,
     *,
-    chip: ChipChoice = DEFAULT_CHIP,
+    chip: ChipChoice | None = None,
     cores: int | None = None,
     tile: int | None = None,
     buffers: int = 2,
@@ -81,10 +126,14 @@ def argmax(
     y = np.zeros(_result_shape(x.shape, axis, as_flag("keepdim", keepdim)), np.int32)
     if not runs_on_ai_core(target.chip, x.dtype.name):
         return _on_ai_cpu(target, x.reshape(shape), y, options)
-    buffers_for = partial(_layout, dtype=getattr(asc, x.dtype.name))
-    tiling = plan_axis(target, shape, x.itemsize, buffers_for)
-    make_queues = partial(Queues, buffers_for(tiling), target.buffers)
-    return target.launch(_kernel, x, y, tiling, make_queues, jobs=tiling.jobs, outputs={"y": y}, options=options)
+    dtype = getattr(asc, x.dtype.name)
+    quick = Candidates.suits(RowTile(1, shape[1], shape[1]), dtype) and shape[2] == 1
+    cycles_each = _CYCLES_PER_BYTE * x.itemsize * (1 if quick else 3)
+    tiling = plan_axis(
+        target, shape, x.itemsize, partial(_layout, dtype=dtype), cycles_each, tile_bytes=_TILE_BYTES * quick
+    )
+    arguments = x, y, workspace_for(tiling, digit_count(dtype) + 1, _pitch(tiling)), tiling, target.buffers
+    return target.launch(_kernel, *arguments, cores=tiling.cores, outputs={"y": y}, options=options)
 
 
 def _on_ai_cpu(target: Target, x: Array, y: Array, options: dict[str, Any]) -> Run:

@@ -24,7 +24,7 @@ _ELIMINATED = float(np.finfo(np.float32).min)
 MAX_LENGTH = 0x7EFFFFFF  # the rank of this index would be _ELIMINATED
 
 
-def _digit_count(dtype: asc.DataType) -> int:
+def digit_count(dtype: asc.DataType) -> int:
     return dtype.sizeof() // 2 if dtype.is_int() else 1
 
 
@@ -32,35 +32,61 @@ def _record_size(pitch: int) -> int:
     return round_up(3 * pitch, LANES)
 
 
-def argmax_space(tile: Tile, dtype: asc.DataType) -> tuple[int, ...]:
+def argmax_space(tile: Tile, dtype: asc.DataType, parts: int = 2) -> tuple[int, ...]:
     """In floats: three tiles, two bit masks, scratch, and for each digit and the rank three values a line."""
     lines = round_up(tile.lines, BLOCK_FLOATS)
-    size = round_up(max(tile.size, 2 * lines), LANES)  # Compare takes whole repeats
-    per_digit = [_record_size(lines)] * (_digit_count(dtype) + 1)
-    return size, size, size, size // 32, size // 32, max(tile.scratch, lines), *per_digit
+    size = round_up(max(tile.size, parts * lines), LANES)  # Compare takes whole repeats
+    per_digit = [_record_size(lines)] * (digit_count(dtype) + 1)
+    return size, size, size, size // 32, size // 32, max(tile.scratch, parts // 2 * lines), *per_digit
 
 
 class ArgMax:
     """Give `take` the tiles of a set of lines in order along the axis, and then call `write`."""
 
-    def __init__(self, largest: Tile, dtype: asc.DataType, space: asc.LocalTensor) -> None:
+    def __init__(self, largest: Tile, dtype: asc.DataType, space: asc.LocalTensor, parts: int = 2) -> None:
+        """``parts`` is the most results that it will be asked to merge."""
         self._dtype, self._pitch = dtype, round_up(largest.lines, BLOCK_FLOATS)
-        parts = operands.carve(space, argmax_space(largest, dtype))
-        self._digit, self._best, self._ranks, level, numbers, self._scratch, *self._records = parts
+        tensors = operands.carve(space, argmax_space(largest, dtype, parts))
+        self._digit, self._best, self._ranks, level, numbers, self._scratch, *self._records = tensors
         self._level, self._numbers = level.reinterpret_cast(asc.uint8), numbers.reinterpret_cast(asc.uint8)
-        self._ranked: Tile | None = None
+        self._ranked: tuple[Tile, int] | None = None
         # A record is three rows: the best so far, the best of the latest tile, and the better of the two.
         step(asc.duplicate, self._records[0], 0.0, _record_size(self._pitch) * len(self._records))
 
-    def take(self, tile: Tile, src: asc.LocalTensor, start: int) -> None:
-        """`start` is the tile's first position along the axis."""
-        self._number(tile)
+    def take(self, tile: Tile, src: asc.LocalTensor, start: int = 0, first: bool = True) -> None:
+        """`start` is the tile's first position along the axis. The `first` tile replaces what was found before."""
+        self._number(tile, 1)
+        self._take(tile, self._digits(src, tile.size), self._ranks, start, first)
+
+    def take_candidates(
+        self, tile: Tile, values: asc.LocalTensor, places: asc.LocalTensor, length: int, start: int, first: bool
+    ) -> None:
+        """Each element is the float32 maximum of a stretch of this `length`, with its int32 place in that stretch."""
+        self._number(tile, length)
+        step(asc.add, places, places, self._ranks.reinterpret_cast(asc.int32), tile.size)
+        self._take(tile, [values], places.reinterpret_cast(asc.float32), start, first)
+
+    @property
+    def fields(self) -> list[asc.LocalTensor]:
+        """The best so far: each digit, and the rank."""
+        return self._records
+
+    def merge(self, fields: asc.LocalTensor, parts: int) -> None:
+        """Take the best of several finders' results, which lie by field and then by finder."""
+        tile = ColumnTile(parts, self._pitch)
+        *digits, ranks = (fields[number * tile.size :] for number in range(len(self._records)))
+        self._find_best(tile, digits, ranks, self._records)
+
+    def _take(
+        self, tile: Tile, digits: Iterable[asc.LocalTensor], ranks: asc.LocalTensor, start: int, first: bool
+    ) -> None:
         pitch, records = self._pitch, self._records
-        latest = [record[pitch:] for record in records] if start else records
-        self._find_best(tile, self._digits(src, tile.size), self._ranks, latest)
+        latest = records if first else [record[pitch:] for record in records]
+        self._find_best(tile, digits, ranks, latest)
         if start:
-            ranks = latest[-1].reinterpret_cast(asc.int32)
-            step(asc.adds, ranks, ranks, start, tile.lines)
+            found = latest[-1].reinterpret_cast(asc.int32)
+            step(asc.adds, found, found, start, tile.lines)
+        if not first:
             better = [record[2 * pitch :] for record in records]
             self._find_best(ColumnTile(2, pitch), records[:-1], records[-1], better)
             for record, winner in zip(records, better, strict=True):
@@ -69,15 +95,15 @@ class ArgMax:
     def write(self, dst: asc.LocalTensor, lines: int) -> None:
         step(asc.adds, dst, self._records[-1].reinterpret_cast(asc.int32), -_FIRST_RANK, lines)
 
-    def _number(self, tile: Tile) -> None:
-        if tile == self._ranked:
+    def _number(self, tile: Tile, spacing: int) -> None:
+        if (tile, spacing) == self._ranked:
             return
-        self._ranked, ranks = tile, self._ranks.reinterpret_cast(asc.int32)
+        self._ranked, ranks = (tile, spacing), self._ranks.reinterpret_cast(asc.int32)
         if isinstance(tile, ColumnTile):
             step(asc.duplicate, ranks, _FIRST_RANK, tile.width)
             extend_ramp(ranks, tile.width, 1, tile.size)
         else:
-            fill_ramp(ranks, _FIRST_RANK, 1, tile.pitch)
+            fill_ramp(ranks, _FIRST_RANK, spacing, tile.pitch)
             extend_ramp(ranks, tile.pitch, 0, tile.size)
 
     def _digits(self, src: asc.LocalTensor, count: int) -> Iterator[asc.LocalTensor]:
@@ -87,7 +113,7 @@ class ArgMax:
         if not self._dtype.is_int():
             yield widen(self._digit, src, count)
             return
-        parts = _digit_count(self._dtype)
+        parts = digit_count(self._dtype)
         first_pattern = 1 if parts == 2 else 3  # the built-in patterns that pick one in two, and one in four
         words, picked = src.reinterpret_cast(asc.int16), self._best.reinterpret_cast(asc.int16)
         for part in reversed(range(parts)):
@@ -167,5 +193,5 @@ def argmax_tile(
     operands.check_count("ArgMaxV2", tiles * tile.lines, dst=dst)
     finder = ArgMax(tile, src.dtype, operands.temporary("ArgMaxV2", tmp, argmax_tmp_size(shape, dim, src.dtype)))
     for index in range(tiles):
-        finder.take(tile, src[index * tile.size :], 0)
+        finder.take(tile, src[index * tile.size :])
         finder.write(dst[index * tile.lines :], tile.lines)

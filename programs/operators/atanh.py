@@ -7,17 +7,21 @@ from typing import Any
 import numpy as np
 
 from aicore_sim import asc
-from aicore_sim.chips import DEFAULT_CHIP
+from aicore_sim.asc import reg
 from aicore_sim.library.elementwise.mathematics import ATANH
 from aicore_sim.library.steps import operands
-from aicore_sim.library.steps.units import round_up
+from aicore_sim.library.steps.convert import widen
+from aicore_sim.library.steps.registers import floats, load_float, store_float
+from aicore_sim.library.steps.strided import step
+from aicore_sim.library.steps.units import LANES, ceil_div
 from aicore_sim.programs.tiling.arguments import Array, ChipChoice, Target, as_tensor
 from aicore_sim.programs.tiling.flat import FlatTiling, map_tiles
-from aicore_sim.programs.tiling.transfers import Layout
+from aicore_sim.programs.tiling.transfers import Layout, Queues
 from aicore_sim.record.run import Run
 
-DTYPES = ("float32", "float16")
-_CHUNK_UNIT = 32  # elements
+DTYPES = ("float32", "float16", "bfloat16")
+_CYCLES_EACH = 0.14  # for an element, roughly
+_SHIFT = LANES  # half a row of banks, so that Div reads its two operands from different groups
 
 
 def atanh_tmp_size(shape: Sequence[int], type_size: int) -> tuple[int, int]:
@@ -41,41 +45,63 @@ def atanh_tile(
     asc.adv.atanh(dst, src, count, tmp)
 
 
-def _tmp_bytes_each(item_bytes: int) -> int:
-    """Float works in dst and one temporary; half needs two."""
-    return 4 if item_bytes == 4 else 8
+@reg.vf(pure=True)
+def _in_registers(dst: reg.Pointer, src: reg.Pointer, count: int) -> None:
+    (x, above, below, one), left = floats(4), reg.Count(count)
+    reg.duplicate(one, 1.0)
+    for i in reg.loop(ceil_div(count, LANES)):
+        mask = reg.update_mask(asc.float32, left)
+        load_float(x, src + i * LANES, mask)
+        reg.adds(above, x, 1.0, mask)
+        reg.sub(below, one, x, mask)
+        reg.div(above, above, below, mask)
+        reg.ln(above, above, mask)
+        reg.muls(above, above, 0.5, mask)
+        store_float(dst + i * LANES, above, mask)
+
+
+def _in_memory(dst: asc.LocalTensor, src: asc.LocalTensor, queues: Queues, count: int) -> None:
+    work = queues.temporary.reinterpret_cast(asc.float32)
+    above = queues.scratch.reinterpret_cast(asc.float32)[_SHIFT:]
+    x, y = widen(work, src, count), dst if dst.dtype == asc.float32 else work
+    step(asc.adds, above, x, 1.0, count)
+    step(asc.muls, y, x, -1.0, count)
+    step(asc.adds, y, y, 1.0, count)
+    step(asc.div, y, above, y, count)
+    step(asc.ln, y, y, count)
+    step(asc.muls, y, y, 0.5, count)
+    if y is not dst:
+        step(asc.cast, dst, y, asc.RoundMode.CAST_RINT, count)
 
 
 @asc.jit
 def _kernel(x: asc.GlobalAddress, y: asc.GlobalAddress, tiling: FlatTiling) -> None:
-    map_tiles(
-        x,
-        y,
-        tiling,
-        lambda dst, src, tmp, count: atanh_tile(dst, src, None if operands.has_registers() else tmp, count),
-    )
+    if operands.has_registers():
+        map_tiles(x, y, tiling, lambda dst, src, _, count: _in_registers(dst, src, count))
+    else:
+        map_tiles(x, y, tiling, _in_memory)
 
 
 def atanh(
     x: Any,
     *,
-    chip: ChipChoice = DEFAULT_CHIP,
+    chip: ChipChoice | None = None,
     cores: int | None = None,
     tile: int | None = None,
     buffers: int = 2,
     **options: Any,
 ) -> Run:
-    """The inverse hyperbolic tangent of a float32 or float16 array, as ``run.outputs["y"]``."""
+    """The inverse hyperbolic tangent of a float32, float16 or bfloat16 array, as ``run.outputs["y"]``."""
     x = as_tensor("atanh", x, DTYPES)
     target = Target.checked("atanh", chip, cores, tile, buffers)
-    each = 0 if target.registers else _tmp_bytes_each(x.itemsize)
 
     def layout(elements: int) -> Layout:
-        return Layout(elements * x.itemsize, elements * x.itemsize, round_up(elements, _CHUNK_UNIT) * each)
+        spaces = (0, 0) if target.registers else (4 * elements * (x.itemsize < 4), 4 * (elements + _SHIFT))
+        return Layout(elements * x.itemsize, elements * x.itemsize, *spaces)
 
-    tiling = FlatTiling.plan(target, x.size, x.itemsize, layout)
+    tiling = FlatTiling.plan(target, x.size, x.itemsize, layout, _CYCLES_EACH)
     y = np.empty_like(x)
-    return target.launch(_kernel, x, y, tiling, jobs=tiling.jobs, outputs={"y": y}, options=options)
+    return target.launch(_kernel, x, y, tiling, cores=tiling.cores, outputs={"y": y}, options=options)
 
 
 def reference(x: Array) -> dict[str, Array]:

@@ -10,7 +10,8 @@ import numpy as np
 import numpy.typing as npt
 
 from aicore_sim.chips import Chip, load_chip
-from aicore_sim.launcher import launch
+from aicore_sim.launcher import default_option, launch
+from aicore_sim.launcher.arrays import as_array
 from aicore_sim.record.run import Run
 
 Array = npt.NDArray[Any]
@@ -24,7 +25,7 @@ def as_tensor(operator: str, x: object, dtypes: Collection[str]) -> Array:
     """`x` as global memory holds it: contiguous, aligned and in the host's byte order. It is copied only if need be."""
     if isinstance(x, np.ma.MaskedArray):
         raise TypeError(f"{operator} cannot honour a masked array's mask; fill it first")
-    array = np.asarray(x)
+    array = np.asarray(x if (shared := as_array(x, "x")) is None else shared)
     if array.dtype.name not in dtypes:
         found = array.dtype.name if array.dtype.kind in "biufcV" else type(x).__name__
         raise TypeError(f"{operator} takes an array of {', '.join(dtypes)}, not {found}")
@@ -73,8 +74,8 @@ class Target:
     buffers: int
 
     @classmethod
-    def checked(cls, operator: str, chip: ChipChoice, cores: object, tile: object, buffers: object) -> "Target":
-        loaded = load_chip(chip)
+    def checked(cls, operator: str, chip: ChipChoice | None, cores: object, tile: object, buffers: object) -> "Target":
+        loaded = load_chip(default_option("chip") if chip is None else chip)
         if loaded.operators and operator not in loaded.operators:
             raise ValueError(f"chip {loaded.name} runs only {', '.join(loaded.operators)}, not {operator}")
         target = cls(
@@ -97,10 +98,6 @@ class Target:
         return self.chip.arch == "3510"
 
     @property
-    def most_cores(self) -> int:
-        return self.cores or self.chip.cores
-
-    @property
     def space(self) -> int:
         """The bytes of unified buffer that a program may use."""
         return self.chip.ub_size - self.chip.ub_reserved
@@ -109,14 +106,15 @@ class Target:
         self,
         kernel: Any,
         *args: object,
-        jobs: int,
+        cores: int,
         outputs: dict[str, Array],
         options: dict[str, Any],
         notes: Iterable[str] = (),
     ) -> Run:
-        """Run on the cores asked for, or else on as many as have one of the `jobs`."""
-        cores = self.cores or max(1, min(jobs, self.chip.cores))
-        run = launch(kernel, *args, chip=self.chip, cores=cores, operator=self.operator, **options)
+        """Run on the cores asked for, or else on the `cores` that have work."""
+        run = launch(
+            kernel, *args, chip=self.chip, cores=self.cores or max(1, cores), operator=self.operator, **options
+        )
         return self.finish(run, outputs, notes)
 
     def finish(self, run: Run, outputs: dict[str, Array], notes: Iterable[str]) -> Run:

@@ -1,22 +1,37 @@
-"""Choosing how many elements a tile holds."""
+"""Choosing how many cores work, and how many elements a tile holds."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable
 
 from aicore_sim.library.steps.units import ceil_div
 from aicore_sim.programs.tiling.arguments import Target
 
-# In elements. Below the first, another core saves nothing; below the second, a copy's latency outweighs overlap.
-_WORTH_A_CORE = 256
-_WORTH_SPLITTING = 2048
+_WORTH_SPLITTING = 4096  # elements. In a smaller tile, a copy's latency outweighs what overlap gains
 _TILES_PER_CORE = 4
-LARGEST_CHOSEN = 16384
+_LARGEST_CHOSEN = 16384
 
 
-def preferred_tile(target: Target, elements: int) -> int:
+def useful_cores(target: Target, cycles: float) -> int:
+    """For work that takes one core so long. Each further core makes a launch longer, so there is a best number."""
+    if target.cores is not None:
+        return target.cores
+    chip = target.chip
+    each = chip["launch.start_cycles_per_core"] + chip["launch.task_per_core"] * chip.clock_mhz / 1000
+    return max(1, min(chip.cores, round(math.sqrt(cycles / max(each, 1)))))
+
+
+def fewest(jobs: int, cores: int) -> int:
+    """The fewest cores on which the busiest has no more jobs than on ``cores``."""
+    return ceil_div(jobs, max(ceil_div(jobs, cores), 1))
+
+
+def preferred_tile(elements: int, cores: int, wanted: int = 0) -> int:
     """Spread the work over the cores, then cut each share so that its copies overlap its arithmetic."""
-    share = max(_WORTH_A_CORE, ceil_div(elements, target.most_cores))
-    return min(share, max(_WORTH_SPLITTING, ceil_div(share, _TILES_PER_CORE)), LARGEST_CHOSEN)
+    share = max(1, ceil_div(elements, cores))
+    if wanted:
+        return min(share, max(wanted // 2, ceil_div(share, _TILES_PER_CORE)), wanted)
+    return min(share, max(_WORTH_SPLITTING, ceil_div(share, _TILES_PER_CORE)), _LARGEST_CHOSEN)
 
 
 def level(total: int, most: int, cores: int) -> int:

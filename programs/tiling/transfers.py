@@ -1,11 +1,13 @@
 """Copies between global memory and the unified buffer, and the queues that double-buffer them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from aicore_sim import asc
+from aicore_sim.chips import Chip
 from aicore_sim.library.steps.units import BLOCK_BYTES, ceil_div, round_up, runs
+from aicore_sim.programs.tiling.banks import ROW_BYTES, next_layer
 
 MAX_BURSTS = 4095
 
@@ -97,38 +99,64 @@ def my_share(jobs: int) -> range:
 
 
 class Layout(NamedTuple):
-    """The bytes of one input buffer, of one output buffer and of the temporary space."""
+    """The bytes of one input buffer, of one output buffer, of the temporary tile, and of the smaller scratch."""
 
     input: int
     output: int
     temporary: int
+    scratch: int = 0
+
+    def queued(self, buffers: int) -> int:
+        return buffers * (round_up(self.input, ROW_BYTES) + round_up(self.output, ROW_BYTES))
 
     def total(self, buffers: int) -> int:
-        queued = round_up(self.input, BLOCK_BYTES) + round_up(self.output, BLOCK_BYTES)
-        return buffers * queued + round_up(max(1, self.temporary), BLOCK_BYTES)
+        return self.queued(buffers) + round_up(self.scratch, ROW_BYTES) + round_up(max(1, self.temporary), BLOCK_BYTES)
+
+    def apart(self, buffers: int, chip: Chip) -> tuple[int, int] | None:
+        """Addresses at which the temporary tile and the scratch share no bank with what is read beside them."""
+        queued, top, scratch = self.queued(buffers), chip.ub_size - chip.ub_reserved, round_up(self.scratch, ROW_BYTES)
+        temporary = next_layer(chip, queued)
+        after = next_layer(chip, round_up(temporary + self.temporary, ROW_BYTES))
+        if after + max(scratch, BLOCK_BYTES) <= top:
+            return temporary, after
+        return (temporary, queued) if queued + scratch <= temporary < top - self.temporary else None
 
 
 class Queues:
-    """A core's input queue, output queue and temporary space.
-
-    The scalar unit runs ahead of the pipes, so with two buffers a plain fetch, compute, send loop overlaps all three.
-    """
+    """A core's input queue, output queue, temporary tile and scratch."""
 
     def __init__(self, layout: Layout, buffers: int) -> None:
-        self._pipe = asc.TPipe()
-        self._inputs = asc.TQue(asc.TPosition.VECIN, 1)
+        self._pipe, self._ahead = asc.TPipe(), buffers > 1
+        self._inputs = asc.TQue(asc.TPosition.VECIN, 1 + self._ahead)
         self._outputs = asc.TQue(asc.TPosition.VECOUT, 1)
-        space = asc.TBuf(asc.TPosition.VECCALC)
-        self._pipe.init_buffer(self._inputs, buffers, layout.input)
-        self._pipe.init_buffer(self._outputs, buffers, layout.output)
-        self._pipe.init_buffer(space, max(1, layout.temporary))
-        self.temporary = space.get(asc.uint8)
+        space, queued = asc.TBuf(asc.TPosition.VECCALC), layout.queued(buffers)
+        self._pipe.init_buffer(self._inputs, buffers, round_up(layout.input, ROW_BYTES))
+        self._pipe.init_buffer(self._outputs, buffers, round_up(layout.output, ROW_BYTES))
+        packed = queued + round_up(layout.scratch, ROW_BYTES), queued
+        temporary, scratch = layout.apart(buffers, asc.get_chip()) or packed
+        self._pipe.init_buffer(
+            space, max(temporary + max(1, layout.temporary), scratch + max(1, layout.scratch)) - queued
+        )
+        self.temporary, self.scratch = (space.get(asc.uint8)[address - queued :] for address in (temporary, scratch))
 
     def fetch(self, src: asc.GlobalTensor, boxes: Iterable[Box], padding_value: float = 0) -> asc.LocalTensor:
-        tile = self._inputs.alloc_tensor(src.dtype)
-        load(tile, src, boxes, padding_value)
-        self._inputs.enque(tile)
-        return self._inputs.deque(src.dtype)
+        return next(self.stream(src, [boxes], padding_value))
+
+    def stream(
+        self, src: asc.GlobalTensor, tiles: Iterable[Iterable[Box]], padding_value: float = 0
+    ) -> Iterator[asc.LocalTensor]:
+        """Each tile in turn, to be released before the next. With a second buffer, the next is already on its way."""
+        waiting = 0
+        for boxes in tiles:
+            tile = self._inputs.alloc_tensor(src.dtype)
+            load(tile, src, boxes, padding_value)
+            self._inputs.enque(tile)
+            if waiting == self._ahead:
+                yield self._inputs.deque(src.dtype)
+            else:
+                waiting += 1
+        for _ in range(waiting):
+            yield self._inputs.deque(src.dtype)
 
     def release(self, fetched: asc.LocalTensor) -> None:
         self._inputs.free_tensor(fetched)

@@ -38,7 +38,7 @@ def normalise_rows(
         _short_rows(formula, tile, dst, src, sums, maxima)
 
 
-@reg.vf
+@reg.vf(pure=True)
 def _short_rows(
     formula: Formula,
     tile: RowTile,
@@ -64,7 +64,7 @@ def _short_rows(
         store_float(dst + row * tile.pitch, y, mask)
 
 
-@reg.vf
+@reg.vf(pure=True)
 def _long_rows(
     formula: Formula,
     tile: RowTile,

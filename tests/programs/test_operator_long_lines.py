@@ -1,0 +1,95 @@
+"""Lines that are streamed or shared among cores, bfloat16, and torch tensors."""
+
+import numpy as np
+import pytest
+from program_helpers import CHIPS, checked_run
+
+from aicore_sim import analysis, launcher, programs
+from aicore_sim.isa.work import Transfer
+from aicore_sim.programs.registry import OPERATORS
+
+VOCABULARY = 151_936
+ALONG_A_LINE = ["softmax", "logsoftmax", "argmax"]
+
+
+def timed(name, x, **options):
+    return OPERATORS[name].run(x, values=False, checks=False, **options)
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize(
+    ("name", "dtype", "shape", "options"),
+    [
+        ("softmax", "bfloat16", (2, 60001), {"beta": 0.5}),
+        ("softmax", "float32", (1, 70000), {"is_log": True, "cores": 7, "tile": 700}),
+        ("softmax", "float16", (30000, 3), {"axis": 0}),
+        ("logsoftmax", "bfloat16", (3, 50003), {"cores": 20}),
+        ("argmax", "float16", (3, 120_011), {"cores": 20}),
+        ("argmax", "bfloat16", (1, 90_000), {"tile": 1000}),
+        ("argmax", "float32", (37, 777), {}),
+        ("argmax", "int32", (1, 30001), {}),
+        ("argmax", "float32", (20001, 3), {"dim": 0}),
+    ],
+)
+def test_a_shared_line_matches_the_reference(chip, name, dtype, shape, options):
+    checked_run(name, OPERATORS[name].generate(shape, dtype), chip=chip, auto_sync=False, **options)
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_ties_zeros_and_nan_keep_their_rule_across_cores(chip, dtype):
+    x = np.full((5, 100_000), -1, dtype)
+    x[0, [70_001, 30_000, 99_999]] = 3
+    x[1, [20_000, 20_001, 80_000]] = -0.0, 0.0, 0.0
+    x[2, [10, 60_000, 90_000]] = np.inf, np.nan, np.nan
+    x[3] = -np.inf
+    x[4, [5, 50_005]] = 0, np.finfo(dtype).smallest_subnormal
+    run = programs.argmax(x, -1, chip=chip, cores=20)
+    assert run.outputs["y"].tolist() == [30_000, 20_000, 60_000, 0, 50_005]
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.filterwarnings("ignore::aicore_sim.KernelWarning")
+def test_masked_stretches_give_zero_and_a_nan_spoils_only_its_line(chip):
+    x = OPERATORS["softmax"].generate((3, 60_000))
+    x[0, :50_000], x[1, 777], x[2] = -np.inf, np.nan, -np.inf
+    for name in ("softmax", "logsoftmax"):
+        comparison = OPERATORS[name].check(x, OPERATORS[name].run(x, chip=chip, cores=12).outputs)
+        assert comparison.ok, comparison.message
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("lines", [1, 8])
+@pytest.mark.parametrize("name", ALONG_A_LINE)
+def test_sharing_a_vocabulary_is_twice_as_fast_and_reads_it_at_most_twice(name, lines, chip):
+    x = np.zeros((lines, VOCABULARY), np.float16)
+    shared, alone = timed(name, x, chip=chip), timed(name, x, chip=chip, cores=lines)
+    assert 2 * shared.task_us <= alone.task_us
+    for run in (shared, alone):
+        loads = [
+            t.work.bursts * t.work.burst_bytes * (not t.work.store) if isinstance(t.work, Transfer) else 0
+            for t in run.templates
+        ]
+        of_x = run.events.address >> 40 == run.gm_names.index("x")
+        assert np.array(loads)[run.events.instruction[of_x]].sum() <= 2 * x.nbytes
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_no_operator_loses_much_to_its_bank_conflicts(name):
+    run = timed(name, np.zeros((256, 4096), np.float16))
+    assert analysis.what_if(run, without=["bank-conflict"]).cycles >= 0.95 * run.cycles
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("name", OPERATORS)
+def test_bfloat16_and_torch_tensors(name, chip):
+    x = OPERATORS[name].generate((5, 700), "bfloat16")
+    expected = checked_run(name, x, chip=chip).outputs["y"]
+    torch = pytest.importorskip("torch")
+    tensor = torch.from_numpy(x.astype(np.float32)).bfloat16().requires_grad_()
+    assert OPERATORS[name].run(tensor, chip=chip).outputs["y"].tobytes() == expected.tobytes()
+
+
+def test_an_operator_in_a_script_runs_on_the_commands_chip():
+    with launcher.observed(None, chip="950pr"):
+        assert programs.atanh(np.zeros(8, np.float32)).chip.name == "950pr"
