@@ -179,11 +179,16 @@ def _build(core: Core, op: str, form: Form, dense: LocalTensor, table: _Table) -
     form = builder.fit_strides(form, lanes, _STRIDES)
     bits = dense.reinterpret_cast(dtype.unsigned)
     operand = builder.operand("src" if scatters else "dst", bits, lanes, form.strides, write=not scatters)
+    known = table.known
     table.touch(builder, "dst" if scatters else "src", dtype.size, write=scatters)
     # Gathering over the offsets themselves is common: each is read before its own result is written.
     offsets = [access for access in builder.accesses if access.role == "offsets"]
     builder.accesses = [access for access in builder.accesses if access.role != "offsets"]
-    moves.forbid_overlap(builder)
+    if fault := moves.overlap_fault(builder):
+        ends = (known, dense.address + operand.walk.offsets())[:: 1 if scatters else -1]
+        builder.faults.append(
+            fault if known is not None and _feeds_itself(lanes, *ends) else fault._replace(severity="note")
+        )
     builder.accesses += offsets
 
     def effect(memory: Memory, _address: int, _value: Any) -> None:
@@ -194,6 +199,14 @@ def _build(core: Core, op: str, form: Form, dense: LocalTensor, table: _Table) -
             operand.write(memory, moves.raw(memory, dtype).take(places, mode="clip"))
 
     return builder.vector(form, lanes, dtype, dtype, effect, bitwise=True)
+
+
+def _feeds_itself(lanes: Lanes, written: Any, read: Any) -> bool:
+    """Whether a repeat reads an earlier one's result. If not, a call works in place, though the manual forbids it."""
+    repeat = lanes.positions() // lanes.width
+    addresses, first = np.unique(written, return_index=True)
+    at = np.minimum(np.searchsorted(addresses, read), len(addresses) - 1)
+    return bool(((addresses[at] == read) & (repeat[first[at]] < repeat)).any())
 
 
 def _blocks(memory: Memory, table: _Table) -> Array:

@@ -46,15 +46,19 @@ def in_passes(stream: Stream) -> Stream:
 
 
 def forbid_overlap(builder: Builder) -> None:
-    """Report any byte that the call both reads and writes."""
+    builder.faults += filter(None, [overlap_fault(builder)])
+
+
+def overlap_fault(builder: Builder) -> Fault | None:
+    """The error for any byte that the call both reads and writes."""
     writes, reads = ([access for access in builder.accesses if access.write == write] for write in (True, False))
     for written in writes:
         for read in reads:
             if _share_bytes(written, read):
                 remark = ", ".join(f"{each.role} UB {each.start:#x}..{each.stop - 1:#x}" for each in (written, read))
                 headline = f"{builder.name}: {written.role} and {read.role} overlap"
-                builder.faults.append(Fault("overlap", "error", headline, remark, "write to a separate buffer"))
-                return
+                return Fault("overlap", "error", headline, remark, "write to a separate buffer")
+    return None
 
 
 def _share_bytes(a: Access, b: Access) -> bool:

@@ -161,3 +161,10 @@ def test_an_index_stride_that_overflows_its_field_is_named_and_cut(chip):
 def test_a_scalar_in_a_tensor_must_lie_outside_the_destination(place, expected):
     run = launch(lambda: asc.subs(at(asc.float32), at(asc.float32), at(asc.float32)[place], 64), chip="950pr")
     assert codes(run) == expected
+
+
+@pytest.mark.parametrize(("sources", "severity"), [(np.arange(128) ^ 1, "note"), (np.arange(128)[::-1], "error")])
+def test_a_gather_in_place_is_an_error_only_if_a_repeat_reads_an_earlier_ones_result(sources, severity):
+    offsets = (4 * sources).astype(np.uint32)
+    _, run = on_chip(lambda x, where: asc.gather(x, x, where, 0, 128), np.zeros(128, np.float32), offsets)
+    assert [(found.code, found.severity) for found in run.findings] == [("overlap", severity)]

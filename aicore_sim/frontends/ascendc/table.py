@@ -45,8 +45,7 @@ def load_chapters() -> None:
 
 @functools.cache
 def hooks() -> dict[str, Callable[..., Any]]:
-    old = {row.name: row.target for module in _modules(api) for row in getattr(module, "ROWS", ())}  # TRANSITIONAL
-    return old | {key: hook for module in _modules(api) for key, hook in getattr(module, "HOOKS", {}).items()}
+    return {key: hook for module in _modules(api) for key, hook in getattr(module, "HOOKS", {}).items()}
 
 
 @functools.cache
