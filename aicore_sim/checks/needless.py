@@ -8,15 +8,15 @@ says which those are.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
 
 from aicore_sim.checks.replay import first_race, sites_of
 from aicore_sim.checks.shapes import distinct_cores, launch_in_words
+from aicore_sim.checks.sync_calls import Call, candidates_of, deletable_lines, rows_making, stacks_as_lines
 from aicore_sim.checks.wording import barrier_call
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import (
@@ -28,19 +28,11 @@ from aicore_sim.isa.instruction import (
     SET,
     WAIT,
     Instruction,
-    S,
     V,
 )
-from aicore_sim.isa.work import ScalarWork, Sync, VectorWork
+from aicore_sim.isa.work import Sync
 from aicore_sim.record.finding import Finding, FindingLog
 from aicore_sim.record.run import Run
-from aicore_sim.record.sites import stack_of
-
-Line = tuple[str, int]  # a file's name and a line, which mean the same in every run of one source
-Stack = tuple[Line, ...]
-Call = tuple[
-    Line, int, int, str
-]  # with kind, pipe and event: one hand-written call, whoever reaches it and however often
 
 _TRIAL_ROWS = 4000  # of each core. Most calls show within these that they are needed
 _SPARE_ID = IDS_PER_EVENT - 2
@@ -86,15 +78,17 @@ def weakenings(run: Run, others: Sequence[Run] = (), least_share: float = 0) -> 
     shapes. Calls that hold their pipes for less than ``least_share`` of the run are not tried."""
     if not run.complete or any(finding.code == "race" for finding in run.errors):
         return []
-    whole, lines, waited = distinct_cores(run), _deletable_lines([run, *others]), run.events.end - run.events.start
-    candidates = [c for c in _candidates(whole, lines) if waited[_rows(run, c)].sum() >= least_share * run.cycles]
+    whole, lines, waited = distinct_cores(run), deletable_lines([run, *others]), run.events.end - run.events.start
+    candidates = [
+        c for c in candidates_of(whole, lines) if waited[rows_making(run, c)].sum() >= least_share * run.cycles
+    ]
     found = _proved(whole, candidates) if candidates else []
 
     streams, described = [distinct_cores(other) for other in others] if found else [], []
-    free = [list(_candidates(stream, lines)) for stream in streams]
+    free = [list(candidates_of(stream, lines)) for stream in streams]
     for calls, links in found:
         trials = [_edited(stream, calls, links) for stream in streams]
-        making = [number for number, stream in enumerate(streams) if len(_rows(stream, calls))]
+        making = [number for number, stream in enumerate(streams) if len(rows_making(stream, calls))]
         needing = (n for n in making if _is_tied(streams[n], calls, free[n]) or first_race(trials[n]))
         needed_by = next((launch_in_words(others[number]) for number in needing), "")
         streams = streams if needed_by else trials
@@ -106,7 +100,7 @@ def weakenings(run: Run, others: Sequence[Run] = (), least_share: float = 0) -> 
 def _is_tied(run: Run, calls: tuple[Call, ...], candidates: list[tuple[Call, ...]]) -> bool:
     """Whether, in this run, one of the calls pairs up with a call that stays."""
     closed = {call for group in candidates if set(group) <= set(calls) for call in group}
-    return bool(len(_rows(run, [call for call in calls if call not in closed])))
+    return bool(len(rows_making(run, [call for call in calls if call not in closed])))
 
 
 def _proved(run: Run, candidates: list[tuple[Call, ...]]) -> list[_Found]:
@@ -149,7 +143,7 @@ def find(run: Run, retime: Callable[[Run], Run], others: Sequence[Run] = ()) -> 
         elif len(changes) > 1:
             detail += f" alone, and {together:,} together with the other changes listed"
         lines = [(site, _remark(run, change, site)) for site in change.sites]
-        rows = _rows(run, [call for call in change.calls if call[1] != WAIT])
+        rows = rows_making(run, [call for call in change.calls if call[1] != WAIT])
         for core, count in zip(*np.unique(run.events.core[rows], return_counts=True), strict=True):
             log.add(
                 "needless-sync",
@@ -165,85 +159,6 @@ def find(run: Run, retime: Callable[[Run], Run], others: Sequence[Run] = ()) -> 
     return log.findings()
 
 
-def _call_of(template: Instruction) -> tuple[int, int, str] | None:
-    work = template.work
-    return (template.kind, template.pipe, work.event) if isinstance(work, Sync) and work.origin == "user" else None
-
-
-def _rows(run: Run, calls: list[Call] | tuple[Call, ...]) -> Array:
-    events, wanted = run.events, np.zeros(len(run.events), bool)
-    stacks = _stacks(run)
-    for call in calls:
-        matches = np.array([_call_of(template) == call[1:] for template in run.templates], bool)
-        wanted |= matches[events.instruction] & np.array([call[0] in stack for stack in stacks], bool)[events.site]
-    return np.flatnonzero(wanted)
-
-
-def _stacks(run: Run) -> list[Stack]:
-    lines = [(PurePath(file).name, line) for file, line in run.sites]
-    return [tuple(lines[frame] for frame in stack_of(site, run.callers)) for site in range(len(lines))]
-
-
-def _deletable_lines(runs: Sequence[Run]) -> dict[Stack, Line]:
-    """For each stack, the line to delete. That is the call's own, and it goes for all of its callers. But of a shared
-    wrapper that does nothing else, each call can go by itself."""
-    under: dict[Line, set[str | None]] = {}  # the events of the calls that a line leads to; None for anything else
-    ways: dict[Line, set[Stack]] = {}
-    for run in runs:
-        stacks, calls = _stacks(run), [_call_of(template) for template in run.templates]
-        for pair in np.unique(run.events.site.astype(np.int64) * len(calls) + run.events.instruction).tolist():
-            site, number = divmod(pair, len(calls))
-            stack, call, template = stacks[site], calls[number], run.templates[number]
-            for depth, line in enumerate(stack):
-                ways.setdefault(line, set()).add(stack[depth:])
-                if call or template.pipe != S or template.accesses:  # scalar bookkeeping does not count
-                    under.setdefault(line, set()).add(call and (call[2] or PIPE_NAMES[call[1]]))
-
-    def deletable(stack: Stack) -> Line:
-        events = under.get(stack[1], {None}) if len(stack) > 1 else {None}
-        return deletable(stack[1:]) if len(ways[stack[0]]) > 1 and len(events) == 1 and None not in events else stack[0]
-
-    return {stack: deletable(stack) for stacks in ways.values() for stack in stacks}
-
-
-def _candidates(run: Run, lines: dict[Stack, Line]) -> Iterator[tuple[Call, ...]]:
-    """Barriers on all pipes come first, since they cost most. Flag calls that pair up go together."""
-    events, described = run.events, [_call_of(template) for template in run.templates]
-    if not any(described):
-        return
-    stacks = _stacks(run)
-    syncs = np.flatnonzero(np.array([isinstance(t.work, Sync) for t in run.templates], bool)[events.instruction])
-    groups: dict[Call | None, set[Call | None]] = {}  # None stands for the calls of queues and of the compiler
-    unpaired: dict[tuple[int, int], Call | None] = {}
-    columns = (column[syncs].tolist() for column in (events.core, events.instruction, events.site, events.address))
-    for core, template, site, token in zip(*columns, strict=True):
-        known = described[template]
-        call = None if known is None else (lines[stacks[site]], known[0], known[1], known[2])
-        group = groups.setdefault(call, {call})
-        if run.templates[template].kind in (SET, WAIT) and (core, token) not in unpaired:
-            unpaired[core, token] = call
-        elif run.templates[template].kind in (SET, WAIT) and (partner := unpaired.pop((core, token))) not in group:
-            group |= groups[partner]
-            groups.update(dict.fromkeys(group, group))
-    distinct = [tuple(sorted(filter(None, group))) for group in groups.values() if None not in group]
-    for calls in sorted(dict.fromkeys(distinct), key=lambda calls: calls[0][1] != BARRIER_ALL):
-        if not _guards_more_than_memory(run, calls):
-            yield calls
-
-
-def _guards_more_than_memory(run: Run, calls: tuple[Call, ...]) -> bool:
-    """Races say nothing of a barrier ahead of the cycle counter or a cache flush, or behind a write to a register."""
-    rows, column = _rows(run, calls), run.events.instruction
-    before, after = (np.unique(column[np.clip(rows + step, 0, len(column) - 1)]) for step in (-1, 1))
-    return any(
-        isinstance(t.work, VectorWork) and not any(access.write for access in t.accesses)
-        for t in (run.templates[number] for number in before)
-    ) or any(
-        isinstance(t.work, ScalarWork) and (t.work.action == "dcci" or "cycle" in t.op)
-        for t in (run.templates[number] for number in after)
-    )
-
-
 def _replacement(run: Run, calls: tuple[Call, ...]) -> tuple[Link, ...] | None:
     """The weakest links that do the job of these calls, or None if the calls must stay."""
     links: list[Link] = []
@@ -251,7 +166,7 @@ def _replacement(run: Run, calls: tuple[Call, ...]) -> tuple[Link, ...] | None:
         if calls[0][1] != BARRIER_ALL or not race.pipes or Link(race.pipes[0], race.pipes[1]) in links:
             return None
         links.append(Link(race.pipes[0], race.pipes[1]))
-    repeats = np.bincount(run.events.core[_rows(run, calls)]).max(initial=0) > 2
+    repeats = np.bincount(run.events.core[rows_making(run, calls)]).max(initial=0) > 2
     for link in list(links):
         others = [other for other in links if other != link]
         lagged = [[*others, link._replace(lagged=True)]] if repeats and link.source != link.target else []
@@ -260,7 +175,7 @@ def _replacement(run: Run, calls: tuple[Call, ...]) -> tuple[Link, ...] | None:
 
 
 def _edited(run: Run, calls: tuple[Call, ...], links: tuple[Link, ...]) -> Run:
-    rows, core = _rows(run, calls), run.events.core
+    rows, core = rows_making(run, calls), run.events.core
     if not len(rows):
         return run
     tokens = np.array([template.kind == SET for template in run.templates])[run.events.instruction]
@@ -297,7 +212,7 @@ def _edited(run: Run, calls: tuple[Call, ...], links: tuple[Link, ...]) -> Run:
 
 
 def _described(run: Run, calls: tuple[Call, ...], links: tuple[Link, ...]) -> Weakening:
-    (_, kind, pipe, event), lines = calls[0], [stack[0] for stack in _stacks(run)]
+    (_, kind, pipe, event), lines = calls[0], [stack[0] for stack in stacks_as_lines(run)]
     sites = tuple(sorted({lines.index(call[0]) for call in calls}))
     if kind not in (BARRIER, BARRIER_ALL):
         return Weakening(
@@ -322,6 +237,8 @@ def _described(run: Run, calls: tuple[Call, ...], links: tuple[Link, ...]) -> We
 
 
 def _remark(run: Run, change: Weakening, site: int) -> str:
-    rows = _rows(run, [call for call in change.calls if call[0] == _stacks(run)[site][0] and call[1] != SET])
+    rows = rows_making(
+        run, [call for call in change.calls if call[0] == stacks_as_lines(run)[site][0] and call[1] != SET]
+    )
     held = int((run.events.end[rows] - run.events.start[rows]).sum())
     return f"waits {held:,} cycles, summed over cores" if len(rows) else ""

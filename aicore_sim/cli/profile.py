@@ -35,8 +35,8 @@ def profile(
         list[str] | None,
         typer.Option(
             metavar="RUN|SHAPE|'ARGS'",
-            help="Advise removing a flag or barrier only if this needs it no more: a saved run, an operator's shape, "
-            "or other arguments for the program or folder. May be repeated.",
+            help="Advise removing a flag or barrier only if this can do without it too: a saved run, an operator's "
+            "shape, or other arguments for the program or folder. May be repeated.",
         ),
     ] = None,
     json: Json = False,

@@ -305,6 +305,7 @@ function hover(event, parts) {
 function listenToTimeline(canvas) {
   let drag = null;
   canvas.onpointerdown = event => {
+    if (event.button) return;
     canvas.setPointerCapture(event.pointerId);
     drag = { x: event.offsetX, view: state.view, sweeps: event.shiftKey || event.offsetY < RULER, moved: false };
   };
@@ -324,6 +325,7 @@ function listenToTimeline(canvas) {
     if (drag && !drag.moved) perform(() => (item && isStall(item) ? follow(item) : select(item)));
     drag = state.sweep = null;
   };
+  canvas.onpointercancel = () => (drag = state.sweep = null);
   canvas.ondblclick = () => perform(fit);
   canvas.onwheel = event => {
     event.preventDefault();

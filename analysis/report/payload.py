@@ -179,7 +179,7 @@ class _Packer:
 
         segments = lanes.painted(run)
         segments = segments.where(slice(*np.searchsorted(segments.lane, [first * PIPES, stop * PIPES])))
-        segments = segments.where((segments.start < until) & (segments.row < rows.stop))
+        segments = segments.where(segments.start < until)  # each starts where the last ended, so none may be missing
         path = path_of(run)
         steps = np.flatnonzero((path.row >= begin) & (path.row < rows.stop) & (path.start < until))
         steps = steps[np.argsort(events.core[path.row[steps]], kind="stable")]
@@ -198,7 +198,7 @@ class _Packer:
             "lane": segments.core * len(rows_of(run).pipes) + segments.pipe,
             "length": segments.cycles,
             "paint": segments.state,
-            "row": segments.row,
+            "row": np.minimum(segments.row, rows.stop - 1),
             "step": steps,
             "stepRow": path.row[steps],
             "stepCore": events.core[path.row[steps]],
