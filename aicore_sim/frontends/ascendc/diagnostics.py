@@ -13,6 +13,7 @@ from aicore_sim.frontends.ascendc.syntax import Syntax, call_of
 from aicore_sim.frontends.ascendc.table import names
 from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER
 from aicore_sim.frontends.ascendc.tiling import OMITTED
+from aicore_sim.library import missing
 from aicore_sim.record.sites import Location
 
 _WIDTH = 300
@@ -33,10 +34,7 @@ _UNITS = {
         r"|asc_syncthreads"
     ),
     "the register API exists only on arch 3510, so choose a chip such as 950pr": r"Reg|MicroAPI",
-    "the simulator's library lacks it": (
-        r"Welford(Update|Finalize)(Param?|Config)?|Normalize(Para|Config)|LayerNorm(Para|Config|SeparateTiling)"
-        r"|PhiloxRandom(Params)?|Philox(Key|Counter)|Top[Kk](Info|Tiling|Mode)|Sort(Config|Type)"
-    ),
+    missing.REASON: missing.NAMES,
     "communication between chips is not modelled": r"Hccl\w*|Hcomm\w*",
     "this call of the C API, or intrinsic of the compiler, is not modelled": (
         r"asc_\w+|copy_(gm|ubuf)_to_\w+|v(add|sub|mul|div|max|min|exp|ln|abs|conv|sel|dup|ld|st|c(add|max|min|mp))\w*"
@@ -136,13 +134,13 @@ def _hint(message: str) -> str:
 
 
 def _link_error(errors: str) -> str:
-    missing = list(dict.fromkeys(re.findall(r"undefined reference to [`'](.*)'", errors)))
-    if "main" in missing:
+    undefined = list(dict.fromkeys(re.findall(r"undefined reference to [`'](.*)'", errors)))
+    if "main" in undefined:
         return "the source has no main(): to run a kernel alone, use aicore_sim.load(path, name) from Python"
-    if fields := OMITTED.findall(" ".join(missing)):
+    if fields := OMITTED.findall(" ".join(undefined)):
         return f"the tiling lacks a value for {', '.join(fields)}, which the kernel reads"
-    if missing:
-        return f"nothing defines {_short(', '.join(missing[:3]))}: give every source file of the program"
+    if undefined:
+        return f"nothing defines {_short(', '.join(undefined[:3]))}: give every source file of the program"
     return "the build failed:\n  " + "\n  ".join(_short(line) for line in errors.splitlines()[:4])
 
 

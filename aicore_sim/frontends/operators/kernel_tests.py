@@ -67,7 +67,8 @@ class KernelTest:
         for header in (self._tests / f"{name}_tiling_def.h", *(shared if name.startswith("foreach_") else ())):
             if header.is_file():
                 return f'#include "{header}"\n'
-        host = "\n".join(map(read_code, sorted((self._folder.path / "op_host").rglob("*.h"))))
+        folders = [self._folder, *self._folder.dependencies(sources.contents)]
+        host = "\n".join(read_code(path) for each in folders for path in sorted((each.path / "op_host").rglob("*.h")))
         sizes = dict(_SIZE.findall(host))
         declared = set(re.findall(r"\b(?:struct|class|BEGIN_TILING_DATA_DEF\s*\()\s*(\w+)", sources.code))
         structs = {found[1]: found[0] for found in _STRUCT.finditer(host) if found[1] not in declared}
