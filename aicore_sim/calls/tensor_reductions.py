@@ -89,9 +89,10 @@ def _merge_tail(core: Core, kind: ReduceType, tmp: LocalTensor) -> None:
         builder, form = Builder(core, f"whole_reduce_{kind.name.lower()}"), Form("count", 2)
         builder.streams += [Stream("src", False, tmp.address, blocks=1), Stream("dst", True, tmp.address, blocks=1)]
         core.templates[key] = builder.vector(form, form.lanes(width_of(tmp.dtype)), tmp.dtype, tmp.dtype, None)
+    template = core.templates[key]
     for _ in range(2):
         flags.order(core, V, S, moves.LIBRARY, core.site())
-        issue(core, core.templates[key])
+        issue(core, template)
 
 
 def _at_once(core: Core, kind: ReduceType, dst: LocalTensor, src: LocalTensor, form: Form, indexed: bool) -> None:

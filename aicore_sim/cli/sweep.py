@@ -98,14 +98,14 @@ def sweep(
             print(f"{row['status']:>15}  {chart.label(row, names)}: {row['reason']}")
         print(f"{len(usable)} of {len(rows)} configurations are usable; {table.attrs['reused']} came from the store")
         per = table.attrs["per"]
-        problems = {chart.label(row, per): None for row in rows} | {chart.label(row, per): row for row in winners}
-        for problem, row in problems.items():
-            which = f" for {problem}" * bool(per)
-            if row is None:
+        winner_of = {chart.label(row, per): row for row in winners}
+        for problem in dict.fromkeys(chart.label(row, per) for row in rows):
+            which, winner = f" for {problem}" * bool(per), winner_of.get(problem)
+            if winner is None:
                 print(f"no configuration{which} is correct and free of errors")
             else:
-                unchecked = " (its numbers were not checked)" * (row["correct"] is None)
-                print(f"best{which}: {chart.label(row, [name for name in names if name not in per])}{unchecked}")
+                unchecked = " (its numbers were not checked)" * (winner["correct"] is None)
+                print(f"best{which}: {chart.label(winner, [name for name in names if name not in per])}{unchecked}")
         print(f"wrote {', '.join(map(str, files))}")
     raise typer.Exit(common.CLEAN if best else common.KERNEL_ERROR)
 

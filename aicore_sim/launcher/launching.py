@@ -2,38 +2,23 @@
 
 from __future__ import annotations
 
-import functools
-import sys
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from aicore_sim.checks.checker import Checker
 from aicore_sim.chips import Chip, load_chip
-from aicore_sim.isa.instruction import Instruction
-from aicore_sim.isa.memory import Memory
-from aicore_sim.launcher.aliases import AliasedStream
 from aicore_sim.launcher.arrays import HostArrays, arrays_in
+from aicore_sim.launcher.cores import Cores
 from aicore_sim.launcher.observers import current_observer
 from aicore_sim.launcher.options import FIRST_OPTIONS, LATER_OPTIONS, Options
-from aicore_sim.launcher.recorder import Recorder
 from aicore_sim.launcher.retiming import retime
 from aicore_sim.launcher.setup import Kernel, Setup
 from aicore_sim.launcher.watchdog import watched
-from aicore_sim.lowering import flags, registers
-from aicore_sim.lowering.auto_sync import AutoSync
-from aicore_sim.lowering.callers import Callers
-from aicore_sim.lowering.core import Core, Launch
 from aicore_sim.machine.costs import Table
 from aicore_sim.machine.deadlock import report_deadlock
 from aicore_sim.machine.device import leave_caches, overflows, starting_caches
 from aicore_sim.machine.engine import Engine
-from aicore_sim.machine.live import LiveStream, Shared
-from aicore_sim.machine.register_file import RegisterFile
-from aicore_sim.machine.sequencer import Sequencer
 from aicore_sim.machine.stream import join
-from aicore_sim.machine.timeline_order import TimelineOrder
-from aicore_sim.machine.unified_buffer import UnifiedBuffer
 from aicore_sim.record.caches import Caches
 from aicore_sim.record.finding import FindingLog
 from aicore_sim.record.run import KernelError, KernelWarning, Run, Stop
@@ -87,32 +72,13 @@ def _take_options(kernel: Kernel, keywords: dict[str, Any], defaults: Mapping[st
 def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Options) -> Run:
     caches = starting_caches(name, setup.gm, options.caches, options.warm, options.device)
     chip, log, table = setup.chip, FindingLog(setup.sites), Table(setup.chip, caches=caches)
-    register_files = [RegisterFile(options.dirty_mask) for _ in range(setup.cores)]
-    memories = [Memory(UnifiedBuffer(chip).data, setup.gm, file.special) for file in register_files]
-    timeline = TimelineOrder(memories, chip) if options.order == "timeline" and options.values else None
-    memories = memories if timeline is None else timeline.copies
-    checker = Checker(chip, memories, log, setup.sites, options.values) if options.checks else None
-    recorder = Recorder(memories, checker) if options.history else None
-    sequencer = recorder or Sequencer(memories, checker, options.values, timeline)
-    shared = Shared(table, sequencer, log, options.max_instructions, options.progress)
-    lowering = Launch(chip, setup.cores, setup.gm, log, Callers(setup.sites), options.values, options.checks)
-    lowering.label_prints = options.label_prints
-    aliases = setup.arrays.aliases
-    new_stream = functools.partial(AliasedStream, aliases) if aliases.views else LiveStream
-    streams = [new_stream(shared, index, file) for index, file in enumerate(register_files)]
-    for index, stream in enumerate(streams):
-        core = Core(lowering, index, stream)
-        core.inserter = AutoSync(core) if setup.auto_sync else None
-        core.at_exit += [
-            functools.partial(flags.report_flags_left_set, core),
-            functools.partial(registers.report_state_left, core),
-        ]
-        stream.load(functools.partial(core.run, body))
+    cores = Cores(body, setup, options, table, log)
+    streams, lowering = cores.streams, cores.lowering
     engine = Engine(table, streams)
     try:
         with watched(streams, lowering.callers, log):
             blocked = engine.run()
-        failure = shared.failure
+        failure = cores.failure
     finally:
         for stream in streams:
             stream.close()
@@ -121,10 +87,7 @@ def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Option
     if blocked and failure is None:
         report_deadlock(blocked, streams, table, log)
     complete = not blocked and failure is None
-    if checker is not None:
-        checker.finish()
-    if timeline is not None:
-        timeline.run_until(sys.maxsize)
+    templates, costs = cores.finish()
     events, cycles = join(streams, engine.startup.cycles)
     leave_caches(name, setup.gm, engine.memory, options.device)
     run = Run(
@@ -134,8 +97,8 @@ def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Option
         cycles=cycles,
         launch_us=engine.startup.launch_us,
         events=events,
-        templates=_without_effects(table.templates),
-        costs=table.costs,
+        templates=templates,
+        costs=costs,
         sites=setup.sites.locations,
         sources=setup.sites.sources(),
         buffers=lowering.buffers,
@@ -153,14 +116,7 @@ def _simulate(name: str, body: Callable[[], None], setup: Setup, options: Option
         gm_names=setup.gm.names,
         tensors=setup.arrays.tensors(),
         tiling=setup.tiling,
-        history=None if recorder is None else recorder.history,
+        history=cores.history,
         caches=caches,
     )
     return retime(run, caches=Caches("warm")) if complete and overflows(caches, engine.memory) else run
-
-
-def _without_effects(templates: list[Instruction]) -> list[Instruction]:
-    """Effects hold on to the kernel's working memory, and a finished run has no use for them."""
-    for template in templates:
-        template.effect = None
-    return templates

@@ -72,7 +72,7 @@ class Launch:
     callers: Callers
     values: bool
     checks: bool
-    templates: dict[Hashable, Any] = field(default_factory=dict)
+    templates: dict[Hashable, Any] = field(default_factory=dict)  # a cache, which issuing any row may empty
     buffers: list[Buffer] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     label_prints: bool = False  # printf and dump_tensor say their core and line

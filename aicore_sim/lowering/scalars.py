@@ -81,8 +81,9 @@ def read_register(core: Core, op: str, offset: int, dtype: DataType, after: int)
     key = op, offset, dtype
     if key not in core.templates:
         core.templates[key] = Instruction(op, S, COMPUTE, ScalarWork("register"), effect=read)
+    template = core.templates[key]
     flags.order(core, after, S, flags.AUTO, core.site())
-    result = core.emit(core.templates[key])
+    result = core.emit(template)
     return result if core.values else Unknown(core.site())
 
 

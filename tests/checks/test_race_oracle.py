@@ -143,7 +143,7 @@ def test_small_windows_of_global_memory_give_the_same_findings(monkeypatch):
 
 
 def test_a_clean_stream_gives_the_same_bytes_under_any_legal_schedule(monkeypatch):
-    monkeypatch.setattr("aicore_sim.launcher.launching._without_effects", list)
+    monkeypatch.setattr("aicore_sim.launcher.shelf._drop_effects", list)
     clean = differing = 0
     for seed in range(120):
         run, _ = random_run(seed)
