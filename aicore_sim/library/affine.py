@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import enum
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from aicore_sim.calls.declare import adapter, call, enumeration, struct
+from aicore_sim.calls.declare import adapter, call, struct
 from aicore_sim.calls.parameters import Cpp, Int32, LocalT, LocalU, ScalarT, Template, Uint32
 from aicore_sim.isa import dtypes
 from aicore_sim.isa.instruction import S, V
 from aicore_sim.library import basic, rules
-from aicore_sim.library.parameters import HALF_CODE, Factors, Flag, Scratch, Shape, Sizes, TypeCode
+from aicore_sim.library.parameters import HALF_CODE, Factors, Flag, Scratch, Shape, Sizes, TypeCode, enumerated
 from aicore_sim.library.steps import operands
 from aicore_sim.library.steps.strided import order, step
 from aicore_sim.library.steps.units import BLOCK_BYTES, runs
@@ -201,15 +200,10 @@ def _ascend_anti_quant(
     anti_quant(dst, src, scale, offset, (n, k) if is_transposed else (k, n), group, tmp)
 
 
-def _policies(name: str) -> Any:
-    kind: Any = enum.IntEnum(f"{name}Policy", "PER_TENSOR PER_CHANNEL PER_TOKEN PER_GROUP", start=0)  # type: ignore[misc]
-    enumeration(kind)
-    return kind
-
-
-_AntiQuantizePolicy: Any = _policies("AntiQuantize")
-_QuantizePolicy: Any = _policies("Quantize")
-_DequantizePolicy: Any = _policies("Dequantize")
+_POLICIES = "PER_TENSOR PER_CHANNEL PER_TOKEN PER_GROUP"
+_AntiQuantizePolicy: Any = enumerated("AntiQuantizePolicy", _POLICIES)
+_QuantizePolicy: Any = enumerated("QuantizePolicy", _POLICIES)
+_DequantizePolicy: Any = enumerated("DequantizePolicy", _POLICIES)
 
 
 @struct(required=None)

@@ -18,11 +18,13 @@ from aicore_sim.library.steps.units import ceil_div
 from aicore_sim.lowering.legality import Takes
 
 __all__ = [
-    *("bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "is_finite", "is_inf", "is_nan", "logical_and"),
-    *("logical_ands", "logical_not", "logical_or", "logical_ors", "logical_xor", "where"),
-]
+    "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "is_finite", "is_inf", "is_nan", "logical_and",
+    "logical_ands", "logical_not", "logical_or", "logical_ors", "logical_xor", "where",
+]  # fmt: skip
 
-Tensor, Pointer, Register = basic.LocalTensor, reg.Pointer, reg.RegTensor
+Tensor = basic.LocalTensor
+Pointer = reg.Pointer
+Register = reg.RegTensor
 Test = Callable[[reg.MaskReg, list[Register], reg.MaskReg], None]  # sets the first mask, from the sources' registers
 
 _INTEGERS = Takes(on_3510=frozenset(each for each in dtypes.EVERY_TYPE if each.is_int()))
@@ -177,9 +179,9 @@ def _logical(name: str, operation: Any, summary: str) -> _OfTwo:
         Template[int], Cpp(f"const {name}Config&", default, convert=lambda each: each.scalar_tensor_index)
     ]
     summary += " One source is a number, or the first element of source ``scalar_index``."
-    declared = _declared(name, function, summary, _NUMBERS, _number_second, config)
+    _declared(name, function, summary, _NUMBERS, _number_second, config)
     spell(function, name, forms=[_number_first], retype={"config": config}, template=["config"])
-    return declared
+    return function
 
 
 logical_and = _logical("LogicalAnd", reg.and_, "Whether both are not zero, as bool.")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
-from aicore_sim.calls.declare import camel_case, struct
+from aicore_sim.calls.declare import camel_case, enumeration, struct
 from aicore_sim.calls.parameters import Cpp, LocalBytes, Out, Template, Uint32, Unused
 from aicore_sim.lowering.tensors import LocalTensor
 
@@ -35,6 +36,13 @@ _CODES_BY_SIZE = {2: (1, 6, 7, 27), 4: (0, 3, 8), 8: (9, 10, 11)}
 
 def size_of(code: int) -> int:
     return next((size for size, codes in _CODES_BY_SIZE.items() if code in codes), 1)
+
+
+def enumerated(name: str, members: str) -> Any:
+    """Declare an enum of these members, from 0."""
+    kind: Any = enum.IntEnum(name, members, start=0)  # type: ignore[misc]
+    enumeration(kind)
+    return kind
 
 
 def record(name: str = "") -> Callable[[type[_T]], type[_T]]:

@@ -44,7 +44,7 @@ def _on_bits(function: Function, names: str, **fixed: Any) -> None:
         function(*(r.reinterpret_cast(r.dtype.unsigned) if type(r) is RegTensor else r for r in registers), **modes)
 
 
-_each: Function
+_each: Any
 for _each in (
     *(arithmetic.abs, arithmetic.neg, arithmetic.relu, arithmetic.exp, arithmetic.ln, arithmetic.sqrt, arithmetic.not_),
     *(arithmetic.add, arithmetic.sub, arithmetic.mul, arithmetic.div, arithmetic.max, arithmetic.min, arithmetic.xor),

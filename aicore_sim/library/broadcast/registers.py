@@ -8,7 +8,9 @@ from aicore_sim.library.steps.registers import in_registers, load_spread
 from aicore_sim.library.steps.strided import order
 from aicore_sim.library.steps.units import BLOCK_BYTES, ceil_div
 
-Tensor, Pointer, Register = basic.LocalTensor, reg.Pointer, reg.RegTensor
+Tensor = basic.LocalTensor
+Pointer = reg.Pointer
+Register = reg.RegTensor
 
 
 def repeat_column(dst: Tensor, src: Tensor, rows: int, columns: int, tmp: Tensor | None) -> None:

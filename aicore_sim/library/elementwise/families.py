@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, make_dataclass
 from typing import Annotated, Any, Protocol
 
-from aicore_sim.calls.declare import Function, call, constant, enumeration, struct
-from aicore_sim.calls.parameters import Cpp, LocalT, Template, Uint32, Unused
+from aicore_sim.calls.declare import Function, call, constant, struct
+from aicore_sim.calls.parameters import Cpp, LocalT, Uint32
 from aicore_sim.library import basic, rules
-from aicore_sim.library.parameters import Arch, Factors, Hint, Platform, Scratch, Shape, Sizes
+from aicore_sim.library.parameters import Arch, Factors, Hint, Platform, Scratch, Shape, Sizes, enumerated
 from aicore_sim.library.steps import operands
 from aicore_sim.library.steps.evaluation import evaluate
 from aicore_sim.library.steps.expression import Formula
@@ -54,8 +54,9 @@ class Routine:
         sources = [argument for argument in arguments if isinstance(argument, Tensor)]
         named = {f"src{number}" if sources[1:] else "src": source for number, source in enumerate(sources)}
         count = sources[0].get_size() if count is None else int(count)
-        operands.check_dtype(name, sorted(rules.WITH_BFLOAT | self.takes.on_3510, key=str), dst=dst, **named)
-        rules.admit(name, self.takes, dtype, self.instead)
+        operands.check_dtype(name, [dtype], dst=dst, **named)
+        goes_on = dtype in rules.WITH_BFLOAT or dtype in self.takes.on_3510
+        rules.admit(name, self.takes, dtype, self.instead, goes_on=goes_on)
         if not count:
             return
         most, least = self.sizes(count, dtype.size)
@@ -114,8 +115,7 @@ def two_sources(
 
 def algorithms(name: str, members: str, default: str, **fields: int) -> Any:
     """Declare a choice among the vendor's algorithms. We have one for each function, so it is accepted and unused."""
-    choices: Any = enum.IntEnum(f"{name}Algo", members, start=0)  # type: ignore[misc]
-    enumeration(choices)
+    choices = enumerated(f"{name}Algo", members)
     more = [(field, Uint32, value) for field, value in fields.items()]
     return _config(name, default, [("algo", choices, choices(0)), *more])
 
@@ -127,10 +127,11 @@ def reuse_config(name: str) -> Any:
 
 
 def _config(name: str, default: str, fields: list[Any]) -> Any:
-    kind = make_dataclass(f"{name}Config", fields, frozen=True)
+    kind: Any = make_dataclass(f"{name}Config", fields, frozen=True)
     kind.__module__ = __name__
-    constant(default, struct(required=None)(kind)())
-    return Annotated[Unused[Template[Any]], Cpp(f"const {name}Config&", default)]
+    struct(required=None)(kind)
+    constant(default, kind())
+    return Annotated[Any, Cpp(template=True, unused=True), Cpp(f"const {name}Config&", default)]
 
 
 def declare(routine: Routine, function: Function, summary: str, **options: Any) -> Any:

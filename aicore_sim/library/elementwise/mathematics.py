@@ -30,10 +30,10 @@ from aicore_sim.library.steps.units import BLOCK_BYTES, round_up
 from aicore_sim.lowering.legality import Takes
 
 __all__ = [
-    *("acos", "acosh", "asin", "asinh", "atan", "atanh", "axpy", "ceil", "cos", "cosh", "erf", "erfc", "exp", "floor"),
-    *("fma", "fmod", "frac", "log", "log2", "log10", "power", "rint", "round", "sign", "sin", "sinh", "tan", "tanh"),
+    "acos", "acosh", "asin", "asinh", "atan", "atanh", "axpy", "ceil", "cos", "cosh", "erf", "erfc", "exp", "floor",
+    "fma", "fmod", "frac", "log", "log2", "log10", "power", "rint", "round", "sign", "sin", "sinh", "tan", "tanh",
     "trunc",
-]
+]  # fmt: skip
 
 _ALLOWED = InPlace.ALLOWED
 _ONLY_3510 = Takes(on_3510=rules.FLOATS)

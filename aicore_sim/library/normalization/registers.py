@@ -19,7 +19,8 @@ from aicore_sim.library.steps.registers import (
 from aicore_sim.library.steps.shapes import RowTile
 from aicore_sim.library.steps.units import LANES, ceil_div, power_below
 
-Pointer, Register = reg.Pointer, reg.RegTensor
+Pointer = reg.Pointer
+Register = reg.RegTensor
 _FLOAT, _SUM = basic.float32, reg.ReduceType.SUM
 _PAIR = 2 * LANES
 

@@ -183,7 +183,7 @@ def _layer_tiling(
     size = chunk * pitch
     layout = copies, 0, values, values, values, space // 4, size, start, start + size, start + 2 * size
     numbers = (*shape[:3], columns, rows * pitch, rows, *layout, *_rounds(rows, pitch, chunk))
-    return words(LayerNormTiling(*numbers, 1 / columns))  # type: ignore[call-arg, arg-type]
+    return words(LayerNormTiling(*numbers, 1 / columns))  # type: ignore[call-arg]
 
 
 @call("GetNormalizeMaxMinTmpSize")

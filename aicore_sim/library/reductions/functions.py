@@ -21,16 +21,8 @@ from aicore_sim.library.steps.units import BLOCK_BYTES, LANES, ceil_div, power_b
 from aicore_sim.lowering.legality import Takes
 
 __all__ = [
-    "mean",
-    "reduce_all",
-    "reduce_any",
-    "reduce_max",
-    "reduce_mean",
-    "reduce_min",
-    "reduce_prod",
-    "reduce_sum",
-    "sum",
-]
+    "mean", "reduce_all", "reduce_any", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "sum",
+]  # fmt: skip
 
 Tensor = basic.LocalTensor
 _FLOAT32 = frozenset({dtypes.float32})

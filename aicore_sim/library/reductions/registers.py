@@ -11,7 +11,8 @@ from aicore_sim.library.steps.registers import NARROWING, after_stores, in_regis
 from aicore_sim.library.steps.shapes import Reduction, RowTile
 from aicore_sim.library.steps.units import BLOCK_BYTES, ceil_div, power_below, round_up
 
-Pointer, Register = reg.Pointer, reg.RegTensor
+Pointer = reg.Pointer
+Register = reg.RegTensor
 _WAYS = 16
 
 

@@ -20,9 +20,9 @@ from aicore_sim.library.steps.strided import barrier
 from aicore_sim.library.steps.units import BLOCK_BYTES, BLOCK_FLOATS, FRACTAL, LANES, MAX_REPEATS, round_up, runs
 
 __all__ = [
-    *("SoftMaxShapeInfo", "adjust_softmax_res", "log_softmax", "simple_softmax", "softmax", "softmax_flash_v2"),
-    *("softmax_grad", "softmax_grad_front"),
-]
+    "SoftMaxShapeInfo", "adjust_softmax_res", "log_softmax", "simple_softmax", "softmax", "softmax_flash_v2",
+    "softmax_grad", "softmax_grad_front",
+]  # fmt: skip
 
 Tensor = basic.LocalTensor
 BASE_10_NOTE = "LogSoftMax is base 10, as the vendor's is: multiply y by ln(10) for the natural log-softmax."

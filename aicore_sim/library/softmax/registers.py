@@ -19,7 +19,8 @@ from aicore_sim.library.steps.registers import (
 from aicore_sim.library.steps.shapes import RowTile
 from aicore_sim.library.steps.units import BLOCK_BYTES, BLOCK_FLOATS, LANES, ceil_div, leading_bits
 
-Tensor, Pointer = basic.LocalTensor, reg.Pointer
+Tensor = basic.LocalTensor
+Pointer = reg.Pointer
 _FLOAT, _MAX, _SUM = basic.float32, reg.ReduceType.MAX, reg.ReduceType.SUM
 
 

@@ -37,7 +37,7 @@ def count(elements: int) -> None:
 def issue(call: VectorCall, dst: basic.LocalTensor, *sources: Any, strides: Any = None) -> None:
     """An element-wise call over the count that is set."""
     if call is basic.duplicate:
-        call(dst, *sources, 0, 1, 1, 8, False)
+        basic.duplicate(dst, sources[0], 0, 1, 1, 8, False)
     else:
         has_two = isinstance(sources[-1], basic.LocalTensor) and len(sources) == 2
         call(dst, *sources, 0, 1, strides or (DENSE_TWO if has_two else DENSE_ONE), False)
