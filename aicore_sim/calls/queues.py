@@ -307,8 +307,10 @@ class TBuf:
         """pyasc kernels call this; there is nothing to hand back."""
 
     def _part(self, dtype: Any, offset: int, length: int) -> LocalTensor:
+        core = current()
         if self.address < 0:
-            current().fail("queue", "a TBuf is used before it has memory", fix="call init_buffer on it first")
+            core.fail("queue", "a TBuf is used before it has memory", fix="call init_buffer on it first")
+        core.port.spend(int(core.chip["scalar.get_buffer"]))
         return local_tensor(dtype, self.address + offset, length, self.position)
 
     def _check_fits(self, end: int) -> None:

@@ -10,7 +10,8 @@ import msgspec
 
 from aicore_sim.chips.ranges import range_of
 
-Status = Literal["documented", "measured", "fitted", "assumed"]
+# "fitted" is by aicore_sim.accuracy.fit, and "peer-fitted" by the source, to data of its own.
+Status = Literal["documented", "measured", "fitted", "peer-fitted", "assumed"]
 
 
 class Parameter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

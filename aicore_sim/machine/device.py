@@ -63,6 +63,8 @@ class Device:
 
 def starting_caches(kernel: str, gm: GlobalMemory, state: str, warm: Collection[str], device: Device | None) -> Caches:
     """``warm`` names the arguments that are in L2 whatever the state."""
+    if not isinstance(warm, Collection) or not all(isinstance(name, str) for name in warm):
+        raise TypeError(f"warm takes the names of tensors, such as ['x'], not a {type(warm).__name__} like this one")
     names = [warm] if isinstance(warm, str) else list(warm)
     if unknown := [name for name in names if name not in gm.names[1:]]:
         raise ValueError(f"warm names {unknown[0]!r}, and the tensors of {kernel} are: {', '.join(gm.names[1:])}")

@@ -108,25 +108,7 @@ class MemorySystem:
         ready = start if self._crowds.busy_until[pipe] else start + self._first_transfer[work.store]
         if self._translation:
             ready += self._translate(core, address)
-        passing = self._setup + shape.requests * self._hit_pace
-        early = 0.0  # a store is acknowledged while its last bytes are still in the buffer
-        if not work.store:
-            latency = self._miss_latency if miss_share else self._hit_latency
-            own = passing + shape.requests * miss_share * (self._miss_paces[core] - self._hit_pace)
-        elif work.bypass_l2:
-            latency = self._miss_latency
-            own = self._setup + shape.requests * max(self._store_pace, self._miss_paces[core])
-        else:
-            latency, own = self._store_latency, self._setup + shape.requests * self._store_pace
-            early = max(0.0, min(self._store_buffer, own - passing))
-        if self._shared_path:  # loads and stores take turns between the core and the network
-            ahead = self._path_free[pipe ^ 1] - ready
-            if ahead > 0:
-                passing += self._shared_path * ahead
-            self._path_free[pipe] = ready + passing
-            if passing > own - early:
-                early = max(0.0, own - passing)
-                own = passing + early
+        latency, own, early = self._unshared(core, work, shape.requests, miss_share, ready)
 
         # A line that is fetched passes through L2 twice, and so does the operand of an atomic.
         passes = 1 if work.bypass_l2 else 1 + miss_share + bool(work.atomic)
@@ -141,19 +123,42 @@ class MemorySystem:
                 self._hbm.reserve(hbm_bytes, start)
         answered = max(own - early, alone)
         undisturbed = ready + round(answered + latency)
+        turn = 0.0  # of its first line
         if not self._alone:
-            line = address // self._request
+            line, server = address // self._request, self._hbm if miss_share else self._l2
             others = self._crowds.arrive(pipe, line, shape.requests, start) if shape.requests > 1 else 0
             crowding = 1 + self._same_address * others
             answered = max((own - early) * crowding, alone, queued)
-            server = self._hbm if miss_share else self._l2
             latency *= crowding + server.stretch * min(server.load, 1.0)
-            streaming = max(own, answered, latency / self._in_flight)
-            answered = max(answered, self._lines.wait(line, start))
-        else:
-            streaming = max(own, answered, latency / self._in_flight)
-        end = self._crowds.busy_until[pipe] = ready + round(answered + latency)
-        return ready + round(streaming), end, end - undisturbed
+            turn = self._lines.wait(line, start)
+        end = self._crowds.busy_until[pipe] = ready + round((turn if turn > answered else answered) + latency)
+        return ready + round(max(own, answered, latency / self._in_flight)), end, end - undisturbed
+
+    def _unshared(
+        self, core: int, work: Transfer, requests: int, miss_share: float, ready: int
+    ) -> tuple[float, float, float]:
+        """With no other core at work: the latency, the time to stream, and how much of that the latency hides."""
+        passing = self._setup + requests * self._hit_pace  # between the core and the network
+        early = 0.0
+        if not work.store:
+            latency = self._miss_latency if miss_share else self._hit_latency
+            own = passing + requests * miss_share * (self._miss_paces[core] - self._hit_pace)
+        elif work.bypass_l2:
+            latency = self._miss_latency
+            own = self._setup + requests * max(self._store_pace, self._miss_paces[core])
+        else:  # it is acknowledged while its last bytes are still in the buffer
+            latency, own = self._store_latency, self._setup + requests * self._store_pace
+            early = max(0.0, min(self._store_buffer, own - passing))
+        if self._shared_path:  # loads and stores take turns to pass
+            pipe = 2 * core + work.store
+            ahead = self._path_free[pipe ^ 1] - ready
+            if ahead > 0:
+                passing += self._shared_path * ahead
+            self._path_free[pipe] = ready + passing
+            if passing > own - early:
+                early = max(0.0, own - passing)
+                own = passing + early
+        return latency, own, early
 
     def scalar_access(self, core: int, work: ScalarWork, address: int, now: int) -> int:
         """Cycles that the scalar unit waits for L2 or HBM. Such accesses are too small to queue for bandwidth."""

@@ -26,7 +26,7 @@ _ISSUING = (_READ, "alloc_tensor", "deque")  # besides every call that is a stat
 
 class Line(NamedTuple):
     steps: int = 0  # on coming from another line
-    again: int = 0  # for each further call, when the line is all that its loop issues
+    again: int = 0  # for each further call, when the line may be all that its loop issues
     dependent: bool = False  # it reads at an index that comes from an earlier read
 
 
@@ -45,20 +45,22 @@ def _lines(source: str) -> dict[int, Line]:
     lines: dict[int, Line] = {}
     for function in ast.walk(tree):  # outer ones first, so a nested function's lines are its own
         if isinstance(function, ast.FunctionDef):
-            lines.update(_Function(function).block(function.body, 0, in_loop=False))
+            lines.update(_Scope(function).block(function.body, 0, in_loop=False))
     return lines
 
 
-class _Function:
-    def __init__(self, function: ast.FunctionDef) -> None:
+class _Scope:
+    """A function or a loop. What was read before it began is a constant within it."""
+
+    def __init__(self, scope: ast.stmt) -> None:
         self._data: set[str] = set()  # the names that hold something read from a tensor
-        assignments = [node for node in ast.walk(function) if isinstance(node, ast.Assign | ast.AugAssign)]
+        assignments = [node for node in ast.walk(scope) if isinstance(node, ast.Assign | ast.AugAssign)]
         while names := self._assigned_data(assignments) - self._data:
             self._data |= names
 
     def block(self, body: list[ast.stmt], ahead: int, in_loop: bool) -> Iterator[tuple[int, Line]]:
         """``ahead`` is the steps that lead into the block."""
-        alone = in_loop and sum(map(_issues, body)) == 1
+        sure = sum(_issues(statement) for statement in body if not isinstance(statement, ast.If))
         for statement in body:
             if isinstance(statement, ast.FunctionDef):
                 continue
@@ -66,15 +68,15 @@ class _Function:
                 ahead += self._steps(statement)
                 continue
             if isinstance(statement, ast.For):
-                yield from self.block(statement.body, _TRIP, in_loop=True)
+                yield from _Scope(statement).block(statement.body, _TRIP, in_loop=True)
             elif isinstance(statement, ast.While):
-                yield from self.block(statement.body, self._steps(statement.test), in_loop=True)
+                yield from _Scope(statement).block(statement.body, self._steps(statement.test), in_loop=True)
             elif isinstance(statement, ast.If | ast.With):
                 ahead += self._steps(statement.test) if isinstance(statement, ast.If) else 0
                 for branch in (statement.body, getattr(statement, "orelse", [])):
-                    yield from self.block(branch, ahead, alone)
+                    yield from self.block(branch, ahead, in_loop and not sure)
             else:
-                yield from self._statement(statement, ahead + self._steps(statement), alone)
+                yield from self._statement(statement, ahead + self._steps(statement), in_loop and sure == 1)
             ahead = 0
 
     def _statement(self, statement: ast.stmt, steps: int, alone: bool) -> Iterator[tuple[int, Line]]:

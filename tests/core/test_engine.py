@@ -151,7 +151,8 @@ def test_a_queue_lowers_to_flags():
             queue.free_tensor(queue.deque(asc.float32))
 
     tile = [("MTE2", "data_copy"), ("MTE2", "set_flag"), ("V", "wait_flag"), ("V", "set_flag"), ("MTE2", "wait_flag")]
-    assert [row[:2] for row in rows(launch(body, np.zeros(8, np.float32)))] == [*tile, *tile, ("S", "pipe_barrier_all")]
+    expected = [("S", "TPipe"), *tile, *tile, ("S", "pipe_barrier_all")]
+    assert [row[:2] for row in rows(launch(body, np.zeros(8, np.float32)))] == expected
 
 
 def test_work_behind_a_wait_sees_what_is_issued_before_the_set():

@@ -5,6 +5,8 @@ import pytest
 
 import aicore_sim as sim
 from aicore_sim import asc
+from aicore_sim.launcher import retime
+from aicore_sim.machine.scalar_unit import busy_cycles
 
 CHIP = sim.load_chip("910b1").replace(
     {
@@ -15,6 +17,17 @@ CHIP = sim.load_chip("910b1").replace(
         "launch.task_per_core": 50,
         "scalar.ub_load": 15,
         "scalar.ub_store": 4,
+        "scalar.next_load": 6,
+        "scalar.behind_vector": 10,
+        "scalar.step": 0,
+        "scalar.transfer_issue": 7,
+        "scalar.queue_call": 20,
+        "scalar.operand": 5,
+        "scalar.pipe_start": 100,
+        "scalar.pipe_lines": 2,
+        "scalar.print": 3,
+        "dma.hit_latency": 100,
+        "dma.miss_latency": 300,
     }
 )
 
@@ -65,3 +78,76 @@ def read_one(x):
 def test_a_run_says_when_it_relies_on_an_assumed_cost():
     assert any("assumed" in note for note in sim.launch(read_one, np.ones(8, np.float32), chip="910b1").notes)
     assert not sim.launch(two_fills, False, chip="910b1").notes
+
+
+@asc.jit
+def queued_fill(y, tiles):
+    pipe, queue, result = asc.TPipe(), asc.TQue(asc.TPosition.VECOUT, 1), asc.GlobalTensor()
+    result.set_global_buffer(y)
+    pipe.init_buffer(queue, 1, 256)
+    for _ in range(tiles):
+        tile = queue.alloc_tensor(asc.float32)
+        asc.duplicate(tile, 1.0, 64)
+        queue.enque(tile)
+        asc.data_copy(result, queue.deque(asc.float32), 64)
+        queue.free_tensor(tile)
+
+
+def scalar_time(kernel, *arguments, chip=CHIP, **options):
+    return int(busy_cycles(sim.launch(kernel, *arguments, chip=chip, checks=False, **options))[0])
+
+
+def test_a_queued_tile_costs_its_calls_and_a_pipe_its_misses():
+    y = np.zeros(64, np.float32)
+    two, three = (scalar_time(queued_fill, y, tiles, auto_sync=False) for tiles in (2, 3))
+    assert three - two == 4 * (1 + 20) + (7 + 5) + (7 + 5)
+    assert two - scalar_time(queued_fill, y, 2, auto_sync=False, caches="warm") == 2 * (300 - 100)
+
+
+@asc.jit
+def reads(how):
+    table = asc.LocalTensor(asc.int32, asc.TPosition.VECCALC, 0, 64)
+    table.set_value(0, 0)
+    place = total = 0
+    if how == "chase":
+        for _ in range(10):
+            place = table.get_value(place)
+    elif how == "sum":
+        for _ in range(10):
+            total += table.get_value(0)
+    else:
+        for _ in range(10):
+            asc.duplicate(floats(1024), 1.0, 64)
+            table.get_value(0)
+
+
+def test_independent_reads_overlap_and_dependent_ones_do_not():
+    assert scalar_time(reads, "sum") == 100 + 4 + 15 + 9 * 6
+    chase = sim.launch(reads, "chase", chip=CHIP)
+    assert chase.cycles == retime(chase).cycles == 100 + 4 + 10 * 15
+
+
+def test_a_read_gives_way_to_the_vector_instruction_before_it():
+    assert scalar_time(reads, "fill", auto_sync=False) == 100 + 4 + 10 * (7 + 10 + 15)
+
+
+@asc.jit
+def arithmetic(trips):
+    x = floats(0)
+    for i in range(trips):  # a trip is 2 steps
+        offset = i * 3 + 4 * 2  # 2 + 1, as constants fold
+        x.set_value(offset % 64, 0.0)  # 3
+    for i in range(trips):  # 2
+        x.set_value(i, 1.0)
+        if i > 99:  # not taken
+            x.set_value(i * i, 1.0)
+
+
+def test_python_lines_are_charged_the_operators_in_them():
+    chip = CHIP.replace({"scalar.step": 1})
+    assert scalar_time(arithmetic, 5, chip=chip) - scalar_time(arithmetic, 4, chip=chip) == (8 + 4) + (2 + 4)
+
+
+def test_printing_is_not_free(capsys):
+    assert scalar_time(asc.jit(lambda: asc.printf("x\n"))) == 100 + 3000
+    assert capsys.readouterr().out == "x\n"
