@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from aicore_sim.accuracy import registers
 from aicore_sim.accuracy.case import Case
 from aicore_sim.accuracy.kernels import add, gelu, memory_probes, nd2nz, read, vector_probes
+from aicore_sim.accuracy.small import launches, softmax
+from aicore_sim.frontends.ascendc import tools
+from aicore_sim.frontends.ascendc.errors import BuildError
 
 
 def all_cases() -> list[Case]:
-    return [
-        case for family in (add, gelu, nd2nz, read, vector_probes, registers, memory_probes) for case in family.cases()
-    ]
+    families = launches, softmax, add, gelu, nd2nz, read, vector_probes, registers, memory_probes
+    return [case for family in families for case in family.cases()]
 
 
 def select_cases(names: Sequence[str] = (), quick: bool = False) -> list[Case]:
@@ -27,6 +29,15 @@ def select_cases(names: Sequence[str] = (), quick: bool = False) -> list[Case]:
     if not chosen:
         raise ValueError(f"none of {', '.join(names)} is in the quick subset")
     return chosen
+
+
+def runnable(cases: Sequence[Case]) -> list[Case]:
+    """Without g++, those that are not written in Ascend C."""
+    try:
+        tools.find("g++")
+    except BuildError:
+        return [case for case in cases if not case.needs_compiler]
+    return list(cases)
 
 
 def _matches(case: Case, name: str) -> bool:

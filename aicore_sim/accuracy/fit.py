@@ -1,12 +1,15 @@
 """Fit the chip files to the published figures: ``python -m aicore_sim.accuracy.fit [--write]``.
 
-The fit starts from priors, never from the files' fitted values, and is deterministic. It is then repeated with each
-kernel left out. Without ``--write`` it changes nothing, and exits with 1 if the files differ from its result.
+It needs g++. The fit starts from priors, never from the files' fitted values, and is deterministic. It is then
+repeated with each kernel left out. Without ``--write`` it changes nothing, and exits with 1 if the files differ from
+its result.
 """
 
 from __future__ import annotations
 
 import argparse
+import collections
+import dataclasses
 import functools
 import itertools
 import math
@@ -16,51 +19,60 @@ from collections.abc import Sequence
 import numpy as np
 
 from aicore_sim.accuracy import registers, stored_fit
-from aicore_sim.accuracy.case import Case
+from aicore_sim.accuracy.case import FIRST_LAUNCH, LARGE, SMALL, Case
 from aicore_sim.accuracy.catalogue import all_cases
-from aicore_sim.accuracy.least_squares import descend, slopes
-from aicore_sim.accuracy.score import has_target, record, target_of
+from aicore_sim.accuracy.least_squares import Search, slopes
+from aicore_sim.accuracy.score import has_target, mean_and_worst, record, results_of, target_of
 from aicore_sim.accuracy.stored_fit import Values, chip_with
 from aicore_sim.accuracy.unknowns import STAGES, Stage
-from aicore_sim.chips import load_chip
+from aicore_sim.chips import Chip, load_chip
+from aicore_sim.chips.ranges import range_of
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import TRANSFER
 from aicore_sim.launcher import retime
+from aicore_sim.machine.expected_error import ExpectedError, kind_of
 from aicore_sim.record.events import Events
+from aicore_sim.record.run import Run
 
-_ROUNDS = 3
 _STEPS = 3  # in each round
 _DEFAULT_TOLERANCE = 0.1  # for probes, which have no target
+_LOOSE_TOLERANCE = 0.2  # for the other times of kernels that have none
+_FULL_WEIGHT_CASES = 6  # a small kernel with more sizes than this has no more say
 _SHRINK = 12
 _SHRINK_ABOVE = 12_000  # instructions
+
+Frozen = tuple[tuple[tuple[str, str], float], ...]  # Values, as a key
 
 _recorded = functools.cache(record)
 
 
 @functools.cache
-def _shortened(case: Case) -> Events | None:
-    """The first part of each core's stream, if the run is a long stream of transfers."""
-    run = _recorded(case)
-    transfers = np.array([template.kind == TRANSFER for template in run.templates])[run.events.instruction].sum()
-    if run.instructions < _SHRINK_ABOVE or transfers < _SHRINK**2:
+def _shortened(run: Run) -> Events | None:
+    """The first part of each core's stream, if the run is a long stream of transfers from cold caches."""
+    transfers = np.array([template.kind == TRANSFER for template in run.templates], bool)[run.events.instruction].sum()
+    if run.instructions < _SHRINK_ABOVE or transfers < _SHRINK**2 or run.caches.state != "cold":
         return None
     core = run.events.core
     place = np.arange(len(core)) - np.searchsorted(core, core)
     return run.events.take(place < np.bincount(core)[core] // _SHRINK)
 
 
+@functools.lru_cache(maxsize=8)
+def _chip(name: str, values: Frozen) -> Chip:
+    return chip_with(name, dict(values))
+
+
+@functools.lru_cache(maxsize=1)  # consecutive cases may be scaled from one run
+def _timed(run: Run, values: Frozen, short: bool) -> Run:
+    chip = _chip(run.chip.name, values)
+    if short:  # L2 then fills at the same point of the run
+        return retime(run, chip=chip.replace({"l2.size": chip["l2.size"] / _SHRINK}), events=_shortened(run))
+    return retime(run, chip=chip)
+
+
 @functools.cache
-def _errors(case: Case, values: tuple[tuple[tuple[str, str], float], ...], short: bool) -> list[float]:
-    """Logarithms of predicted over published, each in units of its target's mean error."""
-    chip, events = chip_with(case.chip, dict(values)), _shortened(case) if short else None
-    if events is not None:  # L2 then fills at the same point of the run
-        chip = chip.replace({"l2.size": chip["l2.size"] / _SHRINK})
-    predicted = case.predict(retime(_recorded(case), chip=chip, events=events))
-    return [
-        math.log(value / figure.published) / (target.mean or _DEFAULT_TOLERANCE)
-        for figure, value in zip(case.figures, predicted, strict=True)
-        if (target := target_of(case, figure)) is not None
-    ]
+def _predicted(case: Case, values: Frozen, short: bool) -> list[float]:
+    return case.predict(_timed(_recorded(case), values, short))
 
 
 class StageFit:
@@ -71,32 +83,59 @@ class StageFit:
 
     def __init__(self, stage: Stage, cases: Sequence[Case]) -> None:
         self.stage = stage
-        self.cases = [case for case in cases if stage.uses(case) and _recorded(case).cores in stage.cores]
-        self._prior = np.array([unknown.prior / unknown.unit for unknown in stage.unknowns])
-        self._floor = np.minimum(self._prior, 0.5)  # rates stay above zero, and a mechanism may stay off
-        self._rounds: list[tuple[Array, Array]] = []  # the full fit's offsets and slopes, a row per figure
+        sizes = collections.Counter(case.kernel for case in cases if case.group == SMALL)
+        self._rows: list[tuple[Case, int, float]] = []  # each figure, and the weight of its logarithmic error
+        for case in cases:
+            for number, figure in enumerate(case.figures):
+                if (target := target_of(case, figure)) is not None and stage.uses(case, figure):
+                    tolerance = target.mean or (_LOOSE_TOLERANCE if target.by_kernel else _DEFAULT_TOLERANCE)
+                    say = math.sqrt(_FULL_WEIGHT_CASES / sizes[case.kernel]) if case.group == SMALL else 1
+                    self._rows.append((case, number, say / tolerance))
+        self.kernels = {case.kernel for case, _, _ in self._rows}
+        units = np.array([unknown.unit for unknown in stage.unknowns])
+        prior = np.array([unknown.prior for unknown in stage.unknowns]) / units
+        known = load_chip("910b1").parameters | load_chip("950pr").parameters
+        least, most, _ = np.array([range_of(each.name, known[each.name].unit) for each in stage.unknowns]).T / units
+        # Slopes are taken a unit above the point, and a rate stays well above zero.
+        self._search = Search(prior, np.where(least > 0, np.minimum(prior, 0.5), 0), most, stage.pull)
+        self._model: tuple[Array, Array, Array] | None = None  # the full fit's point, offsets and slopes
 
     def solve(self, known: Values, left_out: str | None = None) -> Values:
-        """A fit that leaves a kernel out starts afresh. It borrows only offsets and slopes, which describe the model
-        and hold no published figure."""
-        cases = [case for case in self.cases if case.kernel != left_out]
+        """A fit that leaves a kernel out borrows the full fit's offsets and slopes, which describe the model and hold
+        no published figure. It first goes to where they put the best point for the other kernels alone."""
+        kept = np.array([case.kernel != left_out for case, _, _ in self._rows])
+        rows = list(itertools.compress(self._rows, kept))
 
         def errors(point: Array, offsets: Array | float = 0, short: bool = True) -> Array:
             values = tuple((known | self._values(point)).items())
-            found = [_errors(case, values, short or _shortened(case) is None) for case in cases]
-            return np.asarray(np.array(list(itertools.chain.from_iterable(found))) + offsets)
+            found = [
+                weight * math.log(self._predict(case, values, short)[number] / case.figures[number].published)
+                for case, number, weight in rows
+            ]
+            return np.asarray(np.array(found) + offsets)
 
-        point = self._prior
+        point = self._search.prior
         if self.stage.candidates is not None:
             trials = [point, *(np.array([candidate]) for candidate in self.stage.candidates)]
-            return self._values(min(trials, key=lambda trial: float(np.abs(errors(trial)).sum())))
-        rows = [case in cases for case in self.cases for figure in case.figures if target_of(case, figure)]
-        for number in range(_ROUNDS):
-            if left_out is None:
-                self._rounds.append((errors(point, short=False) - errors(point), slopes(errors, point)))
-            offsets, slope = (array[rows] for array in self._rounds[number])
-            point = descend(functools.partial(errors, offsets=offsets), point, slope, self._prior, self._floor, _STEPS)
-        return self._values(point)
+            return self._values(min(trials, key=lambda trial: float(np.abs(errors(trial, short=False)).sum())))
+        if left_out is None:
+            for _ in range(self.stage.rounds):
+                offsets = errors(point, short=False) - errors(point)
+                slope = slopes(errors, np.minimum(point, self._search.ceiling - 1))
+                point = self._search.descend(functools.partial(errors, offsets=offsets), point, slope, _STEPS)
+            self._model = point, offsets, slope
+            return self._values(point)
+        assert self._model is not None
+        point, offsets, slope = self._model[0], self._model[1][kept], self._model[2][kept]
+        point = self._search.leap(errors(point, offsets), point, slope)
+        return self._values(self._search.descend(functools.partial(errors, offsets=offsets), point, slope, 1))
+
+    def _predict(self, case: Case, values: Frozen, short: bool) -> list[float]:
+        """Only the values of its own chip's files tell one timing of a case from another."""
+        own = tuple(entry for entry in values if entry[0][0] in stored_fit.FILES_OF[case.chip])
+        if not self.stage.retimes:
+            return case.predict(dataclasses.replace(_recorded(case), chip=_chip(case.chip, own)))
+        return _predicted(case, own, short and _shortened(_recorded(case)) is not None)
 
     def _values(self, point: Array) -> Values:
         return {
@@ -122,13 +161,30 @@ def fit(cases: Sequence[Case], stages: Sequence[Stage] = STAGES) -> tuple[Values
     for kernel in dict.fromkeys(case.kernel for case in cases if has_target(case)):
         values = priors | _fit_registers([case for case in cases if case.kernel != kernel])
         for fitter in fitters:
-            if any(case.kernel == kernel for case in fitter.cases):
+            if kernel in fitter.kernels:
                 values |= fitter.solve(values, kernel)
             else:
                 values |= {(file, name): full[file, name] for file, name, *_ in fitter.stage.unknowns}
         without[kernel] = {key: value for key, value in values.items() if value != full[key]}
         _progress(f"fitted without {kernel}")
     return full, without
+
+
+def expected_errors(cases: Sequence[Case], full: Values, without: dict[str, Values]) -> list[ExpectedError]:
+    """The left-out error in task time, for each kind of kernel."""
+    kinds = collections.defaultdict(list)
+    for case in cases:
+        if case.group in (SMALL, LARGE, FIRST_LAUNCH):
+            run = _timed(_recorded(case), tuple((full | without[case.kernel]).items()), False)
+            kinds[kind_of(run)].append(results_of(case, run)[0])
+    return [
+        ExpectedError(
+            kind,
+            *(round(error, 3) for error in mean_and_worst(results, by_kernel=True)),
+            kernels=len({result.case.kernel for result in results}),
+        )
+        for kind, results in sorted(kinds.items())
+    ]
 
 
 def _progress(text: str) -> None:
@@ -139,14 +195,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--write", action="store_true", help="update the chip files and the left-out fits")
     write = parser.parse_args().write
-    full, without = fit(all_cases())
+    cases = all_cases()
+    full, without = fit(cases)
     differs = without != stored_fit.left_out()
     for (file, name), value in full.items():
         stored = stored_fit.stored_value(file, name)
         differs |= stored != value
         print(f"{file:9} {name:32} {value:g}" + (f"  (the file has {stored})" if stored != value else ""))
     if write:
-        stored_fit.write(full, without)
+        stored_fit.write(full, without, expected_errors(cases, full, without))
     elif differs:
         print("The stored fit differs from this one; --write updates it.")
     return int(differs and not write)

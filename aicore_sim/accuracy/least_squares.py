@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from aicore_sim.isa.dtypes import Array
 
 Residuals = Callable[[Array], Array]
 
-_PULL = 0.05  # towards the prior: weak, so that it decides only what the data do not
 _REWEIGHTINGS = 30
 
 
@@ -20,29 +20,42 @@ def slopes(residuals: Residuals, point: Array) -> Array:
     return np.stack([residuals(point + unit) - base for unit in np.eye(len(point))], axis=1)
 
 
-def descend(residuals: Residuals, point: Array, slope: Array, prior: Array, floor: Array, steps: int) -> Array:
-    """Gauss-Newton steps that all use the same slopes. A step that does not help is tried again at half its length."""
-    errors = residuals(point)
-    length = 1.0
-    for _ in range(steps):
-        trial = np.maximum(point + length * _step(errors, slope, point - prior), floor)
-        trial_errors = residuals(trial)
-        if _loss(trial_errors, trial - prior) < _loss(errors, point - prior):
-            point, errors = trial, trial_errors
-        else:
-            length /= 2
-    return point
+@dataclass(frozen=True)
+class Search:
+    prior: Array
+    floor: Array
+    ceiling: Array
+    pull: float  # towards the prior: one over the units that an unknown is expected to stray from it
 
+    def descend(self, residuals: Residuals, point: Array, slope: Array, steps: int) -> Array:
+        """Gauss-Newton steps that all use the same slopes. One that does not help is tried again at half its length."""
+        errors = residuals(point)
+        length = 1.0
+        for _ in range(steps):
+            trial = point + length * (self.leap(errors, point, slope) - point)
+            trial_errors = residuals(trial)
+            if self._loss(trial_errors, trial) < self._loss(errors, point):
+                point, errors = trial, trial_errors
+            else:
+                length /= 2
+        return point
 
-def _loss(errors: Array, drift: Array) -> float:
-    """Huber's: a figure that no parameter can reach must not drag the others."""
-    size = np.abs(errors)
-    return float(np.where(size < 1, size**2, 2 * size - 1).sum() + ((_PULL * drift) ** 2).sum())
+    def leap(self, errors: Array, point: Array, slope: Array) -> Array:
+        """The best point if the residuals were linear. An unknown that reaches a bound is held there."""
+        step, free = np.zeros(len(point)), np.ones(len(point), bool)
+        for _ in range(_REWEIGHTINGS):
+            weighted = slope.T / np.maximum(np.abs(errors + slope @ step), 1)
+            gradient = weighted @ (errors + slope @ step) + self.pull**2 * (point + step - self.prior)
+            free = ~(
+                ((point + step <= self.floor) & (gradient > 0)) | ((point + step >= self.ceiling) & (gradient < 0))
+            )
+            curvature = weighted @ slope + self.pull**2 * np.eye(len(point))
+            step[free] -= np.linalg.solve(curvature[np.ix_(free, free)], gradient[free])
+            step = np.clip(point + step, self.floor, self.ceiling) - point
+        best: Array = point + step
+        return best
 
-
-def _step(errors: Array, slope: Array, drift: Array) -> Array:
-    step: Array = np.zeros(len(drift))
-    for _ in range(_REWEIGHTINGS):
-        weighted = slope.T / np.maximum(np.abs(errors + slope @ step), 1)
-        step = -np.linalg.solve(weighted @ slope + _PULL**2 * np.eye(len(drift)), weighted @ errors + _PULL**2 * drift)
-    return step
+    def _loss(self, errors: Array, point: Array) -> float:
+        """Huber's: a figure that no parameter can reach must not drag the others."""
+        size = np.abs(errors)
+        return float(np.where(size < 1, size**2, 2 * size - 1).sum() + ((self.pull * (point - self.prior)) ** 2).sum())

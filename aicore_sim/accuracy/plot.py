@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,19 +14,20 @@ from aicore_sim.accuracy.score import Result
 from aicore_sim.chips import load_chip
 from aicore_sim.record.files import atomic_write
 
-_MARKERS = "osD^vP*X"
-_COLOURS = ("#0072b2", "#56b4e9", "#009e73", "#e69f00", "#cc79a7", "#d55e00", "#000000", "#888888")
+_MARKERS = "osD^vP*X<>hp8d"
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#000000", "#888888")
 
 
 def save_scatter(results: Sequence[Result], path: str | os.PathLike[str]) -> None:
-    """Times span eight decades, which hides any error, so a second panel shows the error itself."""
+    """Times span eight decades, which hides any error, so a second panel shows the error itself.
+    Only figures with a target are drawn."""
     figure = Figure(figsize=(12, 6.2), layout="constrained")
     times, errors = figure.subplots(1, 2)
     series = defaultdict(list)
     for result in results:
-        if result.target is not None and result.figure.unit != "GB/s":
+        if result.target is not None and result.figure.unit != "GB/s" and result.target.mean:
             series[result.target.name].append(result)
-    for (name, members), marker, colour in zip(sorted(series.items()), _MARKERS, _COLOURS, strict=False):
+    for (name, members), marker, colour in zip(series.items(), _MARKERS, itertools.cycle(_COLOURS)):
         published = [result.figure.published * _microseconds(result) for result in members]
         predicted = [result.predicted * _microseconds(result) for result in members]
         times.scatter(published, predicted, 26, colour, marker=marker, alpha=0.75, linewidths=0, label=name)

@@ -14,6 +14,9 @@ from aicore_sim.record.run import Run
 
 _UNITS = {
     "task": "us",
+    "core": "us",
+    "launch": "us",
+    "scalar": "us",
     "vector": "us",
     "mte2": "us",
     "mte3": "us",

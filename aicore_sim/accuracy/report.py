@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from aicore_sim.accuracy.causes import likely_cause
-from aicore_sim.accuracy.score import Result, misranked, ranked_pairs, summarise
+from aicore_sim.accuracy.score import Result, Summary, misranked, ranked_pairs, summarise
 
 _CAVEAT = (
     "The errors are in-sample: the chip files were fitted to these same figures. "
@@ -22,20 +22,7 @@ def document(results: Sequence[Result], left_out: Sequence[Result]) -> dict[str,
     return {
         "in_sample": True,
         "results": [_row(result, unseen.get((result.case.id, result.figure))) for result in results],
-        "summary": [
-            {
-                "measure": summary.target.name,
-                "figures": summary.figures,
-                "mean_error": summary.mean,
-                "worst_error": summary.worst,
-                "mean_target": summary.target.mean,
-                "worst_target": summary.target.worst,
-                "met": summary.met,
-                "left_out_mean_error": getattr(unseen_summaries.get(summary.target), "mean", None),
-                "left_out_worst_error": getattr(unseen_summaries.get(summary.target), "worst", None),
-            }
-            for summary in summarise(results)
-        ],
+        "summary": [_summary_row(summary, unseen_summaries.get(summary.target)) for summary in summarise(results)],
         "ranking": {
             "pairs": len(pairs),
             "wrong": [
@@ -46,9 +33,27 @@ def document(results: Sequence[Result], left_out: Sequence[Result]) -> dict[str,
     }
 
 
+def _summary_row(summary: Summary, unseen: Summary | None) -> dict[str, Any]:
+    target = summary.target
+    return {
+        "measure": target.name,
+        "figures": summary.figures,
+        "mean_error": summary.mean,
+        "worst_error": summary.worst,
+        "mean_target": target.mean,
+        "worst_target": target.worst,
+        "met": summary.met,
+        "left_out_mean_error": unseen and unseen.mean,
+        "left_out_worst_error": unseen and unseen.worst,
+        "left_out_mean_target": target.left_out[0],
+        "left_out_worst_target": target.left_out[1],
+        "left_out_met": unseen and unseen.within(*target.left_out),
+    }
+
+
 def _row(result: Result, left_out_error: float | None) -> dict[str, Any]:
     case = result.case
-    scaled = f"scaled: runs 1/{case.scale:g} of the size" if case.scale != 1 else ""
+    scaled = f"scaled: runs 1/{case.scale.mean:.4g} of the size" if case.scale.mean != 1 else ""
     return {
         "case": case.id,
         "kernel": case.kernel,
@@ -92,13 +97,14 @@ def _table(rows: list[dict[str, Any]]) -> list[str]:
 
 
 def _summary(summaries: list[dict[str, Any]]) -> list[str]:
-    lines = [f"{'absolute error':49} figures {'mean / worst':>15} {'target':>15} {'left out':>15}"] if summaries else []
+    headings = " ".join(f"{heading:>15}" for heading in ("mean / worst", "target", "left out", "its target"))
+    lines = [f"{'absolute error':49} figures {headings}"] if summaries else []
     for summary in summaries:
         pairs = (
             f"{_percent(summary[mean])} / {_percent(summary[mean.replace('mean', 'worst')])}"
-            for mean in ("mean_error", "mean_target", "left_out_mean_error")
+            for mean in ("mean_error", "mean_target", "left_out_mean_error", "left_out_mean_target")
         )
-        verdict = {True: "  met", False: "  MISSED", None: ""}[summary["met"]]
+        verdict = "  MISSED" if False in (summary["met"], summary["left_out_met"]) else "  met" * bool(summary["met"])
         lines.append(
             f"{summary['measure']:49} {summary['figures']:7} {' '.join(f'{pair:>15}' for pair in pairs)}{verdict}"
         )

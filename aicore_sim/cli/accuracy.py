@@ -14,7 +14,7 @@ _PICTURES = (".png", ".svg", ".pdf")
 
 def accuracy(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[CASE]...", help="Kernels or cases, such as add or add.a2.4.")
+        list[str] | None, typer.Argument(metavar="[CASE]...", help="Kernels or cases, such as relu or add.a2.4.")
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Only the cheap subset that CI guards.")] = False,
     left_out: Annotated[bool, typer.Option(help="Also time each kernel with a fit that did not see it.")] = True,
@@ -29,12 +29,17 @@ def accuracy(
     from rich.progress import track
 
     from aicore_sim.accuracy import report, score
-    from aicore_sim.accuracy.catalogue import select_cases
+    from aicore_sim.accuracy.catalogue import runnable, select_cases
     from aicore_sim.accuracy.plot import save_scatter
 
     results, unseen = [], []
     console = Console(stderr=True)
-    cases = select_cases(names or (), quick)
+    chosen = select_cases(names or (), quick)
+    cases = runnable(chosen)
+    if not cases:
+        raise ValueError("these cases are written in Ascend C, which needs g++")
+    if len(cases) < len(chosen):
+        console.print(f"Left out {len(chosen) - len(cases)} cases in Ascend C, which needs g++.")
     for case in track(cases, "Simulating", console=console, transient=True, disable=not console.is_terminal):
         run = score.record(case)
         results += score.results_of(case, run)

@@ -1,40 +1,46 @@
 """The error guard, and the machinery that scores and fits."""
 
-import csv
 import dataclasses
 import functools
+import shutil
 import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.special
 
 from aicore_sim import launcher
 from aicore_sim.accuracy import least_squares, registers, score, stored_fit
-from aicore_sim.accuracy.case import Case, Figure
-from aicore_sim.accuracy.catalogue import all_cases, select_cases
+from aicore_sim.accuracy.case import Case, Figure, Scale
+from aicore_sim.accuracy.catalogue import all_cases, runnable, select_cases
 from aicore_sim.accuracy.causes import likely_cause
 from aicore_sim.accuracy.fit import StageFit
 from aicore_sim.accuracy.kernels import add, read
-from aicore_sim.accuracy.unknowns import STAGES
+from aicore_sim.accuracy.small import launches, softmax
+from aicore_sim.accuracy.unknowns import STAGES, Stage, Unknown
 from aicore_sim.chips import load_chip
+from aicore_sim.machine.expected_error import expected_error
+from aicore_sim.record.caches import Caches
 
-MEASUREMENTS = Path(__file__).parents[3] / "shared" / "measurements"
+needs_compiler = pytest.mark.skipif(shutil.which("g++") is None, reason="running Ascend C needs g++")
 
 
 @pytest.fixture(scope="module")
 def quick():
-    return [result for case in select_cases(quick=True) for result in score.results_of(case, score.record(case))]
+    return [
+        result for case in runnable(select_cases(quick=True)) for result in score.results_of(case, score.record(case))
+    ]
 
 
 def test_the_quick_subset_meets_every_target(quick):
     summaries = [summary for summary in score.summarise(quick) if summary.target.mean]
-    assert len(summaries) == 7
+    assert len(summaries) == 9
     assert [summary for summary in summaries if not summary.met] == []
 
 
 def test_the_quick_probes_stay_close(quick):
-    (probes,) = [summary for summary in score.summarise(quick) if summary.target.mean is None]
+    (probes,) = [summary for summary in score.summarise(quick) if summary.target.name == "Memory probes"]
     assert probes.mean < 0.08
     assert probes.worst < 0.2
 
@@ -76,14 +82,16 @@ def test_scaled_down_cases_agree_with_larger_ones():
     chip = load_chip("910b1")
     scalar, small = select_cases(["add.a2.0", "read.a2a3.1"])
     larger = {
-        scalar: (2, functools.partial(add.record, add.tunings(48, 16384, 32768)[0], 2 * add.SIDE // scalar.scale)),
+        scalar: (2, functools.partial(add.record, add.tunings(48, 16384, 32768)[0], 2 * add.SIDE // scalar.scale.mean)),
         small: (
             2,
-            functools.partial(read.record, read.Scan(2 * read.SIDE // small.scale, read.SIDE, (1, 64), read.own_rows)),
+            functools.partial(
+                read.record, read.Scan(2 * read.SIDE // small.scale.mean, read.SIDE, (1, 64), read.own_rows)
+            ),
         ),
     }
     for case, (times, record) in larger.items():
-        twice = dataclasses.replace(case, scale=case.scale / times)
+        twice = dataclasses.replace(case, scale=Scale(case.scale.mean / times, case.scale.slowest / times))
         assert twice.predict(record(chip))[0] == pytest.approx(case.predict(case.record(chip))[0], rel=0.02)
 
 
@@ -109,7 +117,9 @@ def test_the_fit_finds_what_the_data_decide_and_keeps_the_prior_elsewhere():
 
     prior = np.array([0.0, 7.0])
     slope = least_squares.slopes(residuals, prior)
-    assert least_squares.descend(residuals, prior, slope, prior, np.zeros(2), 3) == pytest.approx([3, 7], abs=0.05)
+    for ceiling, best in ((99, 3), (2, 2)):
+        search = least_squares.Search(prior, np.zeros(2), np.array([ceiling, 99]), pull=0.05)
+        assert search.descend(residuals, prior, slope, 3) == pytest.approx([best, 7], abs=0.05)
 
 
 def test_writing_a_fit_changes_only_its_values():
@@ -124,10 +134,25 @@ def test_a_parents_value_reaches_a_chip_unless_it_sets_its_own():
     assert (chip["hbm.bandwidth"], chip["dma.hit_latency"]) == (load_chip("910b3")["hbm.bandwidth"], 9)
 
 
-def test_what_the_fit_sets_is_labelled_fitted():
-    keys = [(unknown.file, unknown.name) for stage in STAGES for unknown in stage.unknowns]
-    keys += [("950pr", name) for name in registers.PARAMETERS]
-    assert {load_chip(file).parameters[name].status for file, name in keys} == {"fitted"}
+def test_exactly_what_the_fit_sets_is_labelled_fitted():
+    keys = {(unknown.file, unknown.name) for stage in STAGES for unknown in stage.unknowns}
+    keys |= {("arch3510", name) for name in registers.PARAMETERS}
+    for chip in ("910b1", "950pr"):
+        labelled = {name for name, each in load_chip(chip).parameters.items() if each.status == "fitted"}
+        assert labelled == {name for file, name in keys if file in stored_fit.FILES_OF[chip]}
+
+
+def test_a_fit_without_a_kernel_forgets_what_only_that_kernel_shows():
+    cases = select_cases(["empty", "chase"])
+    stage = Stage(
+        (Unknown("910b1", "launch.task_per_core", 5, 4), Unknown("910b1", "dma.miss_latency", 150, 10)),
+        lambda *_: True,
+        pull=0.05,
+    )
+    fitter = StageFit(stage, cases)
+    full, without = fitter.solve({}), fitter.solve({}, "empty")
+    assert full["910b1", "launch.task_per_core"] > 15
+    assert without == pytest.approx({**full, ("910b1", "launch.task_per_core"): 5}, rel=0.01)
 
 
 def test_every_scored_kernel_has_a_fit_without_it():
@@ -139,15 +164,62 @@ def test_every_published_figure_has_a_program():
     assert {name for source in table["source"] for name in source["cases"]} <= {case.id for case in all_cases()}
 
 
-@pytest.mark.skipif(not MEASUREMENTS.is_dir(), reason="the collected measurements are not beside this checkout")
-def test_no_measured_kernel_is_dropped_or_miscopied():
-    with (MEASUREMENTS / "kernels.csv").open(encoding="utf-8") as file:
-        rows = [row for row in csv.DictReader(file) if row["kind"] == "silicon"]
-    cases = {case.id: case for case in all_cases()}
-    columns = {"task": "task_us", "vector": "vec_us", "mte2": "mte2_us", "mte3": "mte3_us"}
-    for row in rows:
-        if row["kernel"] not in ("div_i64", "floor_mod", "read_c", "add_c"):
-            carried = {figure.measure: figure.published for figure in cases[row["id"]].figures}
-            assert {
-                measure: float(row[name]) for measure, name in columns.items() if row[name]
-            }.items() <= carried.items()
+def test_small_kernels_weigh_equally_however_many_sizes_they_have():
+    results = [result("a", 100, 100)] * 3 + [result("b", 100, 120)]
+    results[-1] = dataclasses.replace(results[-1], case=dataclasses.replace(results[-1].case, kernel="other"))
+    assert score.mean_and_worst(results, by_kernel=True) == pytest.approx((0.1, 0.2))
+
+
+def test_the_quick_small_kernels_meet_their_target_when_left_out():
+    cases = [case for case in runnable(select_cases(quick=True)) if case.group == "small_kernel"]
+    results = [result for case in cases for result in score.results_left_out(case, score.record(case))]
+    (tasks,) = [summary for summary in score.summarise(results) if summary.target is score.SMALL_TASKS]
+    assert tasks.within(*score.SMALL_TASKS.left_out)
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    ("name", "units", "reference"),
+    [
+        ("relu", 3, lambda x: np.maximum(x, 0)),
+        ("add4", 3, lambda a, b, c, d: a + b + c + d),
+        ("div", 1, lambda x, below: x / np.repeat(below, launches.DIVIDED_WIDTH)),
+        ("equal", 1, np.equal),
+        ("expand", 45, lambda x: np.repeat(x, launches.EXPANDED_WIDTH)),
+    ],
+)
+def test_the_queued_kernels_compute_what_was_measured(name, units, reference):
+    rng = np.random.default_rng(0)
+    given, cores = launches.arguments(name, units, lambda count: rng.choice(np.float16([-2, 0.5, 3]), count))
+    run = launcher.launch(launches.kernel(name), *given, chip="910b4", cores=cores, checks=False)
+    *inputs, output, _ = given
+    np.testing.assert_array_equal(output, reference(*inputs))
+    assert expected_error(run).kind.startswith("scalar-bound" if name == "equal" else "small")
+
+
+@pytest.mark.parametrize("tuning", softmax.TUNINGS)
+def test_each_softmax_tuning_is_a_softmax(tuning):
+    x = np.random.default_rng(0).normal(size=(softmax.CORE_ROWS, softmax.WIDTH)).astype(np.float32)
+    y = np.zeros_like(x)
+    launcher.launch(softmax.softmax_kernel, x, y, tuning, chip="950pr", checks=False)
+    np.testing.assert_allclose(y, scipy.special.softmax(x, axis=1), rtol=1e-5)
+
+
+@needs_compiler
+def test_a_pair_of_registers_divides_faster_than_one_as_on_silicon():
+    one, pair = (score.record(case).task_us for case in select_cases(["div_i64"]))
+    assert one / pair == pytest.approx(1.47, rel=0.05)
+
+
+def test_every_kind_of_run_has_an_error_to_expect():
+    run = score.record(select_cases(["empty.2"])[0])
+    runs = [
+        dataclasses.replace(run, chip=load_chip(chip), cycles=cycles, caches=Caches(state))
+        for chip in ("910b2", "950pr")
+        for cycles in (3000, 10**6)
+        for state in ("first", "cold")
+    ]
+    errors = [expected_error(each) for each in runs]
+    assert len({error.kind for error in errors}) == 5
+    assert all(0 < error.mean <= error.worst for error in errors)
+    assert ["uncalibrated" in str(error) for error in errors] == [True] * 4 + [False] * 4

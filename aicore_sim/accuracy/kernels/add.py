@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from aicore_sim import asc
-from aicore_sim.accuracy.case import Case
-from aicore_sim.accuracy.kernels.pipeline import in_memory, local, pipeline, share, time_only, untouched
+from aicore_sim.accuracy.case import LARGE, Case, Scale
+from aicore_sim.accuracy.kernels.pipeline import in_memory, local, pipeline, share, untouched
 from aicore_sim.accuracy.published import silicon_case
 from aicore_sim.chips import Chip
+from aicore_sim.launcher import launch
 from aicore_sim.record.run import Run
 
 SIDE = 8192
@@ -44,7 +45,7 @@ def add_kernel(x: asc.GlobalAddress, y: asc.GlobalAddress, z: asc.GlobalAddress,
         a, b, total = sets[slot]
         if tuning.scalar:
             for i in range(min(tuning.tile, stop - first)):
-                total.set_value(i, a.get_value(i) + b.get_value(i))
+                total.set_value(i, np.float16(float(a.get_value(i)) + float(b.get_value(i))))
         else:
             asc.add(total, a, b, min(tuning.tile, stop - first))
 
@@ -56,7 +57,7 @@ def add_kernel(x: asc.GlobalAddress, y: asc.GlobalAddress, z: asc.GlobalAddress,
 
 def record(tuning: Tuning, rows: int, chip: Chip) -> Run:
     x, y, z = (untouched(np.float16, rows, SIDE) for _ in range(3))
-    return time_only(add_kernel, x, y, z, rows, tuning, chip=chip, cores=tuning.cores)
+    return launch(add_kernel, x, y, z, rows, tuning, chip=chip, cores=tuning.cores, values=tuning.scalar, checks=False)
 
 
 def tunings(cores: int, tile: int, pitch: int) -> list[Tuning]:
@@ -85,4 +86,6 @@ def cases() -> list[Case]:
 def _case(name: str, chip: str, tuning: Tuning) -> Case:
     rows = _SCALAR_ROWS if tuning.scalar else SIDE
     program = functools.partial(record, tuning, rows)
-    return silicon_case(name, chip, "kernel", program, scale=SIDE // rows, quick=len(tuning.layout) == 2)
+    return silicon_case(
+        name, chip, LARGE, program, scale=Scale(SIDE // rows, SIDE // rows), quick=len(tuning.layout) == 2
+    )

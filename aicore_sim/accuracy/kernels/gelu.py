@@ -7,7 +7,7 @@ import functools
 import numpy as np
 
 from aicore_sim import asc
-from aicore_sim.accuracy.case import Case
+from aicore_sim.accuracy.case import LARGE, Case
 from aicore_sim.accuracy.kernels.pipeline import in_memory, load_rows, local, pipeline, share, time_only, untouched
 from aicore_sim.accuracy.published import silicon_case
 from aicore_sim.accuracy.registers import gelu_tile
@@ -45,8 +45,6 @@ def _record(variant: int, chip: Chip) -> Run:
 
 def cases() -> list[Case]:
     return [
-        silicon_case(
-            f"gelu.950pr.{variant}", "950pr", "kernel", functools.partial(_record, variant), quick=variant == 1
-        )
+        silicon_case(f"gelu.950pr.{variant}", "950pr", LARGE, functools.partial(_record, variant), quick=variant == 1)
         for variant in range(3)
     ]

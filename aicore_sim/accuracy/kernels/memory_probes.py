@@ -19,12 +19,13 @@ _MIB = 1 << 20
 _TILES_EACH = 16  # where the probe's own size is not published
 _COLD_WRITE_MIB = 320  # a write is cold once every line that it takes evicts a dirty one
 _CHASE_STEP = 4096
-_COPY_BYTES = 81920
 
 
 @asc.jit
-def stream_kernel(x: asc.GlobalAddress, size: int, step: int, count: int, warm: bool, write: bool) -> None:
+def stream_kernel(x: asc.GlobalAddress, size: int, step: int, count: int, warm: bool, write: bool, idle: range) -> None:
     """Each core moves ``count`` pieces in each of two passes. A warm second pass revisits the first one's."""
+    if asc.get_block_idx() in idle:
+        return
     x_gm, tile = in_memory(x), local(asc.uint8, 0, size)
     for piece in range(2 * count):
         first = (2 * count * asc.get_block_idx() + (piece % count if warm else piece)) * step
@@ -38,34 +39,20 @@ def stream_kernel(x: asc.GlobalAddress, size: int, step: int, count: int, warm: 
     drain()
 
 
-@asc.jit
-def copy_kernel(x: asc.GlobalAddress) -> None:
-    """The transfers of the vendor's 64-bit division sample, without its arithmetic."""
-    x_gm = in_memory(x)
-    tiles = [local(asc.uint8, number * _COPY_BYTES, _COPY_BYTES) for number in range(3)]
-    asc.data_copy(tiles[0], x_gm, _COPY_BYTES)
-    asc.data_copy(tiles[1], x_gm[_COPY_BYTES:], _COPY_BYTES)
-    hand_over(asc.HardEvent.MTE2_MTE3)
-    asc.data_copy(x_gm[2 * _COPY_BYTES :], tiles[2], _COPY_BYTES)
-    drain()
-
-
 def _record_stream(cores: int, size: int, count: int, warm: bool, write: bool, chip: Chip) -> Run:
     step = max(size, _CHASE_STEP)
-    x = untouched(np.uint8, 2 * cores * count * step)
-    return time_only(stream_kernel, x, size, step, count, warm, write, chip=chip, cores=cores)
-
-
-def _record_copy(chip: Chip) -> Run:
-    return time_only(copy_kernel, untouched(np.uint8, 3 * _COPY_BYTES), chip=chip, cores=1)
+    # The probes keep both vector cores of each AI core busy, so the blocks between the two halves idle.
+    idle = range(cores // 2, chip.cores // 2) if cores > 1 else range(0)
+    x = untouched(np.uint8, 2 * (cores + len(idle)) * count * step)
+    return time_only(stream_kernel, x, size, step, count, warm, write, idle, chip=chip, cores=cores + len(idle))
 
 
 def _second_pass(run: Run) -> dict[str, float]:
     transfers = np.array([template.kind == TRANSFER for template in run.templates])[run.events.instruction]
-    starts = run.events.start[transfers].reshape(run.cores, -1)
+    starts = run.events.start[transfers].reshape(len(np.unique(run.events.core)), -1)
     later = starts[:, starts.shape[1] // 2 :]
     period = float(np.diff(later).mean()) * 1000 / run.chip.clock_mhz
-    return {"period": period, "bandwidth": run.cores * _TILE / period}
+    return {"period": period, "bandwidth": len(starts) * _TILE / period}
 
 
 def _stream(name: str, cores: int, size: int, count: int, warm: bool, write: bool = False, note: str = "") -> Case:
@@ -75,8 +62,7 @@ def _stream(name: str, cores: int, size: int, count: int, warm: bool, write: boo
 
 
 def cases() -> list[Case]:
-    found = [silicon_case("copy.950", "950pr", "memory_probe", _record_copy, quick=True)]
-    found += [_stream(name, 1, 32, _TILES_EACH, name.endswith("hit")) for name in published_ids("chase")]
+    found = [_stream(name, 1, 32, _TILES_EACH, name.endswith("hit")) for name in published_ids("chase")]
     note = "taken to be L2 hits, one at a time"
     for name in published_ids("load"):
         found.append(_stream(name, 1, 1024 * int(name.split(".")[1]), _TILES_EACH, True, note=note))

@@ -7,7 +7,7 @@ import functools
 import numpy as np
 
 from aicore_sim import asc
-from aicore_sim.accuracy.case import Case
+from aicore_sim.accuracy.case import LARGE, Case
 from aicore_sim.accuracy.kernels.pipeline import in_memory, load_rows, local, pipeline, share, time_only, untouched
 from aicore_sim.accuracy.published import silicon_case
 from aicore_sim.accuracy.registers import nd2nz_tile
@@ -59,7 +59,7 @@ def _record(stride: int, outputs: tuple[int, int], chip: Chip) -> Run:
 
 def cases() -> list[Case]:
     return [
-        silicon_case(f"nd2nz.{name}", chip, "kernel", functools.partial(_record, stride, outputs), quick=stride == 145)
+        silicon_case(f"nd2nz.{name}", chip, LARGE, functools.partial(_record, stride, outputs), quick=stride == 145)
         for name, chip, stride, outputs in (
             ("a2a3.1", "910b1", 144, (73728, 110592)),
             ("a2a3.2", "910b1", 145, (73728, 110848)),

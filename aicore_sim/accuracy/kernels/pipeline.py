@@ -22,7 +22,7 @@ def pipeline(tiles: Sequence[Tile], buffers: int, load: Step[Tile], compute: Ste
     """Load, compute and store each tile. With one buffer set, the first and last tiles omit their lone flags."""
     ping_pong = buffers > 1
     if ping_pong:
-        _on_every_buffer(asc.set_flag, buffers)
+        on_every_buffer(asc.set_flag, buffers)
     for number, tile in enumerate(tiles):
         slot = number % buffers
         waits, sets = ping_pong or number > 0, ping_pong or number < len(tiles) - 1
@@ -40,11 +40,11 @@ def pipeline(tiles: Sequence[Tile], buffers: int, load: Step[Tile], compute: Ste
         if sets:
             asc.set_flag(Event.MTE3_V, slot)
     if ping_pong:
-        _on_every_buffer(asc.wait_flag, buffers)
+        on_every_buffer(asc.wait_flag, buffers)
     drain()
 
 
-def _on_every_buffer(call: Callable[[asc.HardEvent, int], None], buffers: int) -> None:
+def on_every_buffer(call: Callable[[asc.HardEvent, int], None], buffers: int) -> None:
     for event in (Event.V_MTE2, Event.MTE3_V):
         for slot in range(buffers):
             call(event, slot)
@@ -86,7 +86,7 @@ def share(total: int, parts: int, part: int) -> range:
 
 def untouched(dtype: type[np.generic], *shape: int) -> Array:
     """An array that costs no memory, since a run without values never reads it."""
-    return np.empty(shape, dtype)
+    return np.zeros(shape, dtype)
 
 
 def time_only(kernel: Any, *args: Any, chip: Chip, cores: int) -> Run:

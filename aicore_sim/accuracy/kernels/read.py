@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aicore_sim import asc
-from aicore_sim.accuracy.case import Case
+from aicore_sim.accuracy.case import LARGE, Case, Scale
 from aicore_sim.accuracy.kernels.pipeline import drain, in_memory, load_rows, local, share, time_only, untouched
 from aicore_sim.accuracy.published import silicon_case
 from aicore_sim.chips import Chip
@@ -77,5 +77,7 @@ def cases() -> list[Case]:
             scale = _SMALL_TILE_SCALE if scan.tile[0] == 1 else 1
             program = functools.partial(record, scan)
             name = f"read.{part}.{number}"
-            found.append(silicon_case(name, chip, "kernel", program, scale=scale, quick=scan.tile[1] == 1024))
+            found.append(
+                silicon_case(name, chip, LARGE, program, scale=Scale(scale, scale), quick=scan.tile[1] == 1024)
+            )
     return found
