@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +30,7 @@ class _AicpuKernel:
             raise TypeError(f"{self.name} got an unexpected keyword argument {next(iter(kwargs))!r}")
         work = ScalarWork("aicpu", self.size)
         instruction = Instruction(self.name, AICPU, COMPUTE, work, effect=lambda *_: self.compute())
-        site = Callers(setup.sites, stacks=False).site()
+        site = Callers(setup.sites, stacks=False).site_of(sys._getframe())
         yield lambda: current().port.issue_row(instruction, 0, site, None)
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib.util
+import inspect
 import os
-import sys
 from collections import defaultdict
 from pathlib import Path
 from types import CodeType, FrameType
@@ -14,6 +14,7 @@ from types import CodeType, FrameType
 from aicore_sim.record.sites import NO_CALLER, Sites
 
 _OUR_ROOMS = ("asc", "calls", "frontends", "isa", "launcher", "library", "lowering", "machine")
+_RECENT_FRAMES = 128
 
 
 @functools.cache
@@ -36,39 +37,41 @@ class Callers:
         # it is hidden.
         self._by_code: dict[int, dict[int, dict[int, int]] | None] = {}
         self._codes: list[CodeType] = []  # kept alive, so that no id is reused
-        # The frame that made the last call. Its callers stay the same while it lives.
-        self._frame: FrameType | None = None
-        self._frame_sites: dict[int, int] = {}
-
-    def site(self) -> int:
-        """The innermost line that is not hidden. The two innermost callers are taken to be ours."""
-        frame: FrameType | None = sys._getframe(3)
-        while frame is not self._frame and frame is not None and self._by_code.get(id(frame.f_code), True) is None:
-            frame = frame.f_back
-        if frame is self._frame and frame is not None and (site := self._frame_sites.get(frame.f_lasti)) is not None:
-            return site
-        return self.site_of(frame)
+        # The same for recent frames, whose callers stay the same while they live.
+        self.by_frame: dict[FrameType, dict[int, int]] = {}
 
     def site_of(self, frame: FrameType | None) -> int:
-        shown: list[tuple[FrameType, dict[int, dict[int, int]]]] = []
-        while frame is not None and (self._stacks or not shown):
+        """The innermost line, from this frame outwards, that is not hidden."""
+        site = self._shown(frame)
+        if site == NO_CALLER:
+            return len(self._sites.locations) - 1 if self._sites.locations else self._sites.intern("<kernel>", 0)
+        return site
+
+    def _shown(self, frame: FrameType | None) -> int:
+        by_code = self._by_code
+        while frame is not None:
             try:
-                by_caller = self._by_code[id(frame.f_code)]
+                by_caller = by_code[id(frame.f_code)]
             except KeyError:
                 self._codes.append(frame.f_code)
-                by_caller = self._by_code[id(frame.f_code)] = None if self._is_hidden(frame) else defaultdict(dict)
+                by_caller = by_code[id(frame.f_code)] = None if self._is_hidden(frame) else defaultdict(dict)
             if by_caller is not None:
-                shown.append((frame, by_caller))
+                break
             frame = frame.f_back
-        if not shown:
-            return len(self._sites.locations) - 1 if self._sites.locations else self._sites.intern("<kernel>", 0)
-        site = NO_CALLER
-        for frame, by_caller in reversed(shown):
-            sites = by_caller[site]
-            if frame.f_lasti not in sites:
-                sites[frame.f_lasti] = self._sites.intern(frame.f_code.co_filename, frame.f_lineno, site)
-            site = sites[frame.f_lasti]
-        self._frame, self._frame_sites = frame, sites
+        else:
+            return NO_CALLER
+        sites = self.by_frame.get(frame)
+        if sites is not None and (site := sites.get(frame.f_lasti)) is not None:
+            return site
+        caller = self._shown(frame.f_back) if self._stacks else NO_CALLER
+        sites = by_caller[caller]
+        if not frame.f_code.co_flags & inspect.CO_GENERATOR:  # any line may resume one
+            if len(self.by_frame) > _RECENT_FRAMES:
+                self.by_frame.clear()
+            self.by_frame[frame] = sites
+        site = sites.get(frame.f_lasti)
+        if site is None:
+            site = sites[frame.f_lasti] = self._sites.intern(frame.f_code.co_filename, frame.f_lineno, caller)
         return site
 
     def _is_hidden(self, frame: FrameType) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import traceback
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
@@ -90,6 +91,7 @@ class Core:
         self.traits = ARCHITECTURES[self.arch]
         self.index, self.count = index, launch.cores
         self.port = port
+        self._site_of, self._sites_by_frame = launch.callers.site_of, launch.callers.by_frame
         self.inserter: Inserter | None = None
         self.auto_sync: Inserter | None = None  # the compiler's own, which heeds only the flags to and from S
         self.pinned_site = -1  # set by a front end whose kernel is not Python
@@ -114,11 +116,16 @@ class Core:
         self.workspace: Any = None  # the GlobalAddress of the system's
 
     def site(self) -> int:
-        return self.pinned_site if self.pinned_site >= 0 else self.launch.callers.site()
+        """The kernel's current line. The function that asks is taken to be ours."""
+        if self.pinned_site >= 0:
+            return self.pinned_site
+        frame = sys._getframe(2)
+        sites = self._sites_by_frame.get(frame)
+        return (sites and sites.get(frame.f_lasti)) or self._site_of(frame)
 
     def emit(self, instruction: Instruction, address: int = 0, value: Any = None) -> Any:
         """Issue work, after whatever synchronisation the compiler would put ahead of it."""
-        site = self.pinned_site if self.pinned_site >= 0 else self.launch.callers.site()
+        site = self.pinned_site if self.pinned_site >= 0 else self._site_of(sys._getframe(2))
         if self.inserter is not None:
             self.inserter.before(instruction, address, site)
         return self.port.issue_row(instruction, address, site, value)

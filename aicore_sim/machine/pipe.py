@@ -27,32 +27,39 @@ class Pipe(Unit, ABC):
         """Start a row's work, and return when the next row may start, and when this one is complete."""
 
     def run(self, table: Table, barriers: Barriers, scalar: Unit) -> Process:
-        stream, rows, queue, core, time = self.stream, table.rows, self.queue, self.core, 0
-        instructions, issue, start, end = stream.instruction, stream.issue, stream.start, stream.end
+        stream, rows, queue, slots, core, time = self.stream, table.rows, self.queue, self.slots, self.core, 0
+        instructions, addresses, issue, start, end = (
+            stream.instruction,
+            stream.address,
+            stream.issue,
+            stream.start,
+            stream.end,
+        )
+        signal, may_proceed, release = barriers.signal, barriers.may_proceed, barriers.release
         while True:
             while not queue:
                 scalar.wake()
                 yield self.sleep()
             row = queue[0]
             _, kind, _, occupancy, latency, work = rows[instructions[row]]
-            if issue[row] > time:
-                time = issue[row]
+            if (issued := issue[row]) > time:
+                time = issued
             start[row] = time
-            self.slots.append(time)
-            if scalar.alarm is not None:
+            if not slots:  # the scalar unit may be waiting for this place
                 scalar.wake()
-            if kind <= TRANSFER:
+            slots.append(time)
+            if kind in (SET, ARRIVE):
+                finish = signal(self, row, kind, work, time)
+            elif kind <= TRANSFER:
                 if self.shares_memory:
                     yield self.clock.turn(time, core, self.number)
                 time, finish = self.execute(row, time, occupancy, latency, work)
-            elif kind in (SET, ARRIVE):
-                finish = barriers.signal(self, row, kind, work, time)
             elif kind == BARRIER:
                 finish = time = barriers.drain(self, row, time)
             else:
-                while not barriers.may_proceed(core, kind, work, stream.address[row], ()):
+                while not may_proceed(core, kind, work, addresses[row], ()):
                     yield barriers.hold(self, row, kind)
-                finish = time = barriers.release(self, row, kind, work, time)
+                finish = time = release(self, row, kind, work, time)
             end[row] = finish
             if finish > self.complete:
                 self.complete, self.last = finish, row

@@ -181,7 +181,7 @@ def plan_axis(
         line = round_up(length, granule) if inner == 1 else length * min(round_up(inner, granule), 4 * granule)
         elements = outer * (line if inner == 1 else length * round_up(inner, granule))
         capacity = preferred_tile(elements, cores, tile_bytes // item_bytes)
-        while capacity > line and not layout(cut(capacity)).apart(target.buffers, target.chip):
+        while capacity > line and layout(cut(capacity)).crowded(target.buffers, target.chip):
             capacity = capacity * 15 // 16
         capacity = min(max(capacity, line), target.space // item_bytes)
     else:
@@ -197,8 +197,7 @@ def plan_axis(
 
 def _crowded(tiling: AxisTiling, layout: Callable[[AxisTiling], Layout], target: Target) -> bool:
     """A line that is streamed anyway can take smaller tiles, which leave the temporary space its own banks."""
-    roomy = tiling.largest.size <= _ROOMY or layout(tiling).apart(target.buffers, target.chip)
-    return tiling.streamed and not roomy
+    return tiling.streamed and tiling.largest.size > _ROOMY and layout(tiling).crowded(target.buffers, target.chip)
 
 
 def _shared(tiling: AxisTiling, cores: int, cycles_each: float, target: Target, wanted: int) -> AxisTiling:

@@ -121,6 +121,10 @@ class Layout(NamedTuple):
             return temporary, after
         return (temporary, queued) if queued + scratch <= temporary < top - self.temporary else None
 
+    def crowded(self, buffers: int, chip: Chip) -> bool:
+        """Whether there is a temporary tile, and no room to keep it apart."""
+        return self.temporary > 0 and self.apart(buffers, chip) is None
+
 
 class Queues:
     """A core's input queue, output queue, temporary tile and scratch."""
