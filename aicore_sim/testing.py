@@ -18,6 +18,7 @@ _UPDATE = "AICORE_SIM_UPDATE_BASELINES"
 _MOST_REPEATS = 255  # of one vector instruction
 _CODES = {"race", "deadlock", "flag", "bounds", "alignment", "capacity", "overlap", "undefined", "truncated-copy"}
 _CODES |= {"mask", "queue", "overflow", "unsupported", "needless-sync", "crash"}
+_CODES |= {"data-cache", "nan", "order", "state", "unwritten", "wrap"}
 
 
 def assert_clean(run: Run, *, allow: str | Collection[str] = ()) -> Run:

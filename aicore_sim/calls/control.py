@@ -160,10 +160,14 @@ def _write_ctrl(core: Core, field: int, bits: int, lasting: bool = True) -> None
     """Unless they are ``lasting``, these values need not be restored."""
     control = core.control
     ctrl = core.registers.ctrl = core.registers.ctrl & ~field | bits & field
+    if field & KEEP_INF and control.began_unsaturated is None:
+        control.began_unsaturated = bool(bits & KEEP_INF)
+    # The manual gives 0 as the default of bit 48, so a kernel that sets it and then clears it has put it back.
+    changed = (bits ^ DEFAULT_CTRL) & ~(KEEP_INF if control.began_unsaturated else 0)
     for bit in range(field.bit_length()):
         if (field & ~_ATOMIC_BITS) >> bit & 1:
             control.ctrl_sites.pop(bit, None)
-            if lasting and (bits ^ DEFAULT_CTRL) >> bit & 1:
+            if lasting and changed >> bit & 1:
                 control.ctrl_sites[bit] = core.site()
     if field & _ATOMIC_BITS:
         code, operation = ctrl >> 6 & 0b111, ctrl >> 9 & 0b11

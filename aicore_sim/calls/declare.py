@@ -158,9 +158,11 @@ def camel_case(name: str) -> str:
 def ascendc_names() -> dict[str, str]:
     """What an Ascend C kernel calls each Python name: of a call, or of a struct's field."""
     names = {each.name: camel_case(each.name) for kind in STRUCTS if is_dataclass(kind) for each in fields(kind)}
-    for function, declaration in CALLS.items():
-        if declaration.spellings and declaration.spellings[0].namespace == "AscendC":
-            names[function.__name__] = declaration.spellings[0].names[0]
+    names["is_set_mask"] = "isSetMask"
+    for namespace in ("AscendC::Reg", "AscendC"):  # where both have a name, the basic call keeps it
+        for function, declaration in CALLS.items():
+            if declaration.spellings and declaration.spellings[0].namespace == namespace:
+                names[function.__name__] = declaration.spellings[0].names[0]
     return names
 
 

@@ -11,6 +11,7 @@ from aicore_sim.isa.dtypes import as_dtype
 from aicore_sim.isa.enums import HardEvent, TPosition
 from aicore_sim.lowering import buffers, flags, registers, scalars
 from aicore_sim.lowering.core import Core, current
+from aicore_sim.lowering.legality import spelt
 from aicore_sim.lowering.tensors import LocalTensor, local_tensor
 from aicore_sim.record.finding import Severity
 
@@ -121,7 +122,7 @@ class TPipe(_Arena):
                 headline = "a second TPipe is made while the first is live; they share one state, and the chip may hang"
                 # One that is merely declared has nothing to lose.
                 severity: Severity = "error" if core.pipe.next else "warning"
-                fix = "pass one TPipe around by pointer, or call destroy on the first"
+                fix = f"pass one TPipe around by pointer, or call {spelt(core, 'destroy')} on the first"
                 core.report("queue", severity, headline, also=[(core.pipe._site, "made the first")], fix=fix)
             self._live, self._site, core.pipe = True, core.site(), self
             scalars.occupy(core, "TPipe", "pipe")

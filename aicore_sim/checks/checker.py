@@ -83,7 +83,6 @@ class Checker:
         ordered = serial_pipes(chip)
         self._ordered, self._trials, self._findings = ordered, Trials(chip.ub_size), findings
         self._cores: dict[int, _Core] = {}  # those that are under way
-        self._fresh = memories[0].gm.fresh
         self._gm = GmRaces(memories[0].gm, findings, ordered, int(chip["scalar.cache_line"]))
         self._polling = Polling(len(memories), sites)
         self._coherence = Coherence(chip, memories[0].gm, findings, self._polling.polling_sites)
@@ -199,9 +198,13 @@ class Checker:
         number = start >> ALLOCATION_SHIFT
         if touch.cached or number in self._coherence.allocations:
             self._coherence.access(Visit(core, self._stamp, touch, start, site), state.clocks[lane])
-        if number in self._fresh and (unwritten := self._unwritten.access(core, touch, start, site)) and self._values:
-            addresses = self._unwritten.destinations(touch, start, address, len(self._memories[core].ub))
-            state.undefined.loaded(touch.instruction, site, addresses, unwritten)
+        unwritten = self._unwritten
+        if number in unwritten.watched and (source := unwritten.access(core, touch, start, site)) and self._values:
+            addresses = unwritten.destinations(touch, start, address, len(self._memories[core].ub))
+            state.undefined.loaded(touch.instruction, site, addresses, source)
+        if state.undefined.parked and touch.mode != READ:
+            state.undefined.parked = False
+            unwritten.park(touch, start, address, state.undefined.shadow.bits)
 
     def _share(self, core: int, lane: int, touch: Touch, start: int, site: int) -> None:
         """What an access to global memory means for the other cores."""
@@ -225,6 +228,7 @@ class Checker:
         arrivals = self._arrivals.setdefault((work.channel, turn), {})
         if instruction.kind == ARRIVE:
             arrivals[work.members[0] if work.members else core] = core, advanced(clocks[lane], lane, self._stamp)
+            self._coherence.signalled(core, self._stamp)
             return
         table = self._meetings.get((work, turn))
         if table is None:

@@ -7,7 +7,7 @@ nothing orders are left to the race check.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 from typing import NamedTuple
 
 from aicore_sim.checks.clocks import LANE_OF_PIPE, Clock, has_finished
@@ -16,7 +16,7 @@ from aicore_sim.checks.intervals import READ, WRITE
 from aicore_sim.checks.reach import meets
 from aicore_sim.checks.wording import noun
 from aicore_sim.chips import Chip
-from aicore_sim.isa.instruction import PIPE_NAMES
+from aicore_sim.isa.instruction import PIPE_NAMES, S
 from aicore_sim.isa.memory import ALLOCATION_SHIFT, GlobalMemory
 from aicore_sim.record.finding import FindingLog
 
@@ -36,6 +36,13 @@ class Visit(NamedTuple):
 
     def meets(self, scalar: Visit) -> bool:
         return meets(self.touch.access, scalar.start - self.start, scalar.stop - self.start)
+
+
+class _LateClean(NamedTuple):
+    """Scalar stores that were cleaned only after their core had signalled the others."""
+
+    stores: list[Visit]
+    signalled: int  # the stamp of that signal
 
 
 class _Line:
@@ -59,6 +66,8 @@ class Coherence:
         self._capacity = int(chip["scalar.cache_size"]) // self._size
         self._caches: dict[int, dict[int, _Line]] = {}  # by core, then by line, the oldest first
         self._copies: dict[int, dict[int, _Line]] = {}  # by line, then by core
+        self._arrived: dict[int, int] = {}  # by core: the stamp at which it last signalled the others
+        self._late: dict[int, _LateClean] = {}  # by line
         self.allocations: set[int] = set()  # those that have been in some cache
 
     def access(self, visit: Visit, clock: Clock) -> None:
@@ -70,6 +79,8 @@ class Coherence:
                 self._meet_unclean(visit, clock, line)
             if visit.touch.mode != READ:
                 line.missed[visit.start] = visit
+        for number in self._lines_under(visit, self._late) if self._late else ():
+            self._meet_late(visit, clock, self._late[number])
         if cached:
             line = self._fetch(core, visit.start // self._size, visit.site)
             if visit.touch.mode == WRITE:
@@ -79,8 +90,15 @@ class Coherence:
 
     def clean(self, core: int, address: int | None) -> None:
         """Write back and drop the line at an address, or all of the core's lines."""
-        for number in list(self._caches.get(core, ())) if address is None else [address // self._size]:
+        cache, signalled = self._caches.get(core, {}), self._arrived.get(core, 0)
+        for number in list(cache) if address is None else cache.keys() & {address // self._size}:
+            if stores := [store for store in cache[number].unclean.values() if store.stamp < signalled]:
+                self._late[number] = _LateClean(stores, signalled)
             self._drop(core, number)
+
+    def signalled(self, core: int, stamp: int) -> None:
+        """The core has reached a SyncAll, or set a cross-core flag."""
+        self._arrived[core] = stamp
 
     def finish(self) -> None:
         """A core that polls can wait for the line to be cleaned, provided that it ever is."""
@@ -90,10 +108,13 @@ class Coherence:
                     self._report_unclean(*line.polled)
 
     def _copies_under(self, visit: Visit) -> Iterator[tuple[int, _Line]]:
-        lines = range(visit.start // self._size, (visit.stop - 1) // self._size + 1)
-        few, many = (lines, self._copies) if len(lines) < len(self._copies) else (self._copies, lines)
-        for number in filter(many.__contains__, few):
+        for number in self._lines_under(visit, self._copies):
             yield from self._copies[number].items()
+
+    def _lines_under(self, visit: Visit, known: Collection[int]) -> Iterator[int]:
+        lines = range(visit.start // self._size, (visit.stop - 1) // self._size + 1)
+        few, many = (lines, known) if len(lines) < len(known) else (known, lines)
+        return filter(many.__contains__, few)
 
     def _fetch(self, core: int, number: int, site: int) -> _Line:
         cache = self._caches.setdefault(core, {})
@@ -124,6 +145,17 @@ class Coherence:
                 else:
                     self._report_unclean(store, visit)
                 return
+
+    def _meet_late(self, visit: Visit, clock: Clock, late: _LateClean) -> None:
+        """A core that has heard nothing since that signal may come before the clean."""
+        writer = late.stores[0].core
+        if visit.core == writer or visit.site in self._polling_sites:
+            return
+        if not has_finished(clock, visit.core, writer, S, late.signalled + 1):
+            for store in late.stores:
+                if visit.meets(store) and self._follows(visit, clock, store):
+                    self._report_unclean(store, visit)
+                    return
 
     def _report_unclean(self, store: Visit, visit: Visit) -> None:
         outcome = "may read the old bytes" if visit.touch.mode != WRITE else "may be overwritten by it"

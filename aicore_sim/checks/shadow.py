@@ -39,6 +39,9 @@ class Shadow:
     def first_doubtful(self, region: Region, shift: int = 0) -> int:
         return region.start + shift + int(self._in_doubt(region, shift).argmax())
 
+    def has_sound_bits(self, region: Region, shift: int) -> bool:
+        return bool(self.bits[region.start + shift : region.stop + shift].any())
+
     def _in_doubt(self, region: Region, shift: int) -> Array:
         bits = self.bits[region.start + shift : region.stop + shift]
         marks: Array = (bits if region.gaps is None else bits | region.gaps) != SOUND

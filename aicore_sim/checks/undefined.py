@@ -12,10 +12,10 @@ from aicore_sim.checks.flow import Flow, Outcome, Region, Trials
 from aicore_sim.checks.reach import block_numbers, describe, placed
 from aicore_sim.checks.shadow import Shadow
 from aicore_sim.checks.wording import noun, site_of
-from aicore_sim.isa.dtypes import Array
+from aicore_sim.isa.dtypes import Array, as_dtype
 from aicore_sim.isa.instruction import GM, PIPE_NAMES, Instruction
-from aicore_sim.isa.memory import Memory
-from aicore_sim.isa.work import BLOCK
+from aicore_sim.isa.memory import Memory, is_workspace
+from aicore_sim.isa.work import BLOCK, Transfer
 from aicore_sim.record.finding import FindingLog, Severity
 
 
@@ -28,13 +28,18 @@ class Kind(enum.Enum):
     GLOBAL = "global memory that nothing has written"
 
 
+class Line(NamedTuple):
+    site: int
+    remark: str
+
+
 class Origin(NamedTuple):
     """Where undefined bytes came from."""
 
     kind: Kind
-    lines: tuple[tuple[int, str], ...] = ()  # sites and remarks, the line at fault first
+    lines: tuple[Line, ...] = ()  # the line at fault first
     where: str = ""  # the bytes, once an instruction has brought them into the computation
-    hint: str = ""
+    short: Line | None = None  # the instruction whose writing stopped where they start
 
 
 ShortWriter = Callable[[int], tuple[Instruction, int] | None]
@@ -55,6 +60,7 @@ class Undefined:
         self._origins = [Origin(Kind.NEVER_WRITTEN)]
         self._numbers: dict[Hashable, int] = {}
         self._origin_of_block = np.zeros(len(memory.ub) // BLOCK + 1, np.int32)
+        self.parked = False  # the current row stores undefined bytes to the workspace
         # A bit for each block that is stale, but not yet so in the shadow. Most are overwritten before it matters.
         self.stale = 0
         self._retaken: dict[int, tuple[int, int]] = {}  # by a queue buffer's end: its blocks, and who last took it
@@ -82,7 +88,9 @@ class Undefined:
             if blocks & buffer:
                 numbers = self.shadow.doubt_blocks(block_numbers(blocks & buffer))
                 if site not in self._numbers:
-                    self._add(site, Origin(Kind.STALE, ((site, "      takes it, and its bytes are then undefined"),)))
+                    self._add(
+                        site, Origin(Kind.STALE, (Line(site, "      takes it, and its bytes are then undefined"),))
+                    )
                 self._origin_of_block[numbers] = self._numbers[site]
                 blocks &= ~buffer
 
@@ -100,7 +108,7 @@ class Undefined:
         if filler is not None:
             if (site, flow) not in self._numbers:
                 where = describe(filler.start, filler.stop, filler.size)
-                line = site, _remark(flow.instruction, f"leaves unspecified filler in {where}")
+                line = _line(flow.instruction, site, f"leaves unspecified filler in {where}")
                 self._add((site, flow), Origin(Kind.FILLER, (line,), where))
             self._trace(flow, flow.filled, self._numbers[site, flow])
         elif source is None and not flow.moving:
@@ -109,7 +117,7 @@ class Undefined:
     def loaded(self, instruction: Instruction, site: int, addresses: Array, source: str) -> None:
         """A load has put bytes at these addresses from ``source``, global memory that nothing has written."""
         if (site, Kind.GLOBAL) not in self._numbers:
-            line = site, _remark(instruction, f"reads  {source}, never written")
+            line = _line(instruction, site, f"reads  {source}, never written")
             self._add((site, Kind.GLOBAL), Origin(Kind.GLOBAL, (line,), source))
         self.shadow.doubt(addresses)
         self._origin_of_block[addresses // BLOCK] = self._numbers[site, Kind.GLOBAL]
@@ -126,18 +134,19 @@ class Undefined:
         if (site, flow, number) not in self._numbers:
             bad = self.shadow.doubtful_bytes(source)
             reader = site_of(flow.instruction, site, int(bad[0]), int(bad[0]) + 1, write=False)
-            line = reader, _remark(flow.instruction, f"reads  {_describe(bad)}, {origin.kind.value}")
-            hint = self._hint(bad, source.start)
-            self._add((site, flow, number), Origin(origin.kind, (line, *origin.lines), _describe(bad), hint))
+            line = _line(flow.instruction, reader, f"reads  {_describe(bad)}, {origin.kind.value}")
+            short = self._stopped_short(bad, source.start)
+            self._add((site, flow, number), Origin(origin.kind, (line, *origin.lines), _describe(bad), short))
         return self._numbers[site, flow, number]
 
-    def _hint(self, bad: Array, start: int) -> str:
+    def _stopped_short(self, bad: Array, start: int) -> Line | None:
         """What ends where an operand starts is only its neighbour."""
-        writer = self._short_writer(int(bad[0])) if bad[0] > start else None
-        if writer is None:
-            return ""
-        label = self._findings.sites.label(writer[1])
-        return f"they start where the {noun(writer[0])} at {label} stopped writing: check its count"
+        first = int(bad[0])
+        if first == start or (writer := self._short_writer(first)) is None:
+            return None
+        instruction, site = writer
+        step = site_of(instruction, site, first - 1, first, write=True)
+        return _line(instruction, step, f"stops writing at UB {first:#x}: check its count")
 
     def _trace(self, flow: Flow, outcome: Outcome, origin: int) -> None:
         for region, shadow in zip(flow.writes, outcome, strict=True):
@@ -145,33 +154,49 @@ class Undefined:
 
     def _report(self, flow: Flow, source: Region, shift: int, address: int, site: int) -> None:
         origin = self._origins[self._origin_of_block[self.shadow.first_doubtful(source, shift) // BLOCK]]
-        instruction, bad = flow.instruction, self.shadow.doubtful_bytes(source, shift)
+        instruction, bad, gm = flow.instruction, self.shadow.doubtful_bytes(source, shift), self._memory.gm
+        target = next((placed(a, address) for a in instruction.accesses if a.space == GM and a.write), None)
+        is_plain_copy = isinstance(instruction.work, Transfer) and not instruction.work.atomic
+        self.parked = bool(target and is_plain_copy and is_workspace(gm.names[gm.locate(target.start)[0]]))
         # DataCopy cannot move less than a block, so kernels store a short result along with the rest of its block.
         rounding = not origin.where and instruction.op == "data_copy" and _only_tails(bad)
-        key = ("undefined", site, origin.lines[0][0] if origin.where else None, rounding)
+        # A word of comparison results is read whole, and the kernel's own code then picks the bits that it wants.
+        in_part = target is None and _is_integer(instruction) and self.shadow.has_sound_bits(source, shift)
+        key = ("undefined", site, origin.lines[0].site if origin.where else None, rounding, self.parked, in_part)
         if self._findings.repeat(key, self._core):
             return
-        remark = _remark(instruction, f"reads  {_describe(bad)}")
-        headline = f"the {noun(instruction)} reads {len(bad)} undefined bytes"
-        if flow.stores:
-            target = next(placed(a, address) for a in instruction.accesses if a.space == GM and a.write)
-            remark += f", storing to {self._memory.gm.describe(target.start, target.stop)}"
+        remark, headline = f"reads  {_describe(bad)}", f"the {noun(instruction)} reads {len(bad)} undefined bytes"
+        narrow = "do not read them"
+        if target is not None:
+            remark += f", storing to {gm.describe(target.start, target.stop)}"
             headline = f"the {noun(instruction)} sends {len(bad)} undefined bytes to global memory"
-        narrow = "store only the valid elements (DataCopyPad takes any length)" if flow.stores else "do not read them"
+            narrow = "store only the valid elements (DataCopyPad takes any length)"
+        own, (cause, fix) = _line(instruction, site, remark), _explain(origin, narrow)
         # On the chip a queue's buffer does keep its bytes, which a kernel may count on although the manual forbids it.
-        severity: Severity = "note" if rounding else "warning" if origin.kind is Kind.STALE else "error"
+        severity: Severity = "warning" if origin.kind is Kind.STALE else "error"
+        detail = ""
         if rounding:
-            cause, fix = (
-                "the unwritten rest of a 32-byte block",
-                f"nothing, if they land in padding; otherwise {narrow}",
-            )
+            severity, lines, cause = "note", [own], "the unwritten rest of a 32-byte block"
+            fix = f"nothing, if they land in padding; otherwise {narrow}"
+        elif origin.where:
+            lines = [*origin.lines, own]
+            if origin.short:
+                detail = (
+                    f"they start where {self._findings.sites.label(origin.short.site)} stopped writing: check its count"
+                )
         else:
-            cause, fix = _explain(origin, narrow)
-        lines = [*origin.lines, (site, remark)] if origin.where else [(site, remark), *origin.lines * (not rounding)]
-        detail = origin.hint if origin.where else "" if rounding else self._hint(bad, source.start + shift)
+            lines = [*filter(None, [self._stopped_short(bad, source.start + shift)]), own, *origin.lines]
+        if self.parked:
+            severity, fix = "note", "nothing: they are followed through the workspace, and reported if they are used"
+        elif in_part:
+            severity, fix = "note", f"nothing, if the kernel uses only the other bits; otherwise {fix}"
         self._findings.add(
             "undefined", severity, f"{headline}: {cause}", lines, core=self._core, fix=fix, detail=detail, key=key
         )
+
+
+def _is_integer(instruction: Instruction) -> bool:
+    return bool(instruction.dtype) and not as_dtype(instruction.dtype).is_float()
 
 
 def _explain(origin: Origin, narrow: str) -> tuple[str, str]:
@@ -194,8 +219,8 @@ def _only_tails(addresses: Array) -> bool:
     return bool((addresses % BLOCK).all() and not (ends % BLOCK).any())
 
 
-def _remark(instruction: Instruction, text: str) -> str:
-    return f"{PIPE_NAMES[instruction.pipe]:4}  {text}"
+def _line(instruction: Instruction, site: int, text: str) -> Line:
+    return Line(site, f"{PIPE_NAMES[instruction.pipe]:4}  {text}")
 
 
 def _describe(addresses: Array) -> str:

@@ -18,7 +18,7 @@ from aicore_sim.checks.intervals import ATOMIC, READ, WRITE, Shapes, union
 from aicore_sim.checks.wording import noun
 from aicore_sim.isa.dtypes import Array, as_dtype
 from aicore_sim.isa.instruction import PIPE_NAMES, S
-from aicore_sim.isa.memory import ALLOCATION_SHIFT, OFFSET_MASK, GlobalMemory, Memory
+from aicore_sim.isa.memory import ALLOCATION_SHIFT, OFFSET_MASK, GlobalMemory, Memory, is_workspace
 from aicore_sim.record.finding import FindingLog, Severity
 
 
@@ -27,7 +27,8 @@ class Unwritten:
         self._gm = gm
         self._findings = findings
         self._touches = touches
-        # Only a fresh allocation that is read needs a shadow, so its stores wait here as offsets and touches.
+        self.watched = set(gm.fresh)  # the allocations that may hold unwritten bytes
+        # Only an allocation that is read needs a shadow, so its stores wait here as offsets and touches.
         self._stores: dict[int, array[int]] = defaultdict(lambda: array("q"))
         self._shadows: dict[int, bytearray] = {}
         self._offsets = lru_cache(64)(
@@ -35,7 +36,7 @@ class Unwritten:
         )
 
     def access(self, core: int, touch: Touch, start: int, site: int) -> str:
-        """To a fresh allocation. For a load that brings unwritten bytes into the unified buffer, say which they are."""
+        """To a watched allocation. For a load that brings unwritten bytes into UB, say which they are."""
         number, offset, unwritten = start >> ALLOCATION_SHIFT, start & OFFSET_MASK, ""
         if touch.mode != WRITE:
             unwritten = self._unwritten(number, offset, touch)
@@ -48,17 +49,26 @@ class Unwritten:
 
     def destinations(self, touch: Touch, start: int, address: int, ub_size: int) -> Array:
         """Where a load puts its unwritten bytes. It is tried on the shadow, and on the shadow's inverse."""
-        number, offset, effect = start >> ALLOCATION_SHIFT, start & OFFSET_MASK, touch.instruction.effect
+        gm, effect = self._with_shadow(start >> ALLOCATION_SHIFT), touch.instruction.effect
         assert effect is not None
-        gm = GlobalMemory()
-        gm.allocations = list(self._gm.allocations)
-        gm.allocations[number] = shadow = np.frombuffer(self._shadows[number], np.uint8)
-        window = shadow[offset : offset + touch.access.stop - touch.access.start]
+        window = gm.view(start, touch.access.stop - touch.access.start)
         plain, inverse = np.zeros((2, ub_size), np.uint8)
         for ub in (plain, inverse):
             effect(Memory(ub, gm), address, 0)
             window ^= SOUND
         return np.flatnonzero(inverse > plain)
+
+    def park(self, touch: Touch, start: int, address: int, ub_shadow: Array) -> None:
+        """A store takes undefined bytes to the workspace, where they count as unwritten. It is tried on the shadows."""
+        assert touch.instruction.effect is not None
+        self.watched.add(start >> ALLOCATION_SHIFT)
+        touch.instruction.effect(Memory(ub_shadow, self._with_shadow(start >> ALLOCATION_SHIFT)), address, 0)
+
+    def _with_shadow(self, number: int) -> GlobalMemory:
+        gm = GlobalMemory()
+        gm.allocations = list(self._gm.allocations)
+        gm.allocations[number] = np.frombuffer(self._shadow(number), np.uint8)
+        return gm
 
     def finish(self, visits: Visits) -> None:
         if self._findings.has(severity="error"):  # a kernel that stopped, or one whose gaps have a known cause
@@ -70,15 +80,12 @@ class Unwritten:
         shapes = Shapes([touch.access for touch in self._touches]) if written else None
         for number, data in enumerate(self._gm.allocations):
             if shapes is not None and number in written:
-                if number in self._gm.results or (number not in read and not self._is_workspace(number)):
+                if number in self._gm.results or (number not in read and not is_workspace(self._gm.names[number])):
                     stores = Visits(*(column[is_store & (allocation == number)] for column in visits))
                     self._find_gaps(number, stores, shapes, inputs)
             elif number in self._gm.results and len(data):
                 headline = f"no core writes the output {self._gm.names[number]}"
                 self._findings.add("unwritten", "warning", headline, [], core=0, fix="store it", key=headline)
-
-    def _is_workspace(self, number: int) -> bool:
-        return "workspace" in self._gm.names[number].lower().replace("_", "")
 
     def _unwritten(self, number: int, offset: int, touch: Touch) -> str:
         shadow, access = self._shadow(number), touch.access
@@ -97,7 +104,9 @@ class Unwritten:
 
     def _shadow(self, number: int) -> bytearray:
         if number not in self._shadows:
-            self._shadows[number] = bytearray(len(self._gm.allocations[number]))
+            self._shadows[number] = bytearray([0 if number in self._gm.fresh else SOUND]) * len(
+                self._gm.allocations[number]
+            )
         shadow, stores = self._shadows[number], self._stores.pop(number, ())
         for offset, touch in zip(stores[::2], stores[1::2], strict=True):
             access, marks = self._touches[touch].access, np.frombuffer(shadow, np.uint8)

@@ -19,6 +19,11 @@ SPARE_REGISTERS: Final = 64  # 64 bytes, for instructions that leave a count beh
 SPECIAL_REGISTER_BYTES: Final = 128
 
 
+def is_workspace(name: str) -> bool:
+    """Whether a kernel's parameter of this name is scratch memory, whose contents nobody looks at afterwards."""
+    return "workspace" in name.lower().replace("_", "")
+
+
 class GlobalMemory:
     """Allocations, each a byte array. An address is ``(allocation number << 40) + offset``; number 0 is null."""
 

@@ -12,6 +12,7 @@ from aicore_sim.lowering.registers import mask_value
 from aicore_sim.lowering.state import ALL_LANES
 
 MAX_REPEATS = 255
+_MOST_LANES = 128  # of one repeat
 _new = tuple.__new__  # twice as quick as a named tuple's own constructor, and every call makes a form
 
 
@@ -35,9 +36,8 @@ class Form(NamedTuple):
 
 
 def count_form(core: Core, count: int, is_set_mask: bool = True) -> Form:
-    if (
-        not is_set_mask and not core.traits.runs_calls_on_registers
-    ):  # there the count is ignored, and the mask register decides
+    if not is_set_mask and not core.traits.runs_calls_on_registers:
+        _check_ignored_count(core, count)
         return repeat_form(core, 0, 1, (), False)
     core.registers.counter_mode, core.registers.mask, core.mask_site = False, ALL_LANES, -1
     return _new(Form, ("count", whole_number(count), 0, (), True, False))
@@ -66,6 +66,14 @@ def either_form(
     return repeat_form(core, count if mask is None else mask, repeats, params.strides(), is_set_mask)
 
 
+def _check_ignored_count(core: Core, count: int) -> None:
+    """On 2201, a call that does not set the mask makes one repeat of whatever the mask register holds."""
+    if not core.registers.counter_mode and count > min(core.registers.mask.bit_count(), _MOST_LANES):
+        headline = f"with is_set_mask off the count of {count} is ignored, and the call makes one repeat"
+        fix = "leave is_set_mask on, or call set_mask_count and set_vector_mask first"
+        core.report("mask", "warning", headline, fix=fix)
+
+
 def _check_counter(core: Core, repeats: int, is_set_mask: bool) -> None:
     also = [(core.counter_site, "set counter mode")] if core.counter_site >= 0 else []
     fix = "call set_mask_norm before this line"
@@ -73,6 +81,6 @@ def _check_counter(core: Core, repeats: int, is_set_mask: bool) -> None:
     if count > 8 * core.chip.ub_size:
         headline = f"the mask is in counter mode, so its bits are read as a count of {count} elements"
         core.fail("mask", headline, also=also, fix=fix)
-    if is_set_mask and repeats > 1 and core.registers.mask <= 128:
+    if is_set_mask and repeats > 1 and core.registers.mask <= _MOST_LANES:
         headline = f"the mask is in counter mode, so this call ignores its {repeats} repeats and does {count} elements"
         core.report("mask", "warning", headline, also=also, fix=fix)

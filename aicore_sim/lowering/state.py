@@ -44,6 +44,7 @@ class ControlRegisters:
     """The modes that calls set for later calls. The next kernel on the core inherits them."""
 
     ctrl_sites: dict[int, int] = field(default_factory=dict)  # the bits of CTRL to restore, and what changed each
+    began_unsaturated: bool | None = None  # whether the kernel's first write to bit 48 of CTRL set it
     atomic: Atomic | None = None  # while stores are atomic
     atomic_type: DataType = float32
     atomic_site: int = -1

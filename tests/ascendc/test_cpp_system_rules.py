@@ -40,6 +40,14 @@ struct Reader {
     }
 };
 
+__aicore__ inline uint8_t Repeats(uint32_t count) { return count / 8; }
+
+template <class T>
+__aicore__ inline T Zero() {
+    T zero(0);
+    return zero;
+}
+
 extern "C" __global__ __aicore__ void k(GM_ADDR x, int which, uint32_t big) {
     ENABLE_PRINTF();
     Reader<float, 2> reader;
@@ -64,6 +72,11 @@ extern "C" __global__ __aicore__ void k(GM_ADDR x, int which, uint32_t big) {
     if (which == 9) SetCtrlSpr<60, 60>(1);  // bit
     uint16_t within = which == 11 ? big >> 14 : 0;  // local
     tile[within].SetValue(0, 1);
+    uint16_t bytes = which == 12 ? (big >> 14) + 32 : 32;  // length
+    DataCopyExtParams copy{1, bytes, 0, 0, 0};
+    if (which == 13) copy.srcStride = static_cast<uint16_t>(big);  // gap
+    if (which == 14) Duplicate(tile, 0.0f, 8, Repeats(big + 8), 1, 1);  // result
+    if (which == 15) Duplicate(tile, Zero<float>(), 8);
     if (which == 10) printf("one\\ntw");  // print
     if (which == 10) printf("o\\n");
     queue.FreeTensor(tile);
@@ -89,6 +102,10 @@ def test_a_hash_and_a_small_negative_number_may_wrap(run):
     assert not run(0).findings
 
 
+def test_a_scalar_that_is_constructed_from_a_value_is_set(run):
+    assert not run(15).findings
+
+
 @pytest.mark.parametrize(
     ("which", "code", "mark", "words"),
     [
@@ -101,6 +118,9 @@ def test_a_hash_and_a_small_negative_number_may_wrap(run):
         (7, "unsupported", "size", "GetUBSizeInBytes exists only on arch 3510"),
         (8, "state", "overflow", "with GetCtrlSpr first"),
         (11, "wrap", "local", "it is 65536"),
+        (12, "wrap", "length", "it is 65568, and wraps to 32"),
+        (13, "wrap", "gap", "cut to 16 bits"),
+        (14, "bounds", "result", f"the repeat count is {2**27 + 1}"),
         (9, "unsupported", "bit", "bit 60 of CTRL"),
     ],
 )

@@ -10,6 +10,7 @@ import pytest
 from check_kit import launch, only, ramp, zeros
 
 import aicore_sim as sim
+from aicore_sim.testing import assert_clean
 
 PAGE = (Path(__file__).parents[2] / "docs" / "checks.md").read_text(encoding="utf-8")
 EXAMPLES = dict(re.findall(r"### `([a-z-]+)`(?:(?!\n###).)*?```python\n(.*?)```", PAGE, re.DOTALL))
@@ -29,6 +30,12 @@ def kernel(x, out):
     asc.data_copy(ub(0), x, 256)
     barrier("ALL")
 """
+
+
+def test_assert_clean_can_excuse_every_code():
+    codes = [*re.findall(r"### `([a-z-]+)`", PAGE), "crash", "order"]
+    run = launch(sim.asc.jit(lambda: None))
+    assert assert_clean(run, allow=codes) is run
 
 
 def test_every_code_has_an_example():

@@ -137,6 +137,23 @@ def test_unwritten_workspace_matters_once_it_reaches_an_output(used):
     assert not run.findings if used == 1 else marks(only(run, "undefined")) == ["load", "store"]
 
 
+@asc.jit
+def padded_slot(workspace, y, count):
+    ub(0).set_value(0, 5.0)  # short
+    asc.data_copy(gm(workspace), ub(0), 16)  # park
+    barrier("ALL")
+    asc.data_copy(ub(512), gm(workspace), 16)  # load
+    barrier("ALL")
+    asc.data_copy_pad(gm(y), ub(512), asc.DataCopyExtParams(1, 4 * count, 0, 0))  # store
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_undefined_bytes_are_followed_through_the_workspace(count):
+    *errors, note = launch(padded_slot, zeros(16), zeros(count), count).findings
+    assert (note.severity, marks(note)) == ("note", ["short", "park"])
+    assert [marks(error) for error in errors] == [["load", "store"]] * (count - 1)
+
+
 def test_a_scalar_read_of_unwritten_workspace():
     def body(_, y, workspace):
         workspace.set_value(0, 1.0)
@@ -167,6 +184,24 @@ def test_a_scalar_store_needs_cleaning_before_a_copy_reads_it(reader):
     assert_clean(run(lambda shared: asc.data_cache_clean_and_invalid(asc.CacheLine.SINGLE_CACHE_LINE, shared)))
     wrong_line = run(lambda shared: asc.data_cache_clean_and_invalid(asc.CacheLine.SINGLE_CACHE_LINE, shared[16]))
     assert marks(only(wrong_line, "data-cache")) == ["store", "load"]
+
+
+@asc.jit
+def clean_late(shared, writer, meetings):
+    if asc.get_block_idx() == writer:
+        gm(shared).set_value(0, 7.0)  # store
+    asc.sync_all()
+    clean_cache(gm(shared))
+    for _ in range(meetings):
+        asc.sync_all()
+    if asc.get_block_idx() != writer:
+        asc.data_copy(ub(0), gm(shared), 8)  # load
+
+
+@pytest.mark.parametrize("writer", [0, 1])
+def test_a_clean_after_the_barrier_comes_too_late_for_another_core(writer):
+    assert marks(only(launch(clean_late, zeros(64), writer, 0, cores=2), "data-cache")) == ["store", "load"]
+    assert_clean(launch(clean_late, zeros(64), writer, 1, cores=2))
 
 
 @asc.jit

@@ -33,6 +33,19 @@ def test_a_mode_that_is_left_on(change, restore, words):
     assert not steps(change, restore, chip="950pr").findings
 
 
+def test_clearing_bit_48_puts_it_back_in_a_kernel_that_first_set_it():
+    assert not steps(lambda: asc.set_ctrl_spr(48, 48, 1), lambda: asc.set_ctrl_spr(48, 48, 0)).findings
+
+
+def test_a_count_that_is_ignored_because_the_call_does_not_set_the_mask():
+    def fill(count):
+        return lambda: (asc.duplicate(ub(0), 1.0, 256), asc.adds(ub(0), ub(0), 1.0, count, is_set_mask=False))
+
+    assert "the count of 256 is ignored" in only(steps(fill(256)), "mask").message
+    assert not steps(fill(64)).findings
+    assert not steps(fill(256), chip="950pr").findings
+
+
 def signal(flag=0, mode=0, pipe=MTE3):
     return lambda: asc.cross_core_set_flag(flag, mode, pipe)
 

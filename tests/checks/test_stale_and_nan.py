@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from check_kit import gm, launch, marks, only, ramp, sync, ub, zeros
+from check_kit import barrier, gm, launch, marks, only, ramp, sync, ub, zeros
 
 from aicore_sim import asc
 
@@ -31,7 +31,7 @@ def test_a_tail_that_sums_what_an_earlier_tile_left(chip):
     assert not launch(sums, ramp(256), zeros(4), lengths, 0, chip=chip).findings
     stale = only(launch(sums, ramp(256), zeros(4), lengths, 64, chip=chip), "undefined")
     assert stale.severity == "warning" and marks(stale) == ["sum", "take", "store"]
-    assert "UB 0x160..0x1ff, left over" in stale.message and "where the load at" in stale.message
+    assert "UB 0x160..0x1ff, left over" in stale.message and "stopped writing" in stale.message
 
 
 @asc.jit
@@ -108,3 +108,16 @@ def test_a_row_of_one_element_is_broadcast_over_its_block(length):
         assert not run.findings and out.tolist() == [1] * 8 + [2] * 8
     else:
         assert "filler" in only(run, "undefined").message
+
+
+@asc.jit
+def read_comparisons(x, word):
+    asc.data_copy(ub(0), gm(x), 8)
+    barrier("ALL")
+    asc.compare_scalar(ub(512, dtype=asc.uint8), ub(0), 0.0, asc.CMPMODE.GT, 64)
+    ub(512, dtype=asc.uint32).get_value(word)
+
+
+@pytest.mark.parametrize(("word", "severity"), [(0, "note"), (1, "error")])
+def test_a_word_of_comparisons_that_is_only_partly_defined_is_a_note(word, severity):
+    assert only(launch(read_comparisons, ramp(8), word), "undefined").severity == severity

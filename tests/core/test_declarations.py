@@ -135,5 +135,5 @@ def test_one_row_and_one_declaration_make_an_instruction_with_values_time_checks
     assert done.stdout.splitlines() == [
         *["910b1 True True race"] * 2,
         *["950pr True True race"] * 2,
-        "| `midpoint(dst, src0, src1, count)` | `Midpoint` | `(src0 + src1) / 2`. | f32 | f16 f32 |",
+        "| `midpoint(dst, src0, src1, ...)` | `Midpoint` | `(src0 + src1) / 2`. | f32 | f16 f32 |",
     ], done.stderr

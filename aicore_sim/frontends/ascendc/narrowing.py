@@ -1,7 +1,7 @@
 """Follow the values that a source cuts to 8 or 16 bits on their way to a hardware field (include/aicore/narrowing.h).
 
-The walk goes backwards from each call and parameter struct, through casts, variables, members and the parameters of the
-user's own functions. Other narrow values are left alone, as most are cut on purpose.
+The walk goes backwards from each call and parameter struct, through casts, variables, members, and the parameters and
+results of the user's own functions. Other narrow values are left alone, as most are cut on purpose.
 """
 
 from __future__ import annotations
@@ -89,6 +89,11 @@ class _Walk:
             name = self._text(node.child_by_field_name("field") or node)
             if self._variable(name):
                 self._wrap(node, f' ::aicore::recalled("{name}", "{goal}", ', outside=False)
+        elif node.type == "call_expression":
+            callee = node.named_children[0]
+            name = self.syntax.name(callee.child_by_field_name("field") or callee)
+            if self._result(name):
+                self._wrap(node, f' ::aicore::recalled("{name}", "{goal}", ', outside=False)
 
     def _cast(self, node: Node) -> tuple[str, Node] | None:
         """The narrow type and the operand."""
@@ -113,6 +118,20 @@ class _Walk:
             for use in uses if narrow else ():
                 self._assignment(use, name)
         return self._is_narrow[name]
+
+    def _result(self, name: str) -> bool:
+        """Whether the source defines a function of this name with a narrow result. If so, follow what it returns."""
+        if f"{name}()" not in self._is_narrow:
+            heads = (whole_name(use).parent for use in self.syntax.tokens(name))
+            functions = (head.parent for head in heads if head and head.type == "function_declarator")
+            kinds = {each: self._text(each.child_by_field_name("type")) for each in functions if each}
+            narrow = {each: kind for each, kind in kinds.items() if _NARROW.fullmatch(kind)}
+            self._is_narrow[f"{name}()"] = bool(narrow)
+            for function, kind in narrow.items():
+                for word in self.syntax.tokens("return", inside=function):
+                    if enclosing(word, "function_definition", "lambda_expression") == function:
+                        self._store(word.next_named_sibling, kind, name)
+        return self._is_narrow[f"{name}()"]
 
     def _declared_type(self, use: Node) -> str:
         """The narrow type, if this is a declaration's own name."""

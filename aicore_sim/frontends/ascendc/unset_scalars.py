@@ -51,7 +51,7 @@ def _watch(syntax: Syntax, statement: Node, types: set[str]) -> Iterator[Edit]:
         ):
             watch = f"aicore_variable_{name.start_byte}"
             yield inserted(statement.start_byte, f"::aicore::Variable {watch}; ")
-            yield inserted(statement.end_byte, f" {watch}.is({syntax.text(name)});")
+            yield inserted(statement.end_byte, f" {watch}.is({syntax.text(name)}, {is_constructed:d});")
 
 
 def _is_arguments(value: Node | None) -> bool:

@@ -1,8 +1,8 @@
 """Find the arithmetic that leads to an address, so that include/aicore/wrapping.h can watch it.
 
-It starts from each index into a tensor and each SetGlobalBuffer, and follows names back through assignments, arguments
-and results. A remainder or a mask ends the trail, since a hash wraps on purpose. Only shapes that the parser cannot
-have mistaken are edited.
+It starts from each index into a tensor, each SetGlobalBuffer, and the length and gaps of each DataCopyExtParams. It
+follows names back through assignments, arguments and results. A remainder or a mask ends the trail, since a hash wraps
+on purpose. Only shapes that the parser cannot have mistaken are edited.
 """
 
 from __future__ import annotations
@@ -13,11 +13,12 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from aicore_sim.frontends.ascendc.syntax import Syntax, call_of, enclosing, name_node
+from aicore_sim.frontends.ascendc.syntax import Syntax, call_of, enclosing, name_node, whole_name
 from aicore_sim.frontends.ascendc.text import Edit, Unit, inserted
 
 _WATCHED = ("*", "+", "<<")
 _FOLLOWED = ("-", "/", ">>")
+_EXTENTS = ("blockLen", "srcStride", "dstStride")
 _NARROW = re.compile(r"u?int(?:8|16|32)_t|(?:unsigned )?(?:int|short)|unsigned")
 _MAYBE_A_CAST = re.compile(r"\(\s*[\w:]+\s*\)\s*$")
 _CONSTANT = re.compile(r"(?:sizeof\s*\([^()]*\)|\b(?:\d\w*|[A-Z][A-Z\d_]*)\b|[^\w\[])*")
@@ -28,7 +29,7 @@ def edits(unit: Unit) -> Iterator[Edit]:
     syntax = unit.syntax
     remote, local = _Trail(syntax, _WATCHED), _Trail(syntax, ())  # 32 bits are plenty for the unified buffer
     remote.follow(*_indices(syntax, "GlobalTensor", "GetValue", "SetValue", "SetGlobalBuffer"))
-    local.follow(*_indices(syntax, "LocalTensor"))
+    local.follow(*_indices(syntax, "LocalTensor"), *_extents(syntax))
     # At one place, an outer expression opens before an inner one.
     for node, opening in sorted(dict.fromkeys(remote.wrappers + local.wrappers), key=lambda each: -each[0].end_byte):
         yield from (inserted(node.start_byte, opening), inserted(node.end_byte, ")"))
@@ -36,15 +37,34 @@ def edits(unit: Unit) -> Iterator[Edit]:
 
 def _indices(syntax: Syntax, kind: str, *methods: str) -> Iterator[Node]:
     """Each subscript of a variable of this type, and the first argument of these of its methods."""
-    declarations = filter(None, (enclosing(use, *_DECLARATIONS) for use in syntax.tokens(kind)))
-    names = {syntax.name(each) for node in declarations for each in node.children_by_field_name("declarator")}
-    for tensor in map(_with_owner, syntax.tokens(*sorted(names))):
+    for tensor in _variables(syntax, kind):
         access = tensor.parent
         if access and access.named_children[0] == tensor:
             if access.type == "subscript_expression":
                 yield access.named_children[-1]
             elif access.type == "field_expression" and syntax.text(access.named_children[-1]) in methods:
                 yield from _arguments(call_of(access))[:1]
+
+
+def _extents(syntax: Syntax) -> Iterator[Node]:
+    """What goes into the wide fields of a DataCopyExtParams. They take any value, but it may have been cut before."""
+    for use in syntax.tokens("DataCopyExtParams"):
+        owner = whole_name(use).parent
+        for part in owner.named_children if owner else ():
+            listed = part.child_by_field_name("value") or part
+            yield from listed.named_children[1:4] if listed.type in ("argument_list", "initializer_list") else ()
+    for field in (params.parent for params in _variables(syntax, "DataCopyExtParams")):
+        if field and field.type == "field_expression" and syntax.text(field.named_children[-1]) in _EXTENTS:
+            statement = field.parent
+            if statement and statement.type == "assignment_expression" and statement.children[0] == field:
+                yield statement.named_children[-1]
+
+
+def _variables(syntax: Syntax, kind: str) -> Iterator[Node]:
+    """Each use of a name that is declared with this type."""
+    declarations = filter(None, (enclosing(use, *_DECLARATIONS) for use in syntax.tokens(kind)))
+    names = {syntax.name(each) for node in declarations for each in node.children_by_field_name("declarator")}
+    return map(_with_owner, syntax.tokens(*sorted(names)))
 
 
 def _with_owner(name: Node) -> Node:

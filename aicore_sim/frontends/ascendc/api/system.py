@@ -23,14 +23,14 @@ def _wrapped(link: CoreLink, operator: int, left: int, right: int, is_signed: bo
 
 
 def _cut(link: CoreLink, value: int, bits: int, is_signed: bool) -> None:
-    fix = "keep offsets in int64_t or uint64_t"
+    fix = "keep offsets and lengths in int64_t or uint64_t"
     _report_wrap(link, f"a value is cut to {bits} bits", f"it is {value}", value, bits, is_signed, fix)
 
 
 def _report_wrap(link: CoreLink, what: str, meant: str, exact: int, bits: int, is_signed: bool, fix: str) -> None:
     lowest = -(1 << bits - 1) if is_signed else 0
     kept = (exact - lowest) % (1 << bits) + lowest
-    headline = f"{what} on its way to an address: {meant}, and wraps to {kept}"
+    headline = f"{what} on its way to an address or a length: {meant}, and wraps to {kept}"
     link.core.report("wrap", "warning", headline, fix=fix)
 
 

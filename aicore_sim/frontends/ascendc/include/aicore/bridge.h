@@ -62,9 +62,10 @@ struct Variable {
     Variable() noexcept;
     ~Variable();
     template <class T>
-    void is(T& variable) {
+    void is(T& variable, bool has_arguments) {
         if constexpr (std::is_object_v<T>)
-            lies_at(__builtin_addressof(variable), sizeof variable, !std::is_scalar_v<T>);
+            lies_at(__builtin_addressof(variable), std::is_scalar_v<T> && has_arguments ? 0 : sizeof variable,
+                    !std::is_scalar_v<T>);
         else
             lies_at(nullptr, 0, false);  // it was the declaration of a function
     }
