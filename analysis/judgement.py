@@ -38,6 +38,7 @@ _BOUNDS = {
 _BOTTLENECKS = {
     "single-buffer": "a single buffer",
     "few-buffers": "too few buffers",
+    "late-load": "a load that is issued late",
     "barrier": "a barrier",
     "flag": "a needless flag",
     "reduction": "a long reduction",
@@ -49,7 +50,7 @@ _BOTTLENECKS = {
     "queue-overhead": "the scalar cost of the TPipe",
     "small-transfers": "small transfers",
     "misaligned-transfers": "misaligned transfers",
-    "l2-cache": "an overflowing L2 cache, filled",
+    "l2-cache": "a load that floods L2",
     "repeated-load": "a load that is repeated",
     "l2-reuse": "data that has left L2, read again",
     "short-calls": "short vector calls",
@@ -134,7 +135,7 @@ def _bottleneck(changes: list[Change]) -> str:
     }
     words = []
     for change in (change for change in changes if change.gain >= _NOTABLE):
-        words.append(", behind ".join(named[cause] for cause in (change.cause, *change.needs[:1])))
+        words.append(", and behind it ".join(named[cause] for cause in (*change.needs[:1], change.cause)))
         if change.place:
             break
     return f"The main bottleneck is {', and then '.join(words)}. " if words else ""
@@ -197,9 +198,10 @@ def _scalar_in_words(run: Run) -> list[str]:
     own = run.events.core == slowest_core(run)
     cycles = (issue_cycles(run) + busy_cycles(run) * (rows_of(run).pipe == S))[own]
     by_site = np.bincount(run.events.site[own], cycles) / run.cycles
+    costliest = f" Its costliest line is {place(run, int(by_site.argmax()))}, with {by_site.max():.0%}."
     return [
-        f"The scalar unit{_of_core(run)} works for {by_site.sum():.0%} of the run. Its costliest line is "
-        f"{place(run, int(by_site.argmax()))}, with {by_site.max():.0%}."
+        f"The scalar unit{_of_core(run)} works for {by_site.sum():.0%} of the run."
+        + costliest * bool(by_site.max() >= _NOTABLE / 2)
     ]
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from aicore_sim.isa.dtypes import Array
-from aicore_sim.isa.instruction import AICPU, PIPE_NAMES, SET, TRANSFER, WAIT, Instruction
+from aicore_sim.isa.instruction import AICPU, GM, PIPE_NAMES, SET, TRANSFER, UB, WAIT, Instruction
 from aicore_sim.isa.memory import ALLOCATION_SHIFT
 from aicore_sim.isa.work import Sync, Transfer
 from aicore_sim.record.run import Run
@@ -46,6 +46,10 @@ def origin_of(template: Instruction) -> str:
 
 def bytes_of(template: Instruction) -> int:
     return template.work.bursts * template.work.burst_bytes if isinstance(template.work, Transfer) else 0
+
+
+def ub_start(template: Instruction) -> int:
+    return next((access.start for access in template.accesses if access.space == UB), -1)
 
 
 class Rows:
@@ -107,6 +111,13 @@ issue_cycles = once_per_run(Run.issue_cycles)
 def allocations(run: Run) -> Array:
     """The allocation that each copy reaches; 0 for other rows."""
     return np.where(rows_of(run).kind == TRANSFER, run.events.address >> ALLOCATION_SHIFT, 0)
+
+
+def read_only(run: Run) -> Array:
+    """The copies from a tensor that nothing writes."""
+    writes = per_row(run, lambda t: any(access.space == GM and access.write for access in t.accesses), bool)
+    marked: Array = (allocations(run) > 0) & ~np.isin(allocations(run), run.events.address[writes] >> ALLOCATION_SHIFT)
+    return marked
 
 
 def pipe_names(pipes: Array) -> Array:

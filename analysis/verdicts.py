@@ -39,9 +39,12 @@ class Verdict(msgspec.Struct, frozen=True):
         if self.combined_cycles is not None:
             members = {str(n): change for n, change in enumerate(self.changes, 1) if change.cause in self.combined}
             bounded = any(change.basis == "upper bound" for change in members.values())
+            start = next((number for number, change in members.items() if not change.needs), "")
+            opening = f" Start with {start}." if start and next(iter(members.values())).needs else ""
             return (
                 f"Changes {listed(list(members), len(members))} together save {'at most' if bounded else 'about'} "
                 f"{1 - self.combined_cycles / self.cycles:.0%}: {self.cycles:,} to {self.combined_cycles:,} cycles."
+                f"{opening}"
             ) + _RECHECK * any(change.proved_for for change in members.values())
         if sum(bool(change.locations) for change in self.changes) > 1:
             return "The changes to the kernel do not add up, so make the best one and profile again."

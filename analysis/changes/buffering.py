@@ -10,9 +10,9 @@ import pandas as pd
 from aicore_sim.analysis.changes.proposal import PASS_AT_ONCE, Basis, Proposal, at, with_columns
 from aicore_sim.analysis.memory import free_bytes
 from aicore_sim.analysis.names import buffer_names
-from aicore_sim.analysis.rows import origin_of, per_row, rows_of
+from aicore_sim.analysis.rows import origin_of, per_row, rows_of, ub_start
 from aicore_sim.analysis.wording import listed, size_of
-from aicore_sim.isa.instruction import MTE2, MTE3, TRANSFER, UB, Instruction, V
+from aicore_sim.isa.instruction import MTE2, MTE3, TRANSFER, V
 from aicore_sim.record.run import Buffer, Run
 
 
@@ -75,10 +75,6 @@ def _one_more(count: int, run: Run) -> Run:
     return with_columns(run, address=tokens)
 
 
-def _ub_start(template: Instruction) -> int:
-    return next((access.start for access in template.accesses if access.space == UB), -1)
-
-
 def _is_queue(buffer: Buffer) -> bool:
     return buffer.owner.startswith("TQue")
 
@@ -101,7 +97,7 @@ def _reuse_waits(run: Run, count: int) -> pd.DataFrame:
             "site": events.site[chosen],
             "token": events.address[chosen],
             "copy": copy[chosen],
-            "buffer": per_row(run, _ub_start)[copy[chosen]],
+            "buffer": per_row(run, ub_start)[copy[chosen]],
             "queued": origin[chosen] > 0,
         }
     )
@@ -120,7 +116,7 @@ def _reused_buffers(run: Run, waits: pd.DataFrame, count: int) -> list[Buffer]:
     """On the core with the most such waits: the buffers of ``count`` slots that are copied to or from repeatedly."""
     core = int(waits["core"].mode().iloc[0])
     copies = np.flatnonzero((rows_of(run).kind == TRANSFER) & (run.events.core == core))
-    places, uses = np.unique(per_row(run, _ub_start)[copies], return_counts=True)
+    places, uses = np.unique(per_row(run, ub_start)[copies], return_counts=True)
     reused, by_hand = places[uses > 1], not waits["queued"].all()
     return [
         buffer

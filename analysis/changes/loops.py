@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from aicore_sim.analysis.changes.inner_loop import with_inner_loops
 from aicore_sim.analysis.changes.proposal import with_columns, without_rows
 from aicore_sim.analysis.changes.scaling import scaled
 from aicore_sim.analysis.rows import allocations, rows_of
 from aicore_sim.isa.dtypes import Array
-from aicore_sim.isa.instruction import TRANSFER
+from aicore_sim.isa.instruction import TRANSFER, V
 from aicore_sim.record.run import Run
 
 _MOST_LOOPS = 6
@@ -93,14 +94,17 @@ class Loop:
         """Keep this share of each pass, in whole trips. The last are kept, as they hold what follows the loop."""
         return without_rows(self._run, (self.trip < self.trips - np.ceil(self.trips * share - 1e-9))[self.piece])
 
-    def merged(self, factor: int, grow: bool) -> Run:
-        """Let each trip do the work of ``factor``. With ``grow``, its buffers are that much larger too."""
+    def merged(self, factor: int, grow: bool, in_turn: bool = False) -> Run:
+        """Let each trip do the work of ``factor``. With ``grow``, its buffers are that much larger too. With
+        ``in_turn``, only the copies grow, and the vector work is done that many times."""
         run, events = self._run, self._run.events
         new_trip = self.trip - (self.trips - -(-self.trips // factor))  # negative where it is dropped
         covers = np.minimum(factor, self.trips - new_trip * factor)
         piece = self.piece[self._work_rows]
         place = np.arange(len(piece)) - self._first_work[piece]
         inside = (new_trip[piece] >= 0) & (self.trips[piece] > 1) & (place < self.body_size)
+        vector = self._work_rows[inside & (rows_of(run).pipe[self._work_rows] == V)]
+        inside &= (rows_of(run).kind[self._work_rows] == TRANSFER) | (not in_turn)
         rows, piece, place = self._work_rows[inside], piece[inside], place[inside]
 
         # A merged copy starts where the first of the copies that it covers did.
@@ -115,10 +119,20 @@ class Loop:
             with_columns(run, address=address), rows, covers[piece], step, factor if grow else 1
         )
         dropped = (new_trip < 0)[self.piece]
+        source = np.repeat(np.flatnonzero(~dropped), repeats[~dropped])
         kept = without_rows(edited, dropped)
-        return dataclasses.replace(
-            kept, events=kept.events.take(np.repeat(np.arange(len(kept.events)), repeats[~dropped]))
-        )
+        kept = dataclasses.replace(kept, events=kept.events.take((np.cumsum(~dropped) - 1)[source]))
+        return self._looping(kept, source, vector, covers) if in_turn else kept
+
+    def _looping(self, run: Run, source: Array, vector: Array, covers: Array) -> Run:
+        """A loop around each trip's ``vector`` rows. ``source`` is where each row of the edited run came from."""
+        first, last = np.full(len(covers), len(self.piece)), np.full(len(covers), -1)
+        np.minimum.at(first, self.piece[vector], vector)
+        np.maximum.at(last, self.piece[vector], vector)
+        piece = self.piece[source]
+        inside = (first[piece] <= source) & (source <= last[piece])
+        begins = np.where(inside, np.searchsorted(source, first)[piece], np.arange(len(source)))
+        return with_inner_loops(run, begins, np.where(inside, covers[piece], 1))
 
 
 def _rescaled(run: Run, rows: Array, factors: Array, steps: Array, spread: int) -> tuple[Run, Array]:

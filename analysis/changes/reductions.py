@@ -52,7 +52,7 @@ def _place(write: bool, template: Instruction) -> int:
     return next((stream.address for stream in streams if stream.write == write), -1)
 
 
-def _gives_one_value(template: Instruction) -> bool:
+def gives_one_value(template: Instruction) -> bool:
     """An index would not survive the folding. A sum that has no destination stays in the accumulator."""
     written = sum(access.size for access in template.accesses if access.write)
     return _is_reduction(template) and written <= as_dtype(template.dtype).size
@@ -62,7 +62,7 @@ def _reductions(run: Run) -> tuple[Array, Array]:
     """The rows that begin to reduce many repeats to one value, and those that carry on from their results."""
     rows = rows_of(run)
     work = np.flatnonzero(rows.is_work & (rows.pipe == V))
-    reduces, last = (per_row(run, fact, bool)[work] for fact in (_is_reduction, _gives_one_value))
+    reduces, last = (per_row(run, fact, bool)[work] for fact in (_is_reduction, gives_one_value))
     source, target = (per_row(run, functools.partial(_place, write))[work] for write in (False, True))
     carries_on = reduces & np.roll(reduces & ~last, 1) & (source == np.roll(target, 1))
     carries_on[:1] = False

@@ -30,19 +30,22 @@ from aicore_sim.record.run import Run
 _ACCESSES = ("ub_load", "ub_store", "gm_load", "gm_store")
 _READS = ("ub_load", "gm_load", "register")
 _SCALAR_BOUND = 0.25  # of the critical path
+_READS_TO_A_WAIT = 16  # with more, a line works through a tile, and its waits are the least of its cost
 
 
 def propose_reads(run: Run, stream: Run) -> Proposal | None:
     """The scalar unit waits for another pipe again and again, and issues nothing meanwhile. ``stream`` is the run's,
     after the edits that come before this one."""
+    site, guarded, held = stream.events.site, _guarded(stream), _held(run)
     waits = np.flatnonzero(_repeated(stream, scalar_waits(stream) & ~library_waits(stream)))
-    held = _held(run)
+    read_at = site[np.where(guarded[waits] >= 0, guarded[waits], waits)]
+    accesses = np.bincount(site, per_row(stream, _is_access, bool))
+    waits = waits[accesses[read_at] <= _READS_TO_A_WAIT * np.bincount(read_at)[read_at]]
     if not len(waits) or held.sum() < WORTHWHILE * run.cycles:
         return None
-    site = stream.events.site
     wait_sites = heaviest_sites(site[waits], 1 + held[site[waits]] / np.bincount(site[waits])[site[waits]])
     # A hand-written flag is on a line of its own, just before the access that needs it.
-    reads = _guarded(stream)[waits[np.isin(site[waits], wait_sites)]]
+    reads = guarded[waits[np.isin(site[waits], wait_sites)]]
     sites = list(dict.fromkeys([*heaviest_sites(site[reads[reads >= 0]], None), *wait_sites]))
     advice = (
         f"The scalar unit waits for data at {at(run, sites[:1])} on every trip, and no pipe gets new work meanwhile. "
@@ -208,9 +211,11 @@ def _without_pipe(run: Run) -> Run:
 
 
 def _vectorised(sites: list[int], run: Run) -> Run:
-    """Each line's accesses to global memory become one copy of as many bytes, and its other accesses one access."""
-    events = run.events
-    accesses = per_row(run, _is_access, bool) & np.isin(events.site, sites)
+    """Each line's accesses to global memory become one copy of as many bytes, and its other accesses one access. The
+    scalar unit no longer waits for their data."""
+    events, read = run.events, _guarded(run)
+    there = np.isin(events.site, sites)
+    accesses, waits = per_row(run, _is_access, bool) & there, scalar_waits(run) & (there | (there[read] & (read >= 0)))
     table = pd.DataFrame({name: getattr(events, name)[accesses] for name in ("core", "site", "instruction")})
     groups = table.assign(row=np.flatnonzero(accesses)).groupby(list(table))["row"].agg(["first", "size"])
     templates, instruction = list(run.templates), events.instruction.copy()
@@ -222,7 +227,8 @@ def _vectorised(sites: list[int], run: Run) -> Run:
             templates.append(
                 Instruction("data_copy", MTE3 if store else MTE2, TRANSFER, Transfer(store, 1, size, size))
             )
-    return without_rows(dataclasses.replace(with_columns(run, instruction=instruction), templates=templates), accesses)
+    edited = dataclasses.replace(with_columns(run, instruction=instruction), templates=templates)
+    return without_rows(edited, accesses | waits)
 
 
 PROPOSERS = (propose_loops, propose_work, propose_silence, propose_static_tensors)

@@ -8,7 +8,17 @@ from typing import NamedTuple
 
 import msgspec
 
-from aicore_sim.analysis.changes import buffering, cores, gathering, reductions, scalar, tiles, transfers, vector
+from aicore_sim.analysis.changes import (
+    buffering,
+    cores,
+    gathering,
+    prefetch,
+    reductions,
+    scalar,
+    tiles,
+    transfers,
+    vector,
+)
 from aicore_sim.analysis.changes.miniature import Timer
 from aicore_sim.analysis.changes.proposal import WORTHWHILE, Basis, Proposal
 from aicore_sim.analysis.names import place, telling_frames
@@ -48,7 +58,8 @@ class Change(msgspec.Struct, frozen=True):
         saving = f"{'at most' if self.basis == 'upper bound' else 'about'} {self.gain:.0%}"
         if self.task_us:
             return f"Saves {saving}: {self.task_us[0]:,.2f} to {self.task_us[1]:,.2f} us, with the launch."
-        lead = f"After {listed([f'[{cause}]' for cause in self.needs])}, saves" if self.needs else "Saves"
+        needs = listed([f"[{cause}]" for cause in self.needs])
+        lead = f"Pays only with {needs}, and then saves" if needs else "Saves"
         return f"{lead} {saving}: {self.before:,} to {self.after:,} cycles."
 
 
@@ -103,10 +114,13 @@ def _best_combination(ranked: list[Proposal], cycles: _Cycles) -> list[Proposal]
 
 
 def _needed(proposal: Proposal, together: list[Proposal], cycles: _Cycles) -> list[Proposal]:
-    """The one other change that lets this one gain most, or failing that, all of them."""
+    """The one other change that lets this one gain most, or failing that, all that it cannot do without."""
     others = [other for other in together if other is not proposal]
     best = min(others, key=lambda other: cycles([other, proposal]) / cycles([other]))
-    return [best] if _pays(cycles([best]), cycles([best, proposal])) else others
+    if _pays(cycles([best]), cycles([best, proposal])):
+        return [best]
+    fewer = ([other for other in others if other is not spared] for spared in others[::-1])
+    return next((some for some in fewer if _pays(cycles(some), cycles([*some, proposal]))), others)
 
 
 def _best_launch(timer: Timer, progress: Progress) -> list[Change]:
@@ -128,7 +142,9 @@ def _proposals(timer: Timer, weaker: list[Proposal], pipes_wait: bool) -> Iterat
     run, stream = timer.run, timer.stream
     if pipes_wait:
         # A kernel that only has barriers shows its single buffers once flags have taken their place.
-        yield from filter(None, [buffering.propose(_edited(weaker, stream))])
+        buffers = list(filter(None, [buffering.propose(_edited(weaker, stream))]))
+        yield from buffers
+        yield from filter(None, [prefetch.propose(run, _edited([*weaker, *buffers], stream))])
     calls = list(filter(None, [reductions.propose(run)]))
     if pipes_wait:
         # A read of a library call's result has no wait of its own until the call's is gone.

@@ -12,15 +12,16 @@ import pandas as pd
 from aicore_sim.analysis.changes.buffering import extra_bytes
 from aicore_sim.analysis.changes.loops import Anchor, Loop
 from aicore_sim.analysis.changes.proposal import WORTHWHILE, Basis, Proposal, at
+from aicore_sim.analysis.changes.reductions import gives_one_value
 from aicore_sim.analysis.changes.scalar import scalar_waits
-from aicore_sim.analysis.memory import free_bytes
+from aicore_sim.analysis.memory import free_bytes, touched_blocks
 from aicore_sim.analysis.names import tensor_names
 from aicore_sim.analysis.rows import allocations, per_row, rows_of
 from aicore_sim.analysis.segments import busy_cycles
 from aicore_sim.analysis.wording import size_of
 from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import TRANSFER, UB, Instruction
-from aicore_sim.isa.work import REPEAT, VectorWork
+from aicore_sim.isa.work import BLOCK, REPEAT, VectorWork
 from aicore_sim.record.run import Run
 
 _AMPLE_BYTES = 16 << 10  # a copy's fixed cost no longer shows at this size
@@ -36,6 +37,7 @@ class _Merge(NamedTuple):
     factor: int
     grow: bool  # whether the buffers must grow; otherwise the trips already fill one buffer side by side
     waits: bool  # whether each trip waits for a value, which a real, larger tile may still do for every row
+    in_turn: bool  # whether a trip reduces its tile to one value, so that no vector call can span two tiles
 
 
 def propose_copies(run: Run, stream: Run) -> Proposal | None:
@@ -47,14 +49,16 @@ def propose_copies(run: Run, stream: Run) -> Proposal | None:
         return None
     first = merges[0]
     sites = [anchor.site for anchor, size in anchors if first.grow or anchor in [merge.anchor for merge in merges]]
-    remedy = (
-        f"Make the tiles {first.factor} times as large ({size_of(first.size * first.factor)} a copy); they still fit"
-        if first.grow
-        else f"Move {first.factor} of them with one copy, using a block count and strides where they are not adjacent"
-    )
+    larger = f"({size_of(first.size * first.factor)} a copy)"
+    if first.in_turn:
+        remedy = f"Copy {first.factor} rows at once {larger}, and work on each in turn; they still fit"
+    elif first.grow:
+        remedy = f"Make the tiles {first.factor} times as large {larger}; they still fit"
+    else:
+        remedy = f"Move {first.factor} of them with one copy, with a block count and strides if they are not adjacent"
     what = "".join(f" of {name}" for name in tensor_names(run, np.array([first.anchor.allocation])) if name)
     advice = f"Each copy{what} at {at(run, sites[:1])} moves only {size_of(first.size)}, for a fixed cost. {remedy}."
-    basis: Basis = "upper bound" if any(merge.waits for merge in merges) else "estimate"
+    basis: Basis = "upper bound" if any(merge.waits and not merge.in_turn for merge in merges) else "estimate"
     return Proposal("small-transfers", advice, sites, basis, functools.partial(_merged, merges))
 
 
@@ -96,8 +100,7 @@ def _anchors(run: Run, small: Array, size: Array) -> Iterator[tuple[Anchor, int]
 
 def _plan(run: Run, anchors: list[tuple[Anchor, int]], may_grow: bool) -> list[_Merge]:
     """Merging one anchor's loop enlarges all that is in it, so each anchor is judged on the stream left by the last."""
-    usable = run.chip.ub_size - run.chip.ub_reserved
-    room = usable // max(usable - free_bytes(run) + extra_bytes(run), 1) if may_grow else 1
+    room = _room(run) if may_grow and anchors else 1
     merges: list[_Merge] = []
     templates = len(run.templates)
     for anchor, size in anchors:
@@ -116,9 +119,16 @@ def _plan(run: Run, anchors: list[tuple[Anchor, int]], may_grow: bool) -> list[_
         factor = min(room, -(-_AMPLE_BYTES // size), trips // _TILES_TO_OVERLAP) if grow else trips
         if factor >= 2:
             waits = loop.holds(scalar_waits(run))
-            merges.append(_Merge(anchor, size, 1 << factor.bit_length() - 1 if grow else factor, grow, waits))
-            run = loop.merged(merges[-1].factor, grow)
+            in_turn = grow and loop.holds(per_row(run, gives_one_value, bool))
+            merges.append(_Merge(anchor, size, 1 << factor.bit_length() - 1 if grow else factor, grow, waits, in_turn))
+            run = loop.merged(merges[-1].factor, grow, in_turn)
     return merges
+
+
+def _room(run: Run) -> int:
+    """How many times as large the tiles can be, with a second buffer where there is one. Padding need not grow."""
+    touched = int(touched_blocks(run).sum(axis=1).max(initial=0)) * BLOCK
+    return (free_bytes(run) + touched) // max(touched + extra_bytes(run), 1)
 
 
 def _steps_evenly(run: Run, loop: Loop) -> bool:
@@ -132,5 +142,5 @@ def _steps_evenly(run: Run, loop: Loop) -> bool:
 def _merged(merges: list[_Merge], run: Run) -> Run:
     for merge in merges:
         loop = Loop(run, merge.anchor)
-        run = loop.merged(merge.factor, merge.grow) if loop.body_size else run
+        run = loop.merged(merge.factor, merge.grow, merge.in_turn) if loop.body_size else run
     return run

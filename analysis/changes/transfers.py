@@ -21,12 +21,12 @@ from aicore_sim.analysis.changes.proposal import (
     without_rows,
 )
 from aicore_sim.analysis.names import tensor_names
-from aicore_sim.analysis.rows import allocations, per_row, rows_of
+from aicore_sim.analysis.rows import allocations, per_row, read_only, rows_of
 from aicore_sim.analysis.segments import busy_cycles
 from aicore_sim.analysis.wording import listed, size_of
 from aicore_sim.isa.dtypes import Array
-from aicore_sim.isa.instruction import GM, MTE2, Instruction
-from aicore_sim.isa.memory import ALLOCATION_SHIFT, OFFSET_MASK
+from aicore_sim.isa.instruction import Instruction
+from aicore_sim.isa.memory import OFFSET_MASK
 from aicore_sim.isa.work import Transfer
 from aicore_sim.record.run import Run
 
@@ -104,11 +104,7 @@ def propose_hoisting(run: Run) -> Proposal | None:
 
 def _loaded_again(run: Run) -> Array:
     """All but the first load of each call that only ever reads one place, in a tensor that nothing writes."""
-    events, tensor, pipe = run.events, allocations(run), rows_of(run).pipe
-    written = per_row(run, lambda t: any(access.space == GM and access.write for access in t.accesses), bool)
-    loads = np.flatnonzero(
-        (tensor > 0) & (pipe == MTE2) & ~np.isin(tensor, events.address[written] >> ALLOCATION_SHIFT)
-    )
+    events, tensor, loads = run.events, allocations(run), np.flatnonzero(read_only(run))
     calls = pd.Series(events.address[loads]).groupby([events.core[loads], events.site[loads], tensor[loads]])
     again = np.zeros(len(events), bool)
     again[loads] = (calls.transform("min") == calls.transform("max")) & (calls.cumcount() > 0)

@@ -43,4 +43,6 @@ def propose(run: Run) -> Iterator[Proposal]:
         sites = heaviest_sites(lost["site"].to_numpy(), lost["cycles"].to_numpy())
         worst = lost[lost["site"] == sites[0]].groupby("advice")["cycles"].sum().idxmax()
         advice = f"{title} slow the vector pipe{', most' * (len(sites) > 1)} at {at(run, sites[:1])}: {worst}."
+        if (lines := len({run.sites[site] for site in lost["site"].unique()})) > 1:
+            advice += f" The figure is for mending all {lines} lines that lose cycles this way."
         yield Proposal(causes[0], advice, sites, "upper bound", ideal=causes)

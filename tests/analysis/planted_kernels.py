@@ -87,6 +87,14 @@ def normalised(fold, read):
     return compute
 
 
+def row_after_row(compute, width):
+    def each(b, a, n):
+        for row in range(0, n, width):
+            compute(b[row:], a[row:], width)
+
+    return each
+
+
 def short_maximum(library):
     def compute(b, a, n):
         asc.exp(b, a, n)
@@ -144,6 +152,32 @@ def run_tiled(compute=exps, *, tile=4096, tiles=32, first_extra=0, buffers=2, ba
     x = np.random.default_rng(0).uniform(0.5, 1, tile * (tiles * cores + first_extra)).astype(np.float32)
     arguments = (compute, tile, tiles, first_extra, buffers, barrier)
     return sim.launch(tiled, x, np.zeros_like(x), *arguments, cores=cores, **options)
+
+
+@asc.jit
+def loading_ahead(x, y, ahead):
+    """The scalar unit waits on every trip, so a load is late unless it is issued a trip ``ahead``."""
+    source, target = tensors(x, y)
+    pipe, loaded, done = asc.TPipe(), asc.TQue(asc.TPosition.VECIN, 2), asc.TQue(asc.TPosition.VECOUT, 1)
+    pipe.init_buffer(loaded, 2, 4096 * 4)
+    pipe.init_buffer(done, 2, 4096 * 4)
+    for i in range(-ahead, 32):
+        if i + ahead < 32:
+            a = loaded.alloc_tensor(f32)
+            asc.data_copy(a, source[(i + ahead) * 4096 :], 4096)  # late load
+            loaded.enque(a)
+        if i >= 0:
+            a, b = loaded.deque(f32), done.alloc_tensor(f32)
+            scaled_by_result(b, a, 4096)
+            done.enque(b)
+            loaded.free_tensor(a)
+            b = done.deque(f32)
+            asc.data_copy(target[i * 4096 :], b, 4096)
+            done.free_tensor(b)
+
+
+def run_loading_ahead(ahead):
+    return sim.launch(loading_ahead, np.ones(32 * 4096, np.float32), np.zeros(32 * 4096, np.float32), ahead)
 
 
 @asc.jit

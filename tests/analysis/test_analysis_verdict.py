@@ -13,6 +13,7 @@ from aicore_sim import analysis, programs
 from aicore_sim.analysis.changes import miniature
 from aicore_sim.checks.needless import weakenings
 from aicore_sim.chips import load_chip
+from aicore_sim.programs.tiling.transfers import Queues
 
 PLANTED = {
     "single buffer": ("single-buffer", "input queue", lambda: run_tiled(buffers=1), run_tiled),
@@ -41,6 +42,12 @@ PLANTED = {
         "row copy",
         lambda: kernels.run_row_by_row(1),
         lambda: kernels.run_row_by_row(128),
+    ),
+    "a short row a trip": (
+        "small-transfers",
+        "load",
+        lambda: run_tiled(kernels.normalised(fold=True, read=False), tile=512, tiles=64),
+        lambda: run_tiled(kernels.row_after_row(kernels.normalised(fold=True, read=False), 512), tiles=8),
     ),
     "short calls": (
         "short-calls",
@@ -132,6 +139,14 @@ def test_a_planted_bottleneck_comes_first(name):
             assert best.after == pytest.approx(run.cycles, rel=0.05)
         else:
             assert 0.8 * run.cycles <= best.after <= 1.02 * run.cycles
+
+
+def test_a_load_is_advised_one_trip_early_and_no_further():
+    late, early = kernels.run_loading_ahead(0), kernels.run_loading_ahead(1)
+    change = in_kernel(analysis.verdict(late))["late-load"]
+    assert change.locations == (line_of("late load"),) and not early.findings
+    assert change.after == pytest.approx(early.cycles, rel=0.05) and early.cycles < 0.9 * late.cycles
+    assert "late-load" not in in_kernel(analysis.verdict(early))
 
 
 def test_a_third_buffer():
@@ -299,7 +314,10 @@ def test_every_sort_of_run_gets_a_verdict(any_run):
 
 @pytest.mark.parametrize("chip", ["910b1", "950pr"])
 @pytest.mark.parametrize("operator", [programs.softmax, programs.atanh])
-def test_estimates_hold_for_the_operators(operator, chip):
+def test_estimates_hold_for_the_operators(operator, chip, monkeypatch):
+    # Given a second buffer, the operators also load a trip early, which is another change.
+    monkeypatch.setattr(Queues, "_ahead", property(lambda _: False, lambda *_: None), raising=False)
+
     def run(tile=1024, buffers=1):
         x = np.full((256, 256), 0.5, np.float32)
         return operator(x, chip=chip, cores=2, tile=tile, buffers=buffers, values=False, checks=False)
