@@ -112,6 +112,7 @@ def test_arch_3510_gets_its_own_kernel_sizes_and_build_options_and_torch_tensors
     run = pickle.loads(pickle.dumps(heads))([torch.arange(16, dtype=torch.int32)], size=8, scale=2, chip="ascend950")
     assert run.outputs["y[0]"].tolist() == list(range(0, -16, -2))
     assert (run.tiling["ubBytes"], run.options["auto_sync"]) == (253952, False)
+    assert any("as in the operator's own build" in note for note in run.notes)
 
 
 @pytest.mark.parametrize(

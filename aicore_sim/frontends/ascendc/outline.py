@@ -19,7 +19,7 @@ class Outline(msgspec.Struct):
     tiling_keys: list[str]
     lacks_tiling_struct: bool
     registers_tiling_struct: bool
-    structs: list[str]  # those that it defines
+    structs: dict[str, str]  # those that it defines, each with its namespace prefix
     template_lists: dict[str, str]  # the arguments of ASCENDC_TPL_ARGS_DECL and ASCENDC_TPL_SEL
 
 
@@ -51,6 +51,6 @@ def _read(unit: Unit) -> Outline:
         tiling.keys_tested(syntax),
         tiling.lacks_struct(syntax),
         tiling.registers_struct(syntax),
-        [syntax.name(struct) for struct in tiling.defined_structs(syntax)],
+        {syntax.name(struct): syntax.namespace_of(struct) or "" for struct in tiling.defined_structs(syntax)},
         lists,
     )

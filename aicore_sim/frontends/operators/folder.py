@@ -19,6 +19,7 @@ _NOT_THE_OPERATORS = {"op_api", "framework", "fusion_pass", "tests", "examples",
 _ARCH_FOLDERS = {"2201": ("arch22", "arch32"), "3510": ("arch35",)}
 _SHARED_FOLDERS = ("common/inc", "common/include", "utils/inc")  # a repository's root has one of these
 _HOST_CODE = re.compile(r"\b(?:OP_ADD|IMPL_OP\w*|TilingContext)\b")
+_WRAPPER_CODE = re.compile(r'#\s*include\s*["<]opdev/')  # of the aclnn call, which does not run here
 
 
 def read_code(path: Path) -> str:
@@ -71,7 +72,8 @@ class Folder:
         if not (self.path / "op_host").is_dir():
             return [path for path in self._loose_sources() if _HOST_CODE.search(read_code(path))]
         inference = [path for path in sources_under(self.path / "op_graph") if "infer" in path.name]
-        return sources_under(self.path / "op_host") + inference
+        codes = {path: read_code(path) for path in sources_under(self.path / "op_host") + inference}
+        return [path for path, code in codes.items() if _HOST_CODE.search(code) or not _WRAPPER_CODE.search(code)]
 
     def kernel_source(self, operator: str, stem: str | None, arch: str) -> Path:
         """The file that the definition names, or else the one that is named after the operator, or defines it."""
@@ -116,7 +118,9 @@ class Folder:
             yield from (group / name for group in (parent, *groups) if os.path.isdir(group / name))
 
     def neighbours(self) -> list[Folder]:
-        return [Folder(host.parent) for host in sorted(self.path.parent.glob("*/op_host")) if host.parent != self.path]
+        """The operators of its kind in its repository. Outside one, the folders beside it may be anything."""
+        hosts = sorted(self.path.parent.glob("*/op_host")) if self.roots() else []
+        return [Folder(host.parent) for host in hosts if host.parent != self.path]
 
     def build_text(self) -> str:
         """Its CMake files, without their comments."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from aicore_sim.frontends.ascendc.errors import BuildError
 from aicore_sim.frontends.inputs import note_files
 from aicore_sim.frontends.operators.definition import Functions
-from aicore_sim.frontends.operators.folder import Folder, read_code
+from aicore_sim.frontends.operators.folder import Folder, read_code, sources_under
 from aicore_sim.frontends.operators.host import registry_of
 from aicore_sim.frontends.operators.host_build import HostBuild
 from aicore_sim.frontends.operators.includes import Includes
@@ -52,7 +52,9 @@ def tiling_program(includes: Includes, defines: Mapping[str, str], operator: str
         program = build.program(units)
         functions = registry_of(program).functions.get(operator, Functions())
         if not (functions.tiles and functions.infers_shapes):
-            further = [path for each in (folder, *folder.neighbours()) for path in build.ranked(each, worst=2)]
+            nearby = [_naming(operator, sources_under(each.path / "op_host")) for each in folder.neighbours()]
+            lent = [path for group in nearby if not _naming(operator, group, "OP_ADD") for path in group]  # not a copy
+            further = build.ranked(folder, worst=2) + lent
             kinds = ["IMPL_OP_INFERSHAPE"] * (not functions.infers_shapes) + ["IMPL_OP_OPTILING"] * (
                 not functions.tiles
             )

@@ -11,17 +11,19 @@ from pathlib import Path
 
 from aicore_sim.frontends.ascendc.errors import BuildError, UnsupportedSource
 from aicore_sim.frontends.ascendc.sources import Sources, StrPath
+from aicore_sim.frontends.ascendc.user_library import UserLibrary
 from aicore_sim.frontends.operators.folder import Folder, owner_of
 
 HEADERS = Path(__file__).resolve().parent / "include"
 
 _OPBASE_HEADER = re.compile(r"(?:op_common/)?(?:log/|(?:op_host/)?(?:util/)?)(\w+\.h)")
 _OPBASE_FOLDERS = ("pkg_inc/op_common", "pkg_inc", "include", "include/op_common", "include/op_common/op_host")
+_TOOLKIT_MARKS = ("exe_graph", "tiling/platform", "kernel_operator.h")
 _STAND_INS = {
     r"graph/operator_reg\.h": "prototypes.h",
     r"(.*/)?(tiling_api|kernel_tiling)\.h|(tiling|lib|adv_api)/\w+/\w+_tiling\w*\.h": "library.h",
     r"(register|exe_graph|runtime|graph|platform|tiling/platform|base|toolchain|external)/.*|securec\.h"
-    r"|(.*/)?(template_argument|opbase_export|log/error_code|extern_math_util)\.h|(dlog|alog)_pub\.h"
+    r"|(.*/)?(template_argument|platform_ascendc|opbase_export|log/error_code|extern_math_util)\.h|(dlog|alog)_pub\.h"
     r"|kernel_operator\.h": "precompiled.h",
     r"nlohmann/json\.hpp": "empty_json.h",
 }
@@ -52,7 +54,9 @@ class Includes:
         return cls(folder, given, next(filter(None, checkouts.values()), None))
 
     def of_host(self, unit: Path) -> Sources:
-        return Sources.scan([unit], self.given, self._locate_for_host)
+        """The toolkit's real headers may be given for the kernel's sake. On the host, they would clash with ours."""
+        own = [path for path in self.given if not _is_toolkit(path)]
+        return Sources.scan([unit], own, self._locate_for_host)
 
     def of_kernel(self, unit: Path) -> Sources:
         return Sources.scan([unit], self.given, self.locate_for_kernel)
@@ -93,6 +97,10 @@ class Includes:
     @staticmethod
     def _first(name: str, folders: Iterable[Path]) -> Path | None:
         return next((Path(os.path.normpath(base / name)) for base in folders if os.path.isfile(base / name)), None)
+
+
+def _is_toolkit(folder: Path) -> bool:
+    return UserLibrary.find([folder]) is not None or any((folder / mark).exists() for mark in _TOOLKIT_MARKS)
 
 
 def _opbase_around(folder: Path) -> Path | None:

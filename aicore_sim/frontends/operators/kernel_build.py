@@ -51,7 +51,7 @@ class KernelRecipe:
             defines = {"TILING_KEY_VAR": f"{self.key}UL", **defines}
             own = self.structs.get(f"{self.definition.name}_{self.key}") or self.structs.get(self.definition.name)
             if struct := instance.tiling_struct or (own and not outline.registers_tiling_struct and own.name):
-                defines.setdefault("TILING_STRUCT", struct)
+                defines.setdefault("TILING_STRUCT", outline.structs.get(struct, "") + struct)
             declarations = self._declarations(outline)
             whole = cache.holding(f'{declarations}#include "{source}"\n', ".cpp") if declarations else source
             entry = f"{name}<{', '.join(instance.arguments.values())}>" if instance.arguments else name

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,7 @@ class TiledKernel:
     names: list[str]
     fresh: Collection[str]  # the outputs that we allocated, and that start with nothing in them
     filled: Collection[str]  # those that the kernel should write in full
+    notes: list[str] = field(default_factory=list)
 
     @contextlib.contextmanager
     def bind(self, setup: Setup, args: tuple[Argument, ...], kwargs: dict[str, Any]) -> Iterator[Callable[[], None]]:
@@ -71,6 +72,8 @@ class TiledKernel:
             def body() -> None:
                 launch = current().launch
                 launch.batch_mode = launch.batch_mode or self.tiling.batch_mode
+                for text in self.notes:
+                    current().note(text)
                 run_core()
 
             yield body

@@ -114,8 +114,10 @@ class Operator:
             self._includes, self._defines, definition, signature, registry.structs, tiling.key, chip.arch
         )
         kernel = TiledKernel(name, recipe, tiling, changes, tensors.names, tensors.fresh, tensors.filled)
-        if not builds_with_auto_sync(self._includes.folder, name, declared.soc_for(chip) or ""):
-            options.setdefault("auto_sync", False)
+        soc = declared.soc_for(chip) or ""
+        if "auto_sync" not in options and not builds_with_auto_sync(self._includes.folder, name, soc):
+            options["auto_sync"] = False
+            kernel.notes.append("Automatic synchronisation is off, as in the operator's own build.")
         run = launcher.launch(kernel, *tensors.arguments, chip=chip, cores=tiling.blocks, **options)
         if run.options["values"]:
             run.outputs = tensors.outputs(run.outputs)
