@@ -156,8 +156,8 @@ def test_and_counts_any_type_as_16_bits_on_arch_2201_but_the_operator_takes_whol
 
 
 def test_a_parameter_of_a_missing_library_call_is_named_as_unsupported(kernel):
-    with pytest.raises(sim.KernelError, match="WelfordUpdateParam is unsupported"):
-        result(kernel("__gm__ float* out", "WelfordUpdateParam how;"))
+    with pytest.raises(sim.KernelError, match="DropOutShapeInfo is unsupported"):
+        result(kernel("__gm__ float* out", "DropOutShapeInfo how;"))
 
 
 def test_the_preprocessor_sees_the_types_of_the_arrays(kernel):

@@ -143,8 +143,8 @@ def _compile(recipe: Recipe, text: str, stem: Path, numbers: Iterator[int]) -> s
     else:
         raise errors[1]
     if has_device_code and dump.exists():
-        texts = (os.fsdecode(path.read_bytes()) for path in (output, dump))
-        output.write_bytes(os.fsencode(assembly.finished(*texts, numbers=numbers)))
+        code, steps = (os.fsdecode(path.read_bytes()) for path in (output, dump))
+        output.write_bytes(os.fsencode(assembly.finished(code, steps, numbers)))
     return str(output)
 
 

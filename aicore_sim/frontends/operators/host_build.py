@@ -21,7 +21,7 @@ from aicore_sim.frontends.operators.includes import HEADERS, Includes, naming_or
 from aicore_sim.frontends.operators.library import declarations
 
 _RUNTIME = [HEADERS.with_name("runtime") / f"{name}.cpp" for name in ("types", "channel", "definitions", "main")]
-_SHARED_HEADERS = ("bridge.h", "platform_types.h", "secure_c.h", "template_constants.h")
+_SHARED_HEADERS = ("bridge", "hide_letters", "platform_types", "restore_letters", "secure_c", "template_constants")
 _OPTIONS = [
     *("-std=gnu++17", "-w", "-fmax-errors=8", "-fdiagnostics-plain-output", "-fpermissive", "-Wno-narrowing"),
     *("-O0", "-g1", "-gdwarf-4", "-fno-pie", "-fwrapv", "-pipe", "-ffunction-sections", "-fdata-sections"),
@@ -108,7 +108,7 @@ def _definer(symbol: str, sources: Iterable[Path]) -> Path | None:
 
 @functools.cache
 def _toolkit_key() -> str:
-    files = [*sorted(HEADERS.glob("*.h")), *_RUNTIME, *(INCLUDE / "aicore" / name for name in _SHARED_HEADERS)]
+    files = [*sorted(HEADERS.glob("*.h")), *_RUNTIME, *(INCLUDE / f"aicore/{name}.h" for name in _SHARED_HEADERS)]
     return digest([path.read_bytes() for path in files], _OPTIONS)
 
 

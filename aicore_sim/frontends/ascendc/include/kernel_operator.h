@@ -1,6 +1,7 @@
 // Ascend C for aicore-sim. Every call is forwarded to Python, which holds the queues, the lowering and the arithmetic.
 // Each `#pragma aicore` line is replaced by those declarations that the source mentions.
 #pragma once
+#include "aicore/hide_letters.h"
 #include "aicore/driver.h"
 #include "aicore/launch.h"
 #include "aicore/macros.h"
@@ -16,3 +17,5 @@
 #pragma aicore calls
 
 #include "aicore/functions.h"
+
+#include "aicore/restore_letters.h"

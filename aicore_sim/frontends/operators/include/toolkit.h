@@ -26,6 +26,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "aicore/hide_letters.h"
 #include "aicore/bridge.h"
 #include "aicore/secure_c.h"
 #include "contexts.h"
@@ -33,6 +34,7 @@
 #include "reporting.h"
 #include "template_keys.h"
 #include "tiling_data.h"
+#include "aicore/restore_letters.h"
 
 #define OPBASE_API
 

@@ -1,5 +1,6 @@
 // The host calls of a program with its own main(). Device memory lives in Python; launches finish before they return.
 #pragma once
+#include "../aicore/hide_letters.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -147,3 +148,5 @@ inline aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t si
 
 inline float aclFloat16ToFloat(aclFloat16 bits) { return __builtin_bit_cast(half, bits); }
 inline aclFloat16 aclFloatToFloat16(float value) { return __builtin_bit_cast(aclFloat16, static_cast<half>(value)); }
+
+#include "../aicore/restore_letters.h"

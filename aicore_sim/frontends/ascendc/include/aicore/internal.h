@@ -1,5 +1,6 @@
 // Stands in for the private headers that the vendor's library sources include.
 #pragma once
+#include "hide_letters.h"
 #include "../kernel_operator.h"
 
 namespace AscendC {
@@ -18,3 +19,5 @@ constexpr Reg::CastTrait castTraitB32ToB16 = {Reg::RegLayout::ZERO, Reg::SatMode
 #endif
 
 }  // namespace AscendC
+
+#include "restore_letters.h"

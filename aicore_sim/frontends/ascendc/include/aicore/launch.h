@@ -1,5 +1,6 @@
 // What `kernel<<<cores, ...>>>(arguments)` is rewritten to.
 #pragma once
+#include "hide_letters.h"
 #include <type_traits>
 
 #include "bridge.h"
@@ -39,3 +40,5 @@ Launcher<Kernel> launcher(const char* name, Kernel kernel, int64_t cores, const 
 }
 
 }  // namespace aicore
+
+#include "restore_letters.h"

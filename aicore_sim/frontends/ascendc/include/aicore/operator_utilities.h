@@ -1,5 +1,6 @@
 // The helpers that the toolkit offers to operator libraries, as op_kernel/math_util.h and platform_util.h.
 #pragma once
+#include "hide_letters.h"
 #include "../kernel_operator.h"
 
 namespace Ops::Base {
@@ -17,3 +18,5 @@ constexpr uint32_t GetUbBlockSize() { return AscendC::ONE_BLK_SIZE; }
 constexpr uint32_t GetVRegSize() { return AscendC::GetVecLen(); }
 
 }  // namespace Ops::Base
+
+#include "restore_letters.h"

@@ -1,5 +1,6 @@
 // The types of the C API, and its functions that need nothing from Python. calls/c_api/ declares the others.
 #pragma once
+#include "../aicore/hide_letters.h"
 #include "../kernel_operator.h"
 
 #define ASC_IS_AIV ASCEND_IS_AIV
@@ -92,3 +93,5 @@ AICORE_API aicore::vf::IfVector<R> asc_gather_datablock(R& dst, T* src, const ve
     asc_gather_datablock(dst, src, index, asc_create_mask_b8(PAT_ALL));
 }
 #endif
+
+#include "../aicore/restore_letters.h"

@@ -1,0 +1,19 @@
+// A size such as `-D N=64` must not reach our template parameters. restore_letters.h brings these macros back.
+#pragma push_macro("A")
+#undef A
+#pragma push_macro("B")
+#undef B
+#pragma push_macro("D")
+#undef D
+#pragma push_macro("N")
+#undef N
+#pragma push_macro("R")
+#undef R
+#pragma push_macro("S")
+#undef S
+#pragma push_macro("T")
+#undef T
+#pragma push_macro("U")
+#undef U
+#pragma push_macro("V")
+#undef V

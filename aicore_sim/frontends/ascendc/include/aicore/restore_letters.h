@@ -1,0 +1,10 @@
+// Ends what hide_letters.h began.
+#pragma pop_macro("A")
+#pragma pop_macro("B")
+#pragma pop_macro("D")
+#pragma pop_macro("N")
+#pragma pop_macro("R")
+#pragma pop_macro("S")
+#pragma pop_macro("T")
+#pragma pop_macro("U")
+#pragma pop_macro("V")
