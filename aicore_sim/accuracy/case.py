@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aicore_sim.chips import Chip
+from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.instruction import COMPUTE, MTE2, MTE3, TRANSFER, V
 from aicore_sim.machine import scalar_unit
 from aicore_sim.machine.startup import startup
@@ -74,8 +75,7 @@ def _cycles(run: Run, measure: str, scale: Scale) -> float:
     if measure in ("mte2", "mte3"):
         once *= chip["dma.first_store"] if measure == "mte3" else 1
         return once + scale.mean * (busy_cycles(run, MTE2 if measure == "mte2" else MTE3) - once)
-    transfers = np.array([template.kind == TRANSFER for template in run.templates], bool)[events.instruction]
-    head = float(events.start[transfers].min(initial=run.cycles))
+    head = float(events.start[transfer_rows(run)].min(initial=run.cycles))
     if measure == "scalar":
         return head + scale.mean * (float(scalar_unit.busy_cycles(run).mean()) - head)
     once += head
@@ -84,6 +84,11 @@ def _cycles(run: Run, measure: str, scale: Scale) -> float:
         np.maximum.at(ends, events.core, events.end)
         return once + scale.mean * (float(ends.mean()) - once)
     return launch + once + scale.slowest * (run.cycles - once)
+
+
+def transfer_rows(run: Run) -> Array:
+    rows: Array = np.array([template.kind == TRANSFER for template in run.templates], bool)[run.events.instruction]
+    return rows
 
 
 def busy_cycles(run: Run, pipe: int) -> float:

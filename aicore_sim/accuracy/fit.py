@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import argparse
 import collections
-import dataclasses
 import functools
 import itertools
 import math
@@ -18,61 +17,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from aicore_sim.accuracy import registers, stored_fit
+from aicore_sim.accuracy import registers, stored_fit, trials
 from aicore_sim.accuracy.case import FIRST_LAUNCH, LARGE, SMALL, Case
 from aicore_sim.accuracy.catalogue import all_cases
 from aicore_sim.accuracy.least_squares import Search, slopes
-from aicore_sim.accuracy.score import has_target, mean_and_worst, record, results_of, target_of
-from aicore_sim.accuracy.stored_fit import Values, chip_with
+from aicore_sim.accuracy.score import has_target, mean_and_worst, results_of, target_of
+from aicore_sim.accuracy.stored_fit import Values
 from aicore_sim.accuracy.unknowns import STAGES, Stage
-from aicore_sim.chips import Chip, load_chip
+from aicore_sim.chips import load_chip
 from aicore_sim.chips.ranges import range_of
 from aicore_sim.isa.dtypes import Array
-from aicore_sim.isa.instruction import TRANSFER
-from aicore_sim.launcher import retime
 from aicore_sim.machine.expected_error import ExpectedError, kind_of
-from aicore_sim.record.events import Events
-from aicore_sim.record.run import Run
 
 _STEPS = 3  # in each round
 _DEFAULT_TOLERANCE = 0.1  # for probes, which have no target
 _LOOSE_TOLERANCE = 0.2  # for the other times of kernels that have none
 _FULL_WEIGHT_CASES = 6  # a small kernel with more sizes than this has no more say
-_SHRINK = 12
-_SHRINK_ABOVE = 12_000  # instructions
-
-Frozen = tuple[tuple[tuple[str, str], float], ...]  # Values, as a key
-
-_recorded = functools.cache(record)
-
-
-@functools.cache
-def _shortened(run: Run) -> Events | None:
-    """The first part of each core's stream, if the run is a long stream of transfers from cold caches."""
-    transfers = np.array([template.kind == TRANSFER for template in run.templates], bool)[run.events.instruction].sum()
-    if run.instructions < _SHRINK_ABOVE or transfers < _SHRINK**2 or run.caches.state != "cold":
-        return None
-    core = run.events.core
-    place = np.arange(len(core)) - np.searchsorted(core, core)
-    return run.events.take(place < np.bincount(core)[core] // _SHRINK)
-
-
-@functools.lru_cache(maxsize=8)
-def _chip(name: str, values: Frozen) -> Chip:
-    return chip_with(name, dict(values))
-
-
-@functools.lru_cache(maxsize=1)  # consecutive cases may be scaled from one run
-def _timed(run: Run, values: Frozen, short: bool) -> Run:
-    chip = _chip(run.chip.name, values)
-    if short:  # L2 then fills at the same point of the run
-        return retime(run, chip=chip.replace({"l2.size": chip["l2.size"] / _SHRINK}), events=_shortened(run))
-    return retime(run, chip=chip)
-
-
-@functools.cache
-def _predicted(case: Case, values: Frozen, short: bool) -> list[float]:
-    return case.predict(_timed(_recorded(case), values, short))
 
 
 class StageFit:
@@ -107,17 +67,17 @@ class StageFit:
         rows = list(itertools.compress(self._rows, kept))
 
         def errors(point: Array, offsets: Array | float = 0, short: bool = True) -> Array:
-            values = tuple((known | self._values(point)).items())
+            values = known | self._values(point)
             found = [
-                weight * math.log(self._predict(case, values, short)[number] / case.figures[number].published)
+                weight * math.log(trials.predicted(case, values, short)[number] / case.figures[number].published)
                 for case, number, weight in rows
             ]
             return np.asarray(np.array(found) + offsets)
 
         point = self._search.prior
         if self.stage.candidates is not None:
-            trials = [point, *(np.array([candidate]) for candidate in self.stage.candidates)]
-            return self._values(min(trials, key=lambda trial: float(np.abs(errors(trial, short=False)).sum())))
+            points = [point, *(np.array([candidate]) for candidate in self.stage.candidates)]
+            return self._values(min(points, key=lambda each: float(np.abs(errors(each, short=False)).sum())))
         if left_out is None:
             for _ in range(self.stage.rounds):
                 offsets = errors(point, short=False) - errors(point)
@@ -130,17 +90,11 @@ class StageFit:
         point = self._search.leap(errors(point, offsets), point, slope)
         return self._values(self._search.descend(functools.partial(errors, offsets=offsets), point, slope, 1))
 
-    def _predict(self, case: Case, values: Frozen, short: bool) -> list[float]:
-        """Only the values of its own chip's files tell one timing of a case from another."""
-        own = tuple(entry for entry in values if entry[0][0] in stored_fit.FILES_OF[case.chip])
-        if not self.stage.retimes:
-            return case.predict(dataclasses.replace(_recorded(case), chip=_chip(case.chip, own)))
-        return _predicted(case, own, short and _shortened(_recorded(case)) is not None)
-
     def _values(self, point: Array) -> Values:
         return {
-            (unknown.file, unknown.name): round(float(value) * unknown.unit, unknown.digits)
+            key: round(float(value) * unknown.unit, unknown.digits)
             for unknown, value in zip(self.stage.unknowns, point, strict=True)
+            for key in unknown.keys
         }
 
 
@@ -150,7 +104,7 @@ def _fit_registers(cases: Sequence[Case]) -> Values:
 
 def fit(cases: Sequence[Case], stages: Sequence[Stage] = STAGES) -> tuple[Values, dict[str, Values]]:
     """The fitted values, and for each kernel that has a target, the values that change when it is left out."""
-    priors = {(unknown.file, unknown.name): unknown.prior for stage in stages for unknown in stage.unknowns}
+    priors = {key: unknown.prior for stage in stages for unknown in stage.unknowns for key in unknown.keys}
     fitters = [StageFit(stage, cases) for stage in stages]
     full = priors | _fit_registers(cases)
     for fitter in fitters:
@@ -164,7 +118,7 @@ def fit(cases: Sequence[Case], stages: Sequence[Stage] = STAGES) -> tuple[Values
             if kernel in fitter.kernels:
                 values |= fitter.solve(values, kernel)
             else:
-                values |= {(file, name): full[file, name] for file, name, *_ in fitter.stage.unknowns}
+                values |= {key: full[key] for unknown in fitter.stage.unknowns for key in unknown.keys}
         without[kernel] = {key: value for key, value in values.items() if value != full[key]}
         _progress(f"fitted without {kernel}")
     return full, without
@@ -175,7 +129,7 @@ def expected_errors(cases: Sequence[Case], full: Values, without: dict[str, Valu
     kinds = collections.defaultdict(list)
     for case in cases:
         if case.group in (SMALL, LARGE, FIRST_LAUNCH):
-            run = _timed(_recorded(case), tuple((full | without[case.kernel]).items()), False)
+            run = trials.timed(case, full | without[case.kernel])
             kinds[kind_of(run)].append(results_of(case, run)[0])
     return [
         ExpectedError(

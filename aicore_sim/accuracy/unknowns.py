@@ -8,6 +8,16 @@ from typing import NamedTuple
 
 from aicore_sim.accuracy.case import FIRST_LAUNCH, LARGE, SMALL, Case, Figure
 
+# Nothing tells these apart on the other architecture, so its file is given the same value.
+_LENT = {
+    "910b1": (
+        "950pr",
+        "scalar.step scalar.operand scalar.transfer_issue scalar.queue_call scalar.pipe_start scalar.ub_store "
+        "scalar.next_load scalar.behind_vector dma.hit_stretch dma.shared_path dma.lone_core dma.first_store l2.spread",
+    ),
+    "950pr": ("910b1", "launch.first_task"),
+}
+
 
 class Unknown(NamedTuple):
     file: str
@@ -17,6 +27,12 @@ class Unknown(NamedTuple):
     unit: float  # a change that is clearly measurable
     digits: int = 0  # kept after the decimal point
 
+    @property
+    def keys(self) -> list[tuple[str, str]]:
+        """The files that take its value, each with its name."""
+        borrower, names = _LENT.get(self.file, ("", ""))
+        return [(self.file, self.name), *[(borrower, self.name)] * (self.name in names.split())]
+
 
 class Stage(NamedTuple):
     unknowns: tuple[Unknown, ...]
@@ -24,7 +40,6 @@ class Stage(NamedTuple):
     pull: float = 0.3  # towards the priors, for each unit away from them
     candidates: Sequence[float] | None = None  # in units: tried in turn, for one unknown that has no slope
     rounds: int = 2  # of measuring the slopes
-    retimes: bool = True  # false where the figures follow from the chip and the stream, whatever its timing
 
 
 def _in(file: str, *rows: tuple[str, float, float] | tuple[str, float, float, int]) -> tuple[Unknown, ...]:
@@ -46,17 +61,15 @@ def _core_2201(case: Case, figure: Figure) -> bool:
 
 
 def _core_3510(case: Case, figure: Figure) -> bool:
-    pipes = case.kernel == "div_i64" and figure.measure in ("mte2", "mte3")
-    return case.chip == "950pr" and (
-        _one_core(case) or pipes or (case.id, figure.measure) == ("softmax_950.0", "scalar")
-    )
+    pipes = (case.kernel, figure.measure) in (("div_i64", "mte2"), ("div_i64", "mte3"), ("softmax_950", "mte3"))
+    return case.chip == "950pr" and (_one_core(case) or pipes)
 
 
 def _shares_memory(on_3510: bool, case: Case, figure: Figure) -> bool:
     if (case.chip == "950pr") != on_3510 or figure.measure in ("scalar", "launch", "vector"):
         return False
     if case.kernel == "softmax_950":
-        return figure.measure in ("mte2", "mte3")
+        return figure.measure == "mte2"
     return case.group in (LARGE, "memory_probe") and case.kernel != "rescan" and not _one_core(case)
 
 
@@ -124,25 +137,27 @@ _CORE_2201 = _in(
     ("scalar.pipe_start", 200, 80),
     ("scalar.pipe_lines", 3, 0.7, 1),
     ("scalar.ub_store", 2, 1),
-    ("scalar.next_load", 9, 2),  # two reads in flight
+    ("scalar.next_load", 5, 2),
     ("scalar.behind_vector", 24, 8),  # the fixed cost of a typical instruction
 )
 
-_LAUNCH_3510 = _in(
+_SCALAR_3510 = _in(
     "950pr",
     ("launch.task", 0.5, 0.04, 2),
     ("launch.task_per_core", 16, 2),
     ("launch.start_cycles", 300, 60),
     ("launch.start_cycles_per_core", 16, 5),
+    ("scalar.vector_issue", 3, 2),  # the shortest period of instructions on 2201
+    ("scalar.pipe_lines", 1, 0.2, 1),  # the vendor saved about 900 cycles by doing without a TPipe
 )
 
 _CORE_3510 = _in(
     "950pr",
-    ("dma.miss_latency", 470, 30),
-    ("dma.store_latency", 346, 30),
+    ("dma.miss_latency", 470, 30),  # the head of a small load, in the vendor's compiler
+    ("dma.store_latency", 168, 30),  # these two are from the curves of msKPP
+    ("dma.store_port", 256, 32),
     ("dma.open_misses", 64, 16),
-    ("scalar.ub_load", 15, 2),
-    ("scalar.pipe_lines", 1, 0.3, 1),  # the vendor saved about 900 cycles by doing without a TPipe
+    ("scalar.ub_load", 18, 2),  # as on 2201
 )
 
 STAGES = (
@@ -160,25 +175,20 @@ STAGES = (
     ),
     Stage(_CORE_2201, _core_2201),
     # The 910B3's measured rate, and the vendor's worst ratio for misaligned rows, 0.7, on a row of one line.
-    Stage(_sharing("910b1", 1526, 220), functools.partial(_shares_memory, False), rounds=3),
-    Stage(_first_launch("910b1"), lambda case, _: case.group == FIRST_LAUNCH),
+    Stage(_sharing("910b1", 1526, 220), functools.partial(_shares_memory, False)),
     Stage(
         # The vendor's routine has about 120 instructions, and four more to convert single registers.
         _in("arch3510", ("vf_emulation.divide_wide", 120, 10), ("vf_emulation.divide_single", 4, 20)),
         lambda case, figure: (case.kernel, figure.measure) == ("div_i64", "vector"),
         pull=0.05,
     ),
-    Stage(
-        _LAUNCH_3510,
-        lambda case, figure: case.chip == "950pr" and figure.measure in ("scalar", "launch"),
-        pull=0.1,
-        rounds=3,
-        retimes=False,
-    ),
-    Stage(_CORE_3510, _core_3510),
-    Stage(_sharing("950pr", 1600, 0), functools.partial(_shares_memory, True), rounds=3),
+    Stage(_CORE_3510, _core_3510, pull=0.15),
+    Stage(_SCALAR_3510, lambda case, figure: case.chip == "950pr" and figure.measure in ("scalar", "launch"), pull=0.1),
+    Stage(_in("950pr", ("l2.line_service", 0, 2)), lambda case, _: case.id == "read.950.7", candidates=range(3, 7)),
+    Stage(_sharing("950pr", 1600, 0), functools.partial(_shares_memory, True)),
     Stage(
         (*_first_launch("950pr"), Unknown("950pr", "launch.first_task", 0.5, 0.3, 2)),
         lambda case, figure: case.kernel == "softmax_950" and figure.measure in ("task", "core", "mte3"),
     ),
+    Stage(_first_launch("910b1"), lambda case, _: case.group == FIRST_LAUNCH, pull=0.1),
 )

@@ -7,11 +7,10 @@ import functools
 import numpy as np
 
 from aicore_sim import asc
-from aicore_sim.accuracy.case import Case
+from aicore_sim.accuracy.case import Case, transfer_rows
 from aicore_sim.accuracy.kernels.pipeline import drain, hand_over, in_memory, local, time_only, untouched
 from aicore_sim.accuracy.published import published_ids, silicon_case
 from aicore_sim.chips import Chip
-from aicore_sim.isa.instruction import TRANSFER
 from aicore_sim.record.run import Run
 
 _TILE = 1 << 16
@@ -48,8 +47,7 @@ def _record_stream(cores: int, size: int, count: int, warm: bool, write: bool, c
 
 
 def _second_pass(run: Run) -> dict[str, float]:
-    transfers = np.array([template.kind == TRANSFER for template in run.templates])[run.events.instruction]
-    starts = run.events.start[transfers].reshape(len(np.unique(run.events.core)), -1)
+    starts = run.events.start[transfer_rows(run)].reshape(len(np.unique(run.events.core)), -1)
     later = starts[:, starts.shape[1] // 2 :]
     period = float(np.diff(later).mean()) * 1000 / run.chip.clock_mhz
     return {"period": period, "bandwidth": len(starts) * _TILE / period}
