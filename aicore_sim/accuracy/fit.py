@@ -130,7 +130,8 @@ def expected_errors(cases: Sequence[Case], full: Values, without: dict[str, Valu
     for case in cases:
         if case.group in (SMALL, LARGE, FIRST_LAUNCH):
             run = trials.timed(case, full | without[case.kernel])
-            kinds[kind_of(run)].append(results_of(case, run)[0])
+            result = results_of(case, run)[0]
+            kinds[kind_of(run, result.predicted)].append(result)  # the run may be a scaled-down one
     return [
         ExpectedError(
             kind,

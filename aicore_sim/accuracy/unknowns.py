@@ -68,8 +68,6 @@ def _core_3510(case: Case, figure: Figure) -> bool:
 def _shares_memory(on_3510: bool, case: Case, figure: Figure) -> bool:
     if (case.chip == "950pr") != on_3510 or figure.measure in ("scalar", "launch", "vector"):
         return False
-    if case.kernel == "softmax_950":
-        return figure.measure == "mte2"
     return case.group in (LARGE, "memory_probe") and case.kernel != "rescan" and not _one_core(case)
 
 
@@ -184,11 +182,10 @@ STAGES = (
     ),
     Stage(_CORE_3510, _core_3510, pull=0.15),
     Stage(_SCALAR_3510, lambda case, figure: case.chip == "950pr" and figure.measure in ("scalar", "launch"), pull=0.1),
-    Stage(_in("950pr", ("l2.line_service", 0, 2)), lambda case, _: case.id == "read.950.7", candidates=range(3, 7)),
     Stage(_sharing("950pr", 1600, 0), functools.partial(_shares_memory, True)),
     Stage(
         (*_first_launch("950pr"), Unknown("950pr", "launch.first_task", 0.5, 0.3, 2)),
-        lambda case, figure: case.kernel == "softmax_950" and figure.measure in ("task", "core", "mte3"),
+        lambda case, figure: case.kernel == "softmax_950" and figure.measure in ("task", "core", "mte2", "mte3"),
     ),
     Stage(_first_launch("910b1"), lambda case, _: case.group == FIRST_LAUNCH, pull=0.1),
 )

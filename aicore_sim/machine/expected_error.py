@@ -13,6 +13,7 @@ from aicore_sim.record.run import Run
 TABLE = Path(__file__).with_suffix(".json")  # written by aicore_sim.accuracy.fit
 _SMALL_US = 100  # of task time
 _SCALAR_SHARE = 0.8  # of the busiest core's time
+_SCALAR_US = 6  # in a shorter task, that share is mostly start-up
 
 
 class ExpectedError(msgspec.Struct, frozen=True):
@@ -30,11 +31,11 @@ class ExpectedError(msgspec.Struct, frozen=True):
         return f"Expect an error of about {self.mean:.0%}, and up to {self.worst:.0%}, for {self.kind} ({basis}).{more}"
 
 
-def kind_of(run: Run) -> str:
+def kind_of(run: Run, task_us: float) -> str:
     """Only what the measurements tell apart: arch 3510 has too few small kernels to divide them."""
-    if run.chip.arch == "2201" and busy_cycles(run).max() > _SCALAR_SHARE * run.cycles and run.time_us > 5:
+    if run.chip.arch == "2201" and busy_cycles(run).max() > _SCALAR_SHARE * run.cycles and task_us > _SCALAR_US:
         kind = "scalar-bound kernels"
-    elif run.task_us >= _SMALL_US:
+    elif task_us >= _SMALL_US:
         kind = "large kernels"
     elif run.chip.arch == "2201" and run.caches.state == "first":
         kind = "first launches"
@@ -44,7 +45,7 @@ def kind_of(run: Run) -> str:
 
 
 def expected_error(run: Run) -> ExpectedError:
-    return msgspec.structs.replace(_table()[kind_of(run)], calibrated=run.chip.calibrated)
+    return msgspec.structs.replace(_table()[kind_of(run, run.task_us)], calibrated=run.chip.calibrated)
 
 
 @functools.cache
