@@ -44,6 +44,7 @@ from aicore_sim.calls.repeats import BinaryRepeatParams, BrcbRepeatParams, CopyR
 from aicore_sim.calls.selection import compare_scalar, select, set_cmp_mask
 from aicore_sim.calls.sorting import sort
 from aicore_sim.calls.system import fail, get_chip, note
+from aicore_sim.calls.transposes import TransDataTo5HDParams, trans_data_to_5hd
 from aicore_sim.isa.dtypes import DataType, bfloat16, float16, float32, int8, int16, int32, int64, uint8, uint16, uint32
 from aicore_sim.isa.enums import CMPMODE, MaskMode, ReduceOrder, RoundMode, SelMode, TPosition
 from aicore_sim.lowering.tensors import LocalTensor
@@ -58,5 +59,5 @@ __all__ = [
     "int16", "int32", "int64", "int8", "ln", "max", "maxs", "min", "mins", "mul", "muls", "note", "pair_reduce_sum",
     "pop_stack_buffer", "reciprocal", "repeat_reduce_sum", "reset_mask", "select", "set_cmp_mask", "set_mask_count",
     "set_mask_norm", "set_vector_mask", "shift_right", "sort", "sqrt", "sub", "uint16", "uint32", "uint8",
-    "whole_reduce_max", "whole_reduce_min", "whole_reduce_sum",
+    "whole_reduce_max", "whole_reduce_min", "whole_reduce_sum", "TransDataTo5HDParams", "trans_data_to_5hd",
 ]  # fmt: skip

@@ -30,11 +30,15 @@ def not_modelled(what: str) -> NoReturn:
     current().fail("unsupported", f"{what} has no stand-in in the simulator", fix=OWN_HEADERS)
 
 
-def vendors_steps(name: str, setup: tuple[int, int] = (0, 0)) -> None:
-    """`setup` is about how many scalar instructions the vendor's code adds to its calls, on 2201 and on 3510."""
-    core = current()
-    core.port.spend(setup[core.arch == "3510"])
-    core.note(f"{name} ran as the simulator's stand-in, which takes the vendor's steps.")
+def spend(steps: int) -> None:
+    """About this many scalar instructions of the vendor's code come ahead of the next call."""
+    current().port.spend(steps)
+
+
+def vendors_steps(name: str, setup: int = 0) -> None:
+    """`setup` is what the call `spend`s before its first instruction."""
+    spend(setup)
+    current().note(f"{name} ran as the simulator's stand-in, which takes the vendor's steps.")
 
 
 def own_steps(name: str, ratios: tuple[float, float] | None = None) -> None:

@@ -82,7 +82,7 @@ def copy(core: Core, dst: Any, src: Any, shape: Shape, filler: Any = None) -> No
     issue(core, template, remote.address, filler)
 
 
-def _checked(builder: Builder, shape: Shape, dtype: DataType) -> Shape:
+def _checked(builder: Builder, shape: Shape, dtype: DataType, loading: bool = False) -> Shape:
     """The shape that the hardware really moves."""
     shape = Shape._make((shape.op, *map(int, shape[1:7]), *shape[7:]))  # NumPy integers could overflow
     if dtype is not dt.int4:  # it moves as bytes
@@ -90,7 +90,12 @@ def _checked(builder: Builder, shape: Shape, dtype: DataType) -> Shape:
     builder.require_range("block_count", shape.rows, MAX_ROWS)
     builder.require_range("the length in bytes", shape.length, _MAX_ROW_BYTES)
     builder.require_range("the source gap", shape.src_gap, 1 << 40, -shape.length * builder.core.traits.rereads_rows)
-    builder.require_range("the destination gap", shape.dst_gap, 1 << 40)
+    may_overlap = loading and builder.core.traits.rereads_rows
+    builder.require_range("the destination gap", shape.dst_gap, 1 << 40, -shape.length * may_overlap)
+    if shape.dst_gap < 0:
+        headline = f"{builder.name}: its rows of {shape.length} bytes overwrite each other in the unified buffer"
+        fix = "make the destination's stride at least a row long; in the C API it runs from start to start"
+        builder.faults.append(Fault("overlap", "warning", headline, "", fix))
     for padding in (shape.left, shape.right):
         builder.require_range("the padding on one side, in bytes,", padding, BLOCK)
     if shape.compact:
@@ -113,7 +118,7 @@ def _build(core: Core, local: LocalTensor, remote: GlobalTensor, storing: bool, 
     builder, dtype, role = Builder(core, shape.op), local.dtype, "src" if storing else "dst"
     if dtype.size != remote.dtype.size:
         builder.require_same_dtype(local, remote)  # type: ignore[arg-type]
-    shape = _checked(builder, shape, dtype)
+    shape = _checked(builder, shape, dtype, not storing)
     if not shape.rows or not shape.length:
         return Template(None, tuple(builder.faults)), 0
     builder.place(role, local)

@@ -23,7 +23,9 @@ def check_overlap(builder: Builder, dst: Operand, src: Operand, may_accumulate: 
     kind = _overlap(dst.walk, src.walk, shift)
     if kind == _CARRIED and may_accumulate and 0 in (dst.walk.repeat_stride, src.walk.repeat_stride):
         return True
-    if kind:
+    # The vendor's library spreads a block over those behind it by a copy, which leaves that block as it was.
+    core, is_spread = builder.core, not (shift or src.walk.repeat_stride)
+    if kind and not (is_spread and core.site() in core.launch.findings.library_sites):
         how = (
             "partly overlap within a repeat"
             if kind == _PARTIAL

@@ -21,6 +21,8 @@ _SOURCE_WIDTH = 72
 _CALLERS_SHOWN = 6
 _NUMBER = re.compile(r"\b\d\w*")
 _API_NAME = re.compile(r"\b(?:[a-z0-9]+(?:_[a-z0-9]+)+|enque|deque)\b(?!\.\w)")  # no plain word, and no file's name
+# The vendor's library reads whole registers, reuses its scratch without a barrier and leaves its mask set, as it may.
+_OWN_AFFAIRS = frozenset({"bounds", "mask", "race"})
 
 
 def is_cpp(file: str) -> bool:
@@ -80,6 +82,7 @@ class FindingLog:
     def __init__(self, sites: Sites) -> None:
         self.sites = sites
         self.spellings: Mapping[str, str] = {}  # for a kernel that is not in Python: its names for Python's
+        self.library_sites: set[int] = set()  # calls of a library that was compiled from the user's own headers
         self._entries: dict[Hashable, _Entry] = {}
         self._by_places: dict[Hashable, _Entry] = {}
 
@@ -108,6 +111,9 @@ class FindingLog:
         if key is None:
             key = (code, severity, *(site for site, _ in lines))
         if key not in self._entries:
+            first, *others = {site for site, _ in lines} or {-1}
+            if severity == "warning" and code in _OWN_AFFAIRS and first in self.library_sites and not others:
+                severity, fix, detail = "note", "", "this is inside the library's own code"
             stacks = [[self.sites.locations[each] for each in self.sites.stack(site)] for site, _ in lines]
             places = code, severity, _NUMBER.sub("", headline), *(stack[0] for stack in stacks)
             twin = self._by_places.get(places)

@@ -187,10 +187,11 @@ class CoreLink(Link):
         sites = self.session.sites
         if stack not in sites:
             site, frames = NO_CALLER, self.child.frames(stack)
-            if note := route_note(frames):
-                self.core.note(note)
             for file, line in reversed(users_frames(frames)):
                 site = self.core.sites.intern(file, line, site)
+            if note := route_note(frames):
+                self.core.note(note)
+                self.core.launch.findings.library_sites.add(site)
             sites[stack] = site
         return sites[stack]
 

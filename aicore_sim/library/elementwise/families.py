@@ -67,7 +67,7 @@ class Routine:
         for source in sources if self.in_place is not InPlace.ALLOWED else ():
             rules.check_apart(name, (dst, count), (source, count), harmless_in_place=not breaks)
         if self.ratios is None:
-            rules.vendors_steps(name, (45 if most else 10, 0))
+            rules.vendors_steps(name, 0 if operands.has_registers() else 45 if most else 10)
         else:
             rules.own_steps(name, self.ratios)
         is_kept = dtype.is_int() or (dtype == basic.float16 and basic.get_chip().arch in self.in_halves)

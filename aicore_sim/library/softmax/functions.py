@@ -10,7 +10,7 @@ from aicore_sim.calls.declare import adapter, call, constant, enumeration, struc
 from aicore_sim.calls.parameters import LocalBytes, LocalT, LocalU, ScalarT, Template, Uint8, Uint32, Unused
 from aicore_sim.library import basic, rules
 from aicore_sim.library.parameters import Flag, Hint, LocalFloats, LocalHalves, Scratch
-from aicore_sim.library.softmax import memory, online, registers
+from aicore_sim.library.softmax import fractals, memory, online, registers
 from aicore_sim.library.softmax.tiling import BASIC_COLUMNS, LogSoftMaxTiling, SoftMaxTiling, rows_at_once
 from aicore_sim.library.steps import operands
 from aicore_sim.library.steps.normalise import Finish, Formula
@@ -80,39 +80,46 @@ def _normalise(
     if not tile.rows or not tile.columns:
         return
     check_statistics(name, tile.rows, sums, maxima)
-    slots = next((BLOCK_BYTES // each.dtype.size for each in (sums, maxima) if each is not None), BLOCK_FLOATS)
-    row_floats = slots + LANES + (tile.pitch if src.dtype == basic.float16 else 0)
+    is_planned = (getattr(tiling, "src_m", 0), getattr(tiling, "src_k", 0)) == (shape.src_m, shape.src_k)
+    unkept = BLOCK_BYTES // src.dtype.size if is_planned else BLOCK_FLOATS
+    slots = next((BLOCK_BYTES // each.dtype.size for each in (sums, maxima) if each is not None), unkept)
     reuses = reuses and src.dtype == basic.float32 and sums is None
-    least = operands.space_for(registers.space(tile, reuses)) if operands.has_registers() else 4 * row_floats
+    if operands.has_registers():
+        least = operands.space_for(fractals.space(tile, shape.src_m) if is_nz else registers.space(tile, reuses))
+    else:
+        least = 4 * (FRACTAL + tile.pitch if is_nz else slots + LANES + tile.pitch * (src.dtype == basic.float16))
     tmp = rules.apart_from_scratch(name, tmp, least, dst=(dst, tile.size), src=(src, tile.size))
     space = basic.pop_stack_buffer(basic.uint8) if tmp is None else tmp
-    is_fractal = is_nz and shape.src_m > 1 and tile.pitch > FRACTAL
-    if is_fractal or operands.byte_size(space) < least:
-        rules.own_steps(f"{name} on the NZ layout" if is_fractal else f"{name} with too little scratch")
+    is_cramped = operands.byte_size(space) < least
+    if is_cramped or (is_nz and (sums is None or maxima is None)):
+        rules.own_steps(f"{name} with too little scratch" if is_cramped else f"{name} on NZ without its statistics")
         formula = Formula(Finish.LOG10_OF_QUOTIENT if is_log else Finish.QUOTIENT)
         row_softmax(name, formula, dst, sums, maxima, src, tmp, shape, is_nz)
-        if not is_fractal:
-            rules.check_scratch(name, tmp, least)
+        rules.check_scratch(name, tmp, least)
         return
-    is_planned = (getattr(tiling, "src_m", 0), getattr(tiling, "src_k", 0)) == (shape.src_m, shape.src_k)
-    rules.vendors_steps(name, (160, 60) if is_planned else (215, 115))
+    rules.vendors_steps(name, 20 if is_planned else 140)
     if operands.has_registers():
-        registers.run(tile, dst, sums, maxima, src, space, is_log, reuses)
+        if is_nz and sums is not None and maxima is not None:
+            fractals.run_in_registers(tile, shape.src_m, dst, sums, maxima, src, space, is_log)
+        else:
+            registers.run(tile, dst, sums, maxima, src, space, is_log, reuses, is_basic_block)
         return
     is_basic_block &= tile.columns == tile.pitch < BASIC_COLUMNS and tile.pitch % LANES == 0 and sums is not None
-    chunk = rows_at_once(tile.rows, tile.pitch, operands.byte_size(space) // (4 * row_floats), is_basic_block)
+    chunk = rows_at_once(tile.rows, tile.pitch, operands.byte_size(space) // least, is_basic_block)
     if is_planned:
         chunk = min(chunk, int(tiling.split_m) or chunk)
+    work = space.reinterpret_cast(basic.float32)
     basic.set_mask_norm()
     basic.reset_mask()
     barrier()
     for first, rows in runs(tile.rows, chunk if tile.columns < LANES else min(chunk, MAX_REPEATS - MAX_REPEATS % 8)):
-        blocks = [None if each is None else each[first * slots :] for each in (sums, maxima)]
-        part, at = (
-            memory.Chunk(rows, tile.pitch, tile.columns, slots, is_basic_block and not rows % 8),
-            first * tile.pitch,
-        )
-        part.run(dst[at:], blocks[0], blocks[1], src[at:], space.reinterpret_cast(basic.float32), is_log)
+        total, peak = (None if each is None else each[first * slots :] for each in (sums, maxima))
+        part, at = RowTile(rows, tile.pitch, tile.columns), first * (FRACTAL if is_nz else tile.pitch)
+        if is_nz and total is not None and peak is not None:
+            fractals.Chunk(part, shape.src_m, work).run(dst[at:], total, peak, src[at:], is_log)
+        else:
+            steps = memory.Chunk(rows, tile.pitch, tile.columns, slots, is_basic_block and not rows % 8)
+            steps.run(dst[at:], total, peak, src[at:], work, is_log)
 
 
 @call(takes=rules.ON_BOTH)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from aicore_sim.library import basic
+from aicore_sim.library import basic, rules
 from aicore_sim.library.steps import counted
 from aicore_sim.library.steps.convert import library_rounding
 from aicore_sim.library.steps.normalise import LOG10_E
@@ -47,6 +47,7 @@ class Chunk:
 
     def _statistic(self, kind: Reduction, kept: Tensor | None, src: Tensor, work: Tensor) -> Tensor:
         """Gives each row's value, spread over its slots. `kept` receives it too."""
+        rules.spend(15 if self.is_basic_block else 45)
         own, folded = work, work[self.rows * self.slots :]
         blocks = kept if kept is not None and kept.dtype == basic.float32 else own
         if self.is_basic_block:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from aicore_sim.library import basic, reg
+from aicore_sim.library import basic, reg, rules
 from aicore_sim.library.steps.operands import carve
 from aicore_sim.library.steps.registers import (
     after_stores,
@@ -39,18 +39,21 @@ def run(
     tmp: Tensor,
     is_log: bool,
     in_source: bool,
+    is_basic_block: bool,
 ) -> None:
     """With `in_source`, the exponentials are kept in a float32 `src`."""
     work, totals, peaks, packed = carve(tmp, space(tile, in_source))
     work = src if in_source else work
+    has_loops = is_basic_block or tile.columns > LANES
     if tile.pitch <= 2 * BLOCK_FLOATS:
+        rules.spend(70)  # on the bits of the mask
         basic.set_vector_mask(*leading_bits(tile.columns, tile.pitch, LANES // tile.pitch)[::-1])
         _short_rows(tile, dst, sums, maxima, src, work, totals, peaks, packed, is_log)
         basic.reset_mask()
-    elif sums is None and maxima is None and tile.columns > LANES and not tile.columns % LANES:
+    elif sums is None and maxima is None and has_loops and not tile.columns % LANES:
         _two_rows_at_once(tile, dst, src, work, totals, peaks)
     else:
-        _row_by_row(tile, dst, sums, maxima, src, work, totals, is_log)
+        _row_by_row(tile, dst, sums, maxima, src, work, totals, is_log, has_loops)
 
 
 def _finish(dst: Pointer, work: Pointer, total: reg.RegTensor, mask: reg.MaskReg, is_log: bool) -> None:
@@ -76,6 +79,7 @@ def _row_by_row(
     work: Pointer,
     totals: Pointer,
     is_log: bool,
+    has_loops: bool,
 ) -> None:
     x, peak, total, spread, lowest = floats(5)
     slices, is_ragged = ceil_div(tile.columns, LANES), tile.columns % LANES != 0
@@ -94,7 +98,7 @@ def _row_by_row(
     reg.duplicate(lowest, -math.inf)
     for row in reg.loop(tile.rows):
         start = row * tile.pitch
-        if slices == 1:
+        if not has_loops:
             load_float(x, src + start, every)
             reg.reduce(peak, x, last, _MAX)
         else:
@@ -109,7 +113,7 @@ def _row_by_row(
             reg.reduce(peak, peak, every, _MAX)
         keep(0, row, peak)
         reg.duplicate(peak, peak, every)
-        if slices == 1:
+        if not has_loops:
             _exponentiate(x, peak, work + start, last)
             reg.reduce(total, x, last, _SUM)
         else:
@@ -128,7 +132,7 @@ def _row_by_row(
         load_spread(total, totals + row if sums is None or sums.dtype != _FLOAT else sums + row * BLOCK_FLOATS)
         if sums is not None:
             reg.duplicate(total, total, every)
-        if slices == 1:
+        if not has_loops:
             _finish(dst + start, work + start, total, last, is_log)
         else:
             for index in reg.loop(slices):

@@ -48,12 +48,17 @@ def step(call: VectorCall, dst: basic.LocalTensor, *sources: Any, strides: Any =
     barrier()
 
 
-def cast(dst: basic.LocalTensor, src: basic.LocalTensor, rounding: basic.RoundMode | None = None) -> None:
+def convert(dst: basic.LocalTensor, src: basic.LocalTensor, rounding: basic.RoundMode | None = None) -> None:
     """Between types that differ in size by a factor of two at most. A float narrows with ties to even."""
     growth = dst.dtype.size - src.dtype.size
     usual = basic.RoundMode.CAST_RINT if dst.dtype == basic.bfloat16 else basic.RoundMode.CAST_NONE
     strides = _WIDENING if growth > 0 else _NARROWING if growth else DENSE_ONE
-    step(basic.cast, dst, src, usual if rounding is None else rounding, strides=strides)
+    issue(basic.cast, dst, src, usual if rounding is None else rounding, strides=strides)
+
+
+def cast(dst: basic.LocalTensor, src: basic.LocalTensor, rounding: basic.RoundMode | None = None) -> None:
+    convert(dst, src, rounding)
+    barrier()
 
 
 def sum_up(dst: basic.LocalTensor, src: basic.LocalTensor, elements: int, work: basic.LocalTensor) -> None:
