@@ -22,6 +22,7 @@ from aicore_sim.analysis.segments import BUSY, busy_cycles, slowest_core, state_
 from aicore_sim.analysis.verdicts import Verdict
 from aicore_sim.analysis.wording import count_of, listed, size_of
 from aicore_sim.isa.instruction import MTE2, MTE3, PIPE_NAMES, S
+from aicore_sim.machine.expected_error import expected_error
 from aicore_sim.record.caches import Caches
 from aicore_sim.record.cost import SHARED_BANDWIDTH
 from aicore_sim.record.run import Run
@@ -117,7 +118,7 @@ def verdict(run: Run, progress: Progress = lambda _: None, *, prove_on: Iterable
     headline += f"{run.cycles / floor:.2f} times that." if pipes_wait else "so it is at that bound."
     evidence = [_path_in_words(run), *_stalls_in_words(run, bound, pipes_wait), *_scalar_in_words(run)]
     evidence += [*_traffic_in_words(run), *_caches_in_words(timer)]
-    caveats = [*kept, *caveats, f"The timing assumes {run.caches}."]
+    caveats = [*kept, *caveats, f"The timing assumes {run.caches}. Its likely error is {expected_error(run) or 'unknown'}."]
     if timer.timed_rows < run.instructions:
         caveats.append(f"The bound and the gains are scaled up from {timer.timed_rows:,} of the run's instructions.")
     if run.cycles != recorded.cycles:

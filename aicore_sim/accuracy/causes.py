@@ -15,7 +15,10 @@ _CAUSES = {
     "add.a2.[23] mte3": "the stores overlap the loads and queue behind them; on silicon they seem not to overlap",
     "add.a2.[56] mte3": "on silicon, stores wait longer behind loads that bypass L2 than behind other loads",
     "nd2nz.* mte3": "one parameter sets how long every store waits behind loads; on silicon it varies by kernel",
-    "rescan.2[25]? *": "a scan a little larger than L2 hits in part on silicon, and never in the model",
+    "add.* scalar": "the kernel is rewritten in Python, whose scalar work is estimated from its text",
+    "nd2nz.* scalar": "its description does not give the index arithmetic, so our rewrite has little",
+    "*.first task": "each is a single sample, and they scatter by several microseconds",
+    "softmax_950.* mte2": "a first launch's loads are slower than one page walk for each core explains",
     "rescan.16 *": "the published rate of so short a scan probably includes its launch; ours does not",
 }
 

@@ -197,7 +197,7 @@ def _progress() -> Iterator[Callable[[int], None]]:
 
     def update(instructions: int) -> None:
         nonlocal due, shown
-        if (now := time.monotonic()) >= due:
+        if instructions and (now := time.monotonic()) >= due:
             due, shown = now + (0.2 if terminal else 10), True
             text = f"simulating: {instructions:,} instructions in {now - started:.0f} s"
             print(text, end="\r" if terminal else "\n", file=sys.stderr, flush=True)

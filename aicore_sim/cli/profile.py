@@ -134,12 +134,15 @@ def _summary(run: Run, verdict: Verdict, top: int) -> dict[str, Any]:
     import msgspec
 
     from aicore_sim import analysis
+    from aicore_sim.machine.expected_error import expected_error
 
     stalls = analysis.stalls(run).groupby(["pipe", "cause", "file", "line", "busy"], as_index=False)[["cycles"]].sum()
     return {
         "name": run.name,
         "chip": run.chip.name,
         **{name: getattr(run, name) for name in ("cores", "cycles", "time_us", "task_us", "instructions", "complete")},
+        "caches": run.caches.state,
+        "expected_error": msgspec.to_builtins(expected_error(run)),
         "verdict": msgspec.to_builtins(verdict) | {"text": str(verdict)},
         "utilisation": analysis.utilisation(run).groupby("pipe", sort=False)["ratio"].mean().to_dict(),
         "lines": analysis.lines(run, by="stack").query("calls > 0 or lost_cycles > 0").head(top).to_dict("records"),

@@ -92,7 +92,10 @@ def _refuse_other_file(save: Path | None) -> None:
 
 
 def _summary(run: Run) -> dict[str, Any]:
+    import msgspec
+
     from aicore_sim import analysis
+    from aicore_sim.machine.expected_error import expected_error
 
     ratios = analysis.utilisation(run).groupby("pipe", sort=False, observed=True)["ratio"].mean()
     numbers = {name: getattr(run, name) for name in ("cores", "cycles", "time_us", "task_us", "instructions")}
@@ -101,7 +104,8 @@ def _summary(run: Run) -> dict[str, Any]:
         "chip": run.chip.name,
         **numbers,
         "complete": run.complete,
-        "caches": run.options.get("caches", "cold"),
+        "caches": run.caches.state,
+        "expected_error": msgspec.to_builtins(expected_error(run)),
         "utilisation": ratios.to_dict(),
         "notes": run.notes,
         "tiling": run.tiling,
@@ -109,11 +113,14 @@ def _summary(run: Run) -> dict[str, Any]:
 
 
 def _describe(run: Run) -> str:
+    from aicore_sim.machine.expected_error import expected_error
+
     lines = [f"{run.name} on {run.chip.name}, {run.cores} core{'s' * (run.cores != 1)}"]
     if run.complete:
         busy = "  ".join(f"{pipe} {ratio:.0%}" for pipe, ratio in _summary(run)["utilisation"].items())
         lines += [
             f"  time         {run.cycles:,} cycles, {run.time_us:,.2f} us ({run.task_us:,.2f} us with launch)",
+            f"  likely error {expected_error(run) or 'unknown'}",
             f"  caches       {run.caches}",
             f"  utilisation  {busy}",
             f"  checks       {_verdict(run)} in {run.instructions:,} instructions",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from aicore_sim.isa.instruction import AICPU
 from aicore_sim.machine.scalar_unit import busy_cycles
 from aicore_sim.record.run import Run
 
@@ -27,8 +28,8 @@ class ExpectedError(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         basis = f"{self.kernels} measured kernel{'s' * (self.kernels > 1)}, left out of the fit"
-        more = "" if self.calibrated else " This chip is uncalibrated, so its error may be larger."
-        return f"Expect an error of about {self.mean:.0%}, and up to {self.worst:.0%}, for {self.kind} ({basis}).{more}"
+        more = "" if self.calibrated else "; more on this uncalibrated chip"
+        return f"about {self.mean:.0%}, and up to {self.worst:.0%}, for {self.kind} ({basis}){more}"
 
 
 def kind_of(run: Run, task_us: float) -> str:
@@ -44,7 +45,10 @@ def kind_of(run: Run, task_us: float) -> str:
     return f"{kind} on arch {run.chip.arch}"
 
 
-def expected_error(run: Run) -> ExpectedError:
+def expected_error(run: Run) -> ExpectedError | None:
+    """None for work on the AI CPU, of which nothing was measured."""
+    if any(template.pipe == AICPU for template in run.templates):
+        return None
     return msgspec.structs.replace(_table()[kind_of(run, run.task_us)], calibrated=run.chip.calibrated)
 
 
