@@ -173,7 +173,7 @@ STAGES = (
     ),
     Stage(_CORE_2201, _core_2201),
     # The 910B3's measured rate, and the vendor's worst ratio for misaligned rows, 0.7, on a row of one line.
-    Stage(_sharing("910b1", 1526, 220), functools.partial(_shares_memory, False)),
+    Stage(_sharing("910b1", 1526, 220), functools.partial(_shares_memory, False), rounds=4),
     Stage(
         # The vendor's routine has about 120 instructions, and four more to convert single registers.
         _in("arch3510", ("vf_emulation.divide_wide", 120, 10), ("vf_emulation.divide_single", 4, 20)),
@@ -182,7 +182,7 @@ STAGES = (
     ),
     Stage(_CORE_3510, _core_3510, pull=0.15),
     Stage(_SCALAR_3510, lambda case, figure: case.chip == "950pr" and figure.measure in ("scalar", "launch"), pull=0.1),
-    Stage(_sharing("950pr", 1600, 0), functools.partial(_shares_memory, True)),
+    Stage(_sharing("950pr", 1600, 0), functools.partial(_shares_memory, True), rounds=4),
     Stage(
         (*_first_launch("950pr"), Unknown("950pr", "launch.first_task", 0.5, 0.3, 2)),
         lambda case, figure: case.kernel == "softmax_950" and figure.measure in ("task", "core", "mte2", "mte3"),

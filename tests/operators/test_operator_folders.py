@@ -82,8 +82,10 @@ def test_a_project_of_several_operators_needs_a_name(tmp_path):
         sim.load_op(tmp_path / "absent")
 
 
-def test_an_output_with_no_inference_is_passed_in_and_a_kernel_may_decide_a_shape():
-    positives, x = sim.load_op(FOLDERS / "project", name="positives"), np.array([3, -1, 0, 4], np.int32)
+@pytest.mark.parametrize(("word", "rank"), [("uint64_t", 0x80000001), ("uint64_t", 1), ("uint32_t", 1)])
+def test_an_output_with_no_inference_is_passed_in_and_a_kernel_may_decide_a_shape(word, rank):
+    positives = sim.load_op(FOLDERS / "project", defines={"SHAPE_WORD": word, "SHAPE_RANK": rank}, name="positives")
+    x = np.array([3, -1, 0, 4], np.int32)
     with pytest.raises(TypeError, match="has no shape inference: pass an array as total="):
         positives(x)
     run = positives(x, total=np.zeros(1, np.int32))

@@ -72,9 +72,9 @@ class Tensors:
         """Every declared output, and then any input that the kernel changed."""
         outputs = Outputs(self._outputs | {name: array for name, array in written.items() if name not in self._outputs})
         if (table := outputs.pop(_SHAPES, None)) is not None:
-            rows: Any = (
-                table if table[0, 0] & _WIDE else table.reshape(-1).view(np.uint32)[: table.size].reshape(table.shape)
-            )
+            narrow = table.reshape(-1).view(np.uint32)[: table.size].reshape(table.shape)
+            # Some kernels write 64-bit words without saying so. A first size of 0 reads as empty either way.
+            rows: Any = table if table[0, 0] & _WIDE or not narrow[0, 1] else narrow
             for name, (rank, *sizes) in zip(self.computed, rows.tolist(), strict=True):
                 shape = sizes[: rank % _WIDE]
                 if name in outputs and math.prod(shape) <= outputs[name].size:

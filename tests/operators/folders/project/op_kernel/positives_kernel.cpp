@@ -9,6 +9,6 @@ __global__ __aicore__ void positives(GM_ADDR x, GM_ADDR y, GM_ADDR total, GM_ADD
         const DTYPE_X value = ((__gm__ DTYPE_X*)x)[i];
         if (value > 0) ((__gm__ DTYPE_Y*)y)[kept++] = value, *(__gm__ DTYPE_TOTAL*)total += value;
     }
-    ((__gm__ uint64_t*)shapes)[0] = 0x80000001;
-    ((__gm__ uint64_t*)shapes)[1] = kept;
+    ((__gm__ SHAPE_WORD*)shapes)[0] = SHAPE_RANK;
+    ((__gm__ SHAPE_WORD*)shapes)[1] = kept;
 }
