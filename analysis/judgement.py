@@ -118,7 +118,11 @@ def verdict(run: Run, progress: Progress = lambda _: None, *, prove_on: Iterable
     headline += f"{run.cycles / floor:.2f} times that." if pipes_wait else "so it is at that bound."
     evidence = [_path_in_words(run), *_stalls_in_words(run, bound, pipes_wait), *_scalar_in_words(run)]
     evidence += [*_traffic_in_words(run), *_caches_in_words(timer)]
-    caveats = [*kept, *caveats, f"The timing assumes {run.caches}. Its likely error is {expected_error(run) or 'unknown'}."]
+    caveats = [
+        *kept,
+        *caveats,
+        f"The timing assumes {run.caches}. Its likely error is {expected_error(run) or 'unknown'}.",
+    ]
     if timer.timed_rows < run.instructions:
         caveats.append(f"The bound and the gains are scaled up from {timer.timed_rows:,} of the run's instructions.")
     if run.cycles != recorded.cycles:

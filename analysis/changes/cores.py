@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from aicore_sim.analysis.changes.loops import Loop, loops_of
-from aicore_sim.analysis.changes.proposal import WORTHWHILE, Proposal, at, heaviest_sites
+from aicore_sim.analysis.changes.proposal import WORTHWHILE, Proposal, at, heaviest_sites, with_work
 from aicore_sim.analysis.changes.scaling import scaled
 from aicore_sim.analysis.rows import issue_cycles, per_row, rows_of
 from aicore_sim.analysis.segments import busy_cycles
-from aicore_sim.isa.instruction import ARRIVE, COMPUTE, TRANSFER, Instruction
+from aicore_sim.isa.instruction import ARRIVE, AWAIT, COMPUTE, TRANSFER, Instruction
 from aicore_sim.isa.memory import ALLOCATION_SHIFT, OFFSET_MASK
 from aicore_sim.isa.work import CrossSync, Transfer
 from aicore_sim.record.run import Run
@@ -71,9 +71,20 @@ def _heaviest(run: Run, cores: int) -> tuple[int, float]:
 def _dealt_out(core: int, share: float, cores: int, run: Run) -> Run:
     """Every core runs a share of one core's stream, each on its own part of global memory."""
     events = run.events
-    with_others = per_row(run, lambda t: isinstance(t.work, CrossSync), bool) & (cores != run.cores)
+    everyone = tuple(range(run.cores))
+
+    def meeting(template: Instruction) -> str | None:
+        work = template.work
+        return (
+            work.channel
+            if template.kind == AWAIT and isinstance(work, CrossSync) and work.members == everyone
+            else None
+        )
+
+    meetings = set(map(meeting, run.templates))
+    with_some = per_row(run, lambda t: isinstance(t.work, CrossSync) and t.work.channel not in meetings, bool)
     lone_signal = (rows_of(run).kind >= ARRIVE) & (len(np.unique(events.core[rows_of(run).kind == ARRIVE])) < run.cores)
-    own = events.take((events.core == core) & ~with_others & ~lone_signal)
+    own = events.take((events.core == core) & ~(with_some & (cores != run.cores)) & ~lone_signal)
     one = _share_of(dataclasses.replace(run, events=own, cores=1), share)
 
     events, rows = one.events, rows_of(one)
@@ -90,7 +101,11 @@ def _dealt_out(core: int, share: float, cores: int, run: Run) -> Run:
     number = np.repeat(np.arange(cores), len(events))
     address = all_cores.address - np.tile(lowest, cores) + number * np.tile(-(-extent // _PAGE) * _PAGE, cores)
     dealt = dataclasses.replace(all_cores, core=number.astype(events.core.dtype), address=address)
-    return dataclasses.replace(one, events=dealt, cores=cores)
+    templates = [
+        with_work(template, CrossSync(channel, tuple(range(cores)))) if (channel := meeting(template)) else template
+        for template in one.templates
+    ]
+    return dataclasses.replace(one, events=dealt, cores=cores, templates=templates)
 
 
 def _reach(template: Instruction) -> int:

@@ -129,11 +129,9 @@ def _best_launch(timer: Timer, progress: Progress) -> list[Change]:
         progress("re-simulating on another number of cores")
         after = _simulate(timer, [proposal])
         task_us = after / run.chip.clock_mhz + startup(run.chip, proposal.cores, run.caches.state).launch_us
-        if proposal.cores < run.cores and _pays(run.task_us, task_us):
+        if _pays(run.task_us, task_us):
             change = _change(run, proposal, run.cycles, after)
             changes.append(msgspec.structs.replace(change, task_us=(run.task_us, task_us)))
-        elif _pays(run.task_us, task_us) and _pays(run.cycles, after):
-            changes.append(_change(run, proposal, run.cycles, after))
     return sorted(changes, key=lambda change: -change.gain)[:1]
 
 

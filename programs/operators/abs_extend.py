@@ -7,6 +7,7 @@ import numpy as np
 from aicore_sim import asc
 from aicore_sim.library.steps.operands import FLOATS, check_disjoint, check_dtype, temporary
 from aicore_sim.library.steps.strided import step
+from aicore_sim.library.steps.units import BLOCK_BYTES, round_up
 from aicore_sim.programs.tiling.arguments import Array, ChipChoice, Target, as_flag, as_tensor
 from aicore_sim.programs.tiling.flat import FlatTiling, map_tiles
 from aicore_sim.programs.tiling.transfers import Layout, global_tensor, load, store
@@ -41,25 +42,26 @@ def _abs(dst: asc.LocalTensor, src: asc.LocalTensor, tmp: asc.LocalTensor, size:
 
 
 def _map_in_place(x: asc.GlobalAddress, y: asc.GlobalAddress, tiling: FlatTiling) -> None:
-    """One buffer passes from MTE2 to V to MTE3 and back. No queue covers that ring, so the flags are written out."""
+    """One buffer passes from MTE2 to V to MTE3 and back."""
     boxes = list(tiling.my_tiles())
     if not boxes:
         return
     x_global, y_global = global_tensor(x), global_tensor(y)
-    pipe = asc.TPipe()
-    *slots, space = (asc.TBuf(asc.TPosition.VECCALC) for _ in range(tiling.buffers + 1))
-    for slot in slots:
-        pipe.init_buffer(slot, tiling.layout.input)
-    pipe.init_buffer(space, max(1, tiling.layout.temporary))
+    asc.init_soc_state()
+    size, calculation = round_up(tiling.layout.input, BLOCK_BYTES), asc.TPosition.VECCALC
+    slots = [asc.LocalTensor(asc.uint8, calculation, slot * size, size) for slot in range(tiling.buffers)]
+    space = asc.LocalTensor(
+        asc.uint8, calculation, tiling.buffers * size, size if tiling.layout.temporary else BLOCK_BYTES
+    )
     for turn, box in enumerate(boxes):
         event = turn % tiling.buffers
-        tile = slots[event].get(x_global.dtype)
+        tile = slots[event].reinterpret_cast(x_global.dtype)
         if turn >= tiling.buffers:
             asc.wait_flag(asc.HardEvent.MTE3_MTE2, event)
         load(tile, x_global, [box])
         asc.set_flag(asc.HardEvent.MTE2_V, event)
         asc.wait_flag(asc.HardEvent.MTE2_V, event)
-        _abs(tile, tile, space.get(asc.uint8), box.run)
+        _abs(tile, tile, space, box.run)
         asc.set_flag(asc.HardEvent.V_MTE3, event)
         asc.wait_flag(asc.HardEvent.V_MTE3, event)
         store(y_global, tile, [box])

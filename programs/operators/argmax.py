@@ -19,7 +19,8 @@ from aicore_sim.programs.tiling.sharing import gather, my_jobs, publish, workspa
 from aicore_sim.programs.tiling.transfers import Layout, Queues, global_tensor
 from aicore_sim.record.run import Run
 
-_CYCLES_PER_BYTE = 0.05  # on one core, roughly
+_CYCLES_PER_BYTE = {"2201": 0.045, "3510": 0.025}  # on one core, roughly
+_FULL_SEARCH = 0.15  # the same, where there are no candidates
 _TILE_BYTES = 56 << 10  # where candidates are searched, the cost is mostly that of each tile
 _FLOATS = ("float32", "float16")
 _EVERY_AI_CORE_DTYPE = (*_FLOATS, "bfloat16", "int32", "int64")
@@ -81,21 +82,22 @@ def _kernel(
             src, first = next(tiles), piece is pieces[0]
             if candidates is None:
                 finder.take(piece.tile, src, piece.start, first)
-                queues.release(src)
+                queues.release()
             else:
                 candidates.find(piece.tile, src)
-                queues.release(src)
+                queues.release()
                 finder.take_candidates(*candidates.found(piece.tile), piece.start, first)
         if workspace is not None:
             publish(queues, workspace, tiling, finder.fields, _pitch(tiling))
             if part:
-                return
+                break
             gathered = gather(queues, workspace, tiling, len(finder.fields), _pitch(tiling))
             finder.merge(gathered, tiling.parts)
-            queues.release(gathered)
+            queues.release()
         dst = queues.output(asc.int32)
         finder.write(dst, pieces[0].tile.lines)
         queues.send(dst, (y_global, [tiling.results(job)]))
+    queues.close()
 
 
 def _result_shape(shape: tuple[int, ...], axis: int, keepdim: bool) -> tuple[int, ...]:
@@ -128,7 +130,7 @@ def argmax(
         return _on_ai_cpu(target, x.reshape(shape), y, options)
     dtype = getattr(asc, x.dtype.name)
     quick = Candidates.suits(RowTile(1, shape[1], shape[1]), dtype) and shape[2] == 1
-    cycles_each = _CYCLES_PER_BYTE * x.itemsize * (1 if quick else 3)
+    cycles_each = x.itemsize * (_CYCLES_PER_BYTE[target.chip.arch] if quick else _FULL_SEARCH)
     tiling = plan_axis(
         target, shape, x.itemsize, partial(_layout, dtype=dtype), cycles_each, tile_bytes=_TILE_BYTES * quick
     )

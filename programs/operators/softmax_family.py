@@ -122,6 +122,7 @@ def _kernel(
             pieces = [next(tiling.pieces(job)) for job in jobs]
             for job, (piece, src) in zip(jobs, core.loaded(pieces), strict=True):
                 core.whole_lines(job, piece, src)
+        core.close()
 
 
 class _Core:
@@ -153,7 +154,7 @@ class _Core:
         places = [tile.size + n * tile.lines * self._slots for n in range(len(self._statistics))]
         if isinstance(tile, RowTile) and self._program.in_registers(self._tiling):
             normalise_rows(self._formula, tile, dst, src, queues.temporary, *(dst[at:] for at in places))
-            queues.release(src)
+            queues.release()
         else:
             x, y = self._widened(src, tile), dst if dst.dtype == asc.float32 else self._work
             keep_sum, keep_max = [partial(self._keep, dst[at:], tile.lines, self._values) for at in places] or [
@@ -161,7 +162,7 @@ class _Core:
             ] * 2
             exponentials = self._exponentials if self._formula.needs_shifted else None
             self._formula.run(quickest(tile), y, x, self._values, self._scratch, exponentials, keep_max, keep_sum)
-            self._finish(dst, src, tile)
+            self._finish(dst, tile)
         queues.send(dst, (self._y, piece.boxes), *self._statistics_at(job, places))
 
     def long_lines(self, job: int, part: int, workspace: asc.GlobalAddress | None) -> None:
@@ -172,7 +173,7 @@ class _Core:
                 count = self._merge(self._records, count)
             tile = quickest(piece.tile)
             self._summarise(tile, self._widened(src, tile), self._records[2 * self._width * count :])
-            queues.release(src)
+            queues.release()
             count += 1
         if count > 1:
             self._merge(self._records, count)
@@ -180,7 +181,7 @@ class _Core:
             publish(queues, workspace, self._tiling, [self._records], 2 * self._width)
             gathered = gather(queues, workspace, self._tiling, 1, 2 * self._width)
             self._merge(gathered, self._tiling.parts)
-            queues.release(gathered)
+            queues.release()
         first = quickest(pieces[0].tile)
         if self._statistics and not part:
             self._send_statistics(job, maxima, sums)
@@ -196,14 +197,17 @@ class _Core:
             if not self._formula.needs_shifted:
                 step(asc.exp, y, y, tile.size)
             self._formula.conclude(tile, y, spread_sums)
-            self._finish(dst, src, tile)
+            self._finish(dst, tile)
             queues.send(dst, (self._y, piece.boxes))
+
+    def close(self) -> None:
+        self._queues.close()
 
     def _widened(self, src: asc.LocalTensor, tile: Tile) -> asc.LocalTensor:
         return widen(self._work, src, tile.size, self._staging)
 
-    def _finish(self, dst: asc.LocalTensor, src: asc.LocalTensor, tile: Tile) -> None:
-        self._queues.release(src)
+    def _finish(self, dst: asc.LocalTensor, tile: Tile) -> None:
+        self._queues.release()
         if self._program.quantization is not None:
             quantize(dst, self._work, tile.size, self._staging, self._program.quantization)
         elif dst.dtype != asc.float32:

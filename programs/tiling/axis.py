@@ -14,13 +14,21 @@ from typing import NamedTuple
 from aicore_sim.library.steps.shapes import ColumnTile, RowTile, Tile, nz_tile
 from aicore_sim.library.steps.units import BLOCK_BYTES, BLOCK_FLOATS, FRACTAL, ceil_div, round_up, runs
 from aicore_sim.programs.tiling.arguments import Target
-from aicore_sim.programs.tiling.capacity import fewest, largest_tile, level, preferred_tile, too_small, useful_cores
+from aicore_sim.programs.tiling.capacity import (
+    cycles_to_add_a_core,
+    fewest,
+    largest_tile,
+    level,
+    preferred_tile,
+    too_small,
+    useful_cores,
+)
 from aicore_sim.programs.tiling.transfers import Box, Layout, Steps
 
 _STREAMED_WIDTH = 128  # columns: wide enough for a fast burst, narrow enough to share among cores
 _PART_UNIT = 256  # elements of a row, so that parts start on the 512-byte lines of global memory
 _ROOMY = 4096  # elements in a tile that is never made smaller for the sake of its banks
-_MEETING = 3  # what sharing a line costs, in barriers among cores: one, a round trip to memory, and a second pass
+_MEETING = 4  # what sharing a line costs, in barriers among cores: one, a round trip to memory, and a merge
 
 
 class Piece(NamedTuple):
@@ -174,7 +182,7 @@ def plan_axis(
             tiling = _cut_columns(outer, length, inner, granule, capacity, cores, levelled)
         else:
             tiling = _cut_rows(outer, length, granule, capacity, levelled, stored_nz)
-        return _shared(tiling, cores, cycles_each, target, tile_bytes // item_bytes)
+        return _shared(tiling, cores, cycles_each, target, item_bytes, tile_bytes // item_bytes)
 
     capacity = target.tile
     if capacity is None:
@@ -200,11 +208,16 @@ def _crowded(tiling: AxisTiling, layout: Callable[[AxisTiling], Layout], target:
     return tiling.streamed and tiling.largest.size > _ROOMY and layout(tiling).crowded(target.buffers, target.chip)
 
 
-def _shared(tiling: AxisTiling, cores: int, cycles_each: float, target: Target, wanted: int) -> AxisTiling:
-    """Give each job several cores, if that saves more than their meeting costs."""
-    lines, parts = tiling.largest.lines, cores // max(tiling.jobs, 1)
-    saved = tiling.length * lines * cycles_each * (1 - 1 / max(parts, 1))
-    if saved <= _MEETING * target.chip["sync.cross_core"] or (isinstance(tiling, RowTiling) and lines > 1):
+def _shared(
+    tiling: AxisTiling, cores: int, cycles_each: float, target: Target, item_bytes: int, wanted: int
+) -> AxisTiling:
+    """Give each job several cores, if that saves more than their launch and their meeting cost."""
+    chip, lines, parts = target.chip, tiling.largest.lines, max(cores // max(tiling.jobs, 1), 1)
+    alone = tiling.length * lines * cycles_each
+    reading = tiling.jobs * tiling.length * lines * item_bytes * chip.clock_mhz / 1000 / chip["hbm.bandwidth"]
+    launching = (parts - 1) * tiling.jobs * cycles_to_add_a_core(chip) * (target.cores is None)
+    saved = alone - max(alone / parts, reading) - launching
+    if saved <= _MEETING * chip["sync.cross_core"] or (isinstance(tiling, RowTiling) and lines > 1):
         return replace(tiling, cores=fewest(tiling.jobs, cores))
     unit = tiling.granule if isinstance(tiling, RowTiling) else 1
     share = round_up(ceil_div(tiling.length, parts), _PART_UNIT if unit > 1 else 1)

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable
 
+from aicore_sim.chips import Chip
 from aicore_sim.library.steps.units import ceil_div
 from aicore_sim.programs.tiling.arguments import Target
 
@@ -16,9 +17,11 @@ def useful_cores(target: Target, cycles: float) -> int:
     """For work that takes one core so long. Each further core makes a launch longer, so there is a best number."""
     if target.cores is not None:
         return target.cores
-    chip = target.chip
-    each = chip["launch.start_cycles_per_core"] + chip["launch.task_per_core"] * chip.clock_mhz / 1000
-    return max(1, min(chip.cores, round(math.sqrt(cycles / max(each, 1)))))
+    return max(1, min(target.chip.cores, round(math.sqrt(cycles / max(cycles_to_add_a_core(target.chip), 1)))))
+
+
+def cycles_to_add_a_core(chip: Chip) -> float:
+    return chip["launch.start_cycles_per_core"] + chip["launch.task_per_core"] * chip.clock_mhz / 1000
 
 
 def fewest(jobs: int, cores: int) -> int:

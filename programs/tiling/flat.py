@@ -57,5 +57,6 @@ def map_tiles(x: asc.GlobalAddress, y: asc.GlobalAddress, tiling: FlatTiling, ro
     for box, src in zip(boxes, queues.stream(x_global, ([box] for box in boxes)), strict=True):
         dst = queues.output(y_global.dtype)
         routine(dst, src, queues, box.run)
-        queues.release(src)
+        queues.release()
         queues.send(dst, (y_global, [box]))
+    queues.close()

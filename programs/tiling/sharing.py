@@ -40,6 +40,6 @@ def publish(
 def gather(
     queues: Queues, workspace: asc.GlobalAddress, tiling: AxisTiling, fields: int, floats: int
 ) -> asc.LocalTensor:
-    """The partial results for this core's job, by field and then by part. Release it after use."""
+    """The partial results for this core's job, by field and then by part. Release them after use."""
     size = fields * tiling.parts * floats
     return queues.fetch(global_tensor(workspace), [Box(int(asc.get_block_idx()) // tiling.parts * size, 0, size, size)])

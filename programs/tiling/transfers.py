@@ -126,22 +126,58 @@ class Layout(NamedTuple):
         return self.temporary > 0 and self.apart(buffers, chip) is None
 
 
+class _Ring:
+    """Buffers that take turns. Each has an event id, on which the pipe that drains it tells the one that fills it."""
+
+    def __init__(self, position: asc.TPosition, start: int, size: int, buffers: int, drained: asc.HardEvent) -> None:
+        self._buffers = [asc.LocalTensor(asc.uint8, position, start + slot * size, size) for slot in range(buffers)]
+        self._drained, self._taken, self._returned, self._awaited = drained, 0, 0, 0
+        self._typed: dict[tuple[int, asc.DataType], asc.LocalTensor] = {}
+
+    def take(self, dtype: asc.DataType) -> tuple[int, asc.LocalTensor]:
+        """The next buffer's event id, and that buffer once it is free."""
+        slot = self._taken % len(self._buffers)
+        if self._taken >= len(self._buffers):
+            self._await()
+        self._taken += 1
+        if (slot, dtype) not in self._typed:
+            self._typed[slot, dtype] = self._buffers[slot].reinterpret_cast(dtype)
+        return slot, self._typed[slot, dtype]
+
+    @property
+    def oldest(self) -> int:
+        return self._returned % len(self._buffers)
+
+    def give_back(self) -> None:
+        asc.set_flag(self._drained, self.oldest)
+        self._returned += 1
+
+    def close(self) -> None:
+        while self._awaited < self._returned:
+            self._await()
+
+    def _await(self) -> None:
+        asc.wait_flag(self._drained, self._awaited % len(self._buffers))
+        self._awaited += 1
+
+
 class Queues:
-    """A core's input queue, output queue, temporary tile and scratch."""
+    """A core's input buffers, output buffers, temporary tile and scratch. Call `close` at the end.
+
+    They lie at fixed addresses, because setting up a TPipe would be a third of a short launch on arch 2201.
+    """
 
     def __init__(self, layout: Layout, buffers: int) -> None:
-        self._pipe, self._ahead = asc.TPipe(), buffers > 1
-        self._inputs = asc.TQue(asc.TPosition.VECIN, 1 + self._ahead)
-        self._outputs = asc.TQue(asc.TPosition.VECOUT, 1)
-        space, queued = asc.TBuf(asc.TPosition.VECCALC), layout.queued(buffers)
-        self._pipe.init_buffer(self._inputs, buffers, round_up(layout.input, ROW_BYTES))
-        self._pipe.init_buffer(self._outputs, buffers, round_up(layout.output, ROW_BYTES))
+        asc.init_soc_state()
+        self._ahead, queued = buffers > 1, layout.queued(buffers)
+        loaded, stored = round_up(layout.input, ROW_BYTES), round_up(layout.output, ROW_BYTES)
+        self._inputs = _Ring(asc.TPosition.VECIN, 0, loaded, buffers, asc.HardEvent.V_MTE2)
+        self._outputs = _Ring(asc.TPosition.VECOUT, buffers * loaded, stored, buffers, asc.HardEvent.MTE3_V)
         packed = queued + round_up(layout.scratch, ROW_BYTES), queued
         temporary, scratch = layout.apart(buffers, asc.get_chip()) or packed
-        self._pipe.init_buffer(
-            space, max(temporary + max(1, layout.temporary), scratch + max(1, layout.scratch)) - queued
-        )
-        self.temporary, self.scratch = (space.get(asc.uint8)[address - queued :] for address in (temporary, scratch))
+        end = round_up(max(temporary + max(1, layout.temporary), scratch + max(1, layout.scratch)), BLOCK_BYTES)
+        space = asc.LocalTensor(asc.uint8, asc.TPosition.VECCALC, queued, end - queued)
+        self.temporary, self.scratch = space[temporary - queued :], space[scratch - queued :]
 
     def fetch(self, src: asc.GlobalTensor, boxes: Iterable[Box], padding_value: float = 0) -> asc.LocalTensor:
         return next(self.stream(src, [boxes], padding_value))
@@ -150,27 +186,35 @@ class Queues:
         self, src: asc.GlobalTensor, tiles: Iterable[Iterable[Box]], padding_value: float = 0
     ) -> Iterator[asc.LocalTensor]:
         """Each tile in turn, to be released before the next. With a second buffer, the next is already on its way."""
-        waiting = 0
+        arriving = []
         for boxes in tiles:
-            tile = self._inputs.alloc_tensor(src.dtype)
+            event, tile = self._inputs.take(src.dtype)
             load(tile, src, boxes, padding_value)
-            self._inputs.enque(tile)
-            if waiting == self._ahead:
-                yield self._inputs.deque(src.dtype)
-            else:
-                waiting += 1
-        for _ in range(waiting):
-            yield self._inputs.deque(src.dtype)
+            asc.set_flag(asc.HardEvent.MTE2_V, event)
+            arriving.append(tile)
+            if len(arriving) > self._ahead:
+                yield self._arrived(arriving.pop(0))
+        yield from map(self._arrived, arriving)
 
-    def release(self, fetched: asc.LocalTensor) -> None:
-        self._inputs.free_tensor(fetched)
+    def _arrived(self, tile: asc.LocalTensor) -> asc.LocalTensor:
+        asc.wait_flag(asc.HardEvent.MTE2_V, self._inputs.oldest)
+        return tile
+
+    def release(self) -> None:
+        """Let the latest tile's buffer be filled again."""
+        self._inputs.give_back()
 
     def output(self, dtype: asc.DataType) -> asc.LocalTensor:
-        return self._outputs.alloc_tensor(dtype)
+        return self._outputs.take(dtype)[1]
 
     def send(self, output: asc.LocalTensor, *parts: tuple[asc.GlobalTensor, Iterable[Box]]) -> None:
-        self._outputs.enque(output)
-        output = self._outputs.deque(output.dtype)
+        asc.set_flag(asc.HardEvent.V_MTE3, self._outputs.oldest)
+        asc.wait_flag(asc.HardEvent.V_MTE3, self._outputs.oldest)
         for dst, boxes in parts:
             store(dst, output, boxes)
-        self._outputs.free_tensor(output)
+        self._outputs.give_back()
+
+    def close(self) -> None:
+        """Leave no flag set for the next kernel."""
+        self._inputs.close()
+        self._outputs.close()

@@ -15,7 +15,7 @@ from aicore_sim.library.steps.normalise import LOG10_E
 from aicore_sim.library.steps.operands import carve
 from aicore_sim.library.steps.registers import after_stores, floats, in_registers, load_float, store_float
 from aicore_sim.library.steps.shapes import MAX, SUM, Reduction, RowTile
-from aicore_sim.library.steps.strided import VectorCall, barrier, order, step
+from aicore_sim.library.steps.strided import VectorCall, barrier, order
 from aicore_sim.library.steps.units import (
     BLOCK_BYTES,
     BLOCK_FLOATS,
@@ -102,6 +102,7 @@ class Chunk:
             for first, some in runs(rows, 8):
                 for row, value in [(row, values.get_value(row)) for row in range(first, first + some)]:
                     basic.duplicate(spread[row * FRACTAL :], value, FRACTAL, 1, 1, 8)
+            order(S, V)
         else:  # sixteen copies of eight rows' values, transposed
             for row in range(0, rows, 8):
                 basic.muls(spread[row * FRACTAL :], values[row:], 1.0, LANES, 2, basic.UnaryRepeatParams(1, 0, 8, 0))

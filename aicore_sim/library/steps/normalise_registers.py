@@ -11,6 +11,8 @@ from aicore_sim.library.steps.registers import inner_loop, load_float, store_flo
 from aicore_sim.library.steps.shapes import RowTile, Tile
 from aicore_sim.library.steps.units import BLOCK_BYTES, BLOCK_FLOATS, LANES
 
+_WAYS = 4  # running maxima and sums of a long row, so that each step need not wait for the last
+
 
 def suits_registers(tile: Tile) -> bool:
     """A register takes one row at a time. Rows of one block go eight times faster by the memory-based steps."""
@@ -76,35 +78,47 @@ def _long_rows(
     maxima: reg.Pointer | None,
 ) -> None:
     """All the rows' sums first and all their results after, so that one memory barrier serves the whole tile."""
-    x, exponential, peak, total, lowest = (reg.RegTensor(basic.float32) for _ in range(5))
+    x, exponential, lowest = (reg.RegTensor(basic.float32) for _ in range(3))
     whole, rest = divmod(tile.columns, LANES)
-    everything = _first(LANES)
+    ways = _WAYS if whole >= 4 * _WAYS else 1
+    peaks, totals = ([reg.RegTensor(basic.float32) for _ in range(ways)] for _ in range(2))
+    everything, peak, total = _first(LANES), peaks[0], totals[0]
     tail = _first(rest) if rest else None
     keep_sum, keep_max, hold_sum = _Keeper(sums), _Keeper(maxima), _Keeper(waiting_sums)
 
-    def slices(row: Any) -> Iterator[tuple[Any, reg.MaskReg]]:
-        for index in inner_loop(whole):
-            yield row * tile.pitch + index * LANES, everything
+    def slices(row: Any, ways: int = 1) -> Iterator[tuple[int, Any, reg.MaskReg]]:
+        """Each with the running value that takes it."""
+        for group in inner_loop(whole // ways):
+            for way in range(ways):
+                yield way, row * tile.pitch + (group * ways + way) * LANES, everything
+        for index in range(whole - whole % ways, whole):
+            yield index % ways, row * tile.pitch + index * LANES, everything
         if tail is not None:
-            yield row * tile.pitch + whole * LANES, tail
+            yield ways - 1, row * tile.pitch + whole * LANES, tail
 
     if tail is not None:
         reg.duplicate(lowest, -math.inf)
     for row in reg.loop(tile.rows):
-        reg.duplicate(peak, -math.inf)
-        for offset, mask in slices(row):
+        for each in peaks:
+            reg.duplicate(each, -math.inf)
+        for way, offset, mask in slices(row, ways):
             load_float(x, src + offset, mask)
             if mask is tail:  # a masked Max would zero the other lanes' maxima
                 reg.select(x, x, lowest, mask)
-            reg.max(peak, peak, x, everything)
+            reg.max(peaks[way], peaks[way], x, everything)
+        for each in peaks[1:]:
+            reg.max(peak, peak, each, everything)
         _reduce_to_all(peak, peak, everything, everything, reg.ReduceType.MAX)
         keep_max.store(row, peak)
-        reg.duplicate(total, 0.0)
-        for offset, mask in slices(row):
+        for each in totals:
+            reg.duplicate(each, 0.0)
+        for way, offset, mask in slices(row, ways):
             load_float(x, src + offset, mask)
             _exponentiate(formula, exponential, x, peak, mask)
             reg.store_align(waiting + offset, x if formula.needs_shifted else exponential, mask)
-            reg.add(total, total, exponential, everything)
+            reg.add(totals[way], totals[way], exponential, everything)
+        for each in totals[1:]:
+            reg.add(total, total, each, everything)
         _reduce_to_all(total, total, everything, everything, reg.ReduceType.SUM)
         keep_sum.store(row, total)
         _prepare_sum(formula, total, everything)
@@ -112,7 +126,7 @@ def _long_rows(
     reg.local_mem_bar(reg.MemType.VEC_STORE, reg.MemType.VEC_LOAD)
     for row in reg.loop(tile.rows):
         reg.load_align(total, waiting_sums + row * BLOCK_FLOATS, dist=reg.LoadDist.DIST_BRC_B32)
-        for offset, mask in slices(row):
+        for _, offset, mask in slices(row):
             reg.load_align(x, waiting + offset)
             _conclude(formula, x, total, mask)
             store_float(dst + offset, x, mask)
