@@ -46,10 +46,13 @@ TOOLKIT = {
         #include "pad_tilingdata.h"
         namespace AscendC { void PadTilingFunc(uint32_t columns, optiling::PadTiling& tiling); }""",
     "impl/adv_api/tiling/pad/pad_tiling_impl.cpp": """#include "adv_api/pad/pad_tiling.h"
+        #include "adv_api/sort/sort_tiling_intf.h"
         namespace AscendC {
         namespace {\nconstexpr uint32_t ONE_BLK_SIZE = 32;\n}
-        void PadTilingFunc(uint32_t columns, optiling::PadTiling& tiling) { tiling.set_width(columns + ONE_BLK_SIZE); }
+        void PadTilingFunc(uint32_t n, optiling::PadTiling& tiling) { tiling.set_width(Twice(n) + ONE_BLK_SIZE); }
         }""",
+    "include/adv_api/sort/sort_tiling_intf.h": "namespace AscendC { uint32_t Twice(uint32_t n); }",
+    "impl/adv_api/tiling/sort/sort_tiling_impl.cpp": "namespace AscendC { uint32_t Twice(uint32_t n) { return 2 * n; } }",
 }
 KERNEL = """#include "kernel_operator.h"
 using namespace AscendC;
@@ -104,7 +107,17 @@ def test_its_host_functions_are_compiled_too(source, toolkit, capsys):
         }
     """
     assert run_program([source(program)], include_dirs=[toolkit]).status == 0
-    assert capsys.readouterr().out == f"37 {4 * (8 + 8 + 64)}"
+    assert capsys.readouterr().out == f"42 {4 * (8 + 8 + 64)}"
+
+
+def test_a_source_may_have_tiling_structs_of_its_own_and_use_no_host_function(source, toolkit):
+    program = """
+        #include "kernel_operator.h"
+        #include "tiling/tiling_api.h"
+        namespace optiling { struct Mine { ::PadTiling pad; }; }
+        int main() { return sizeof(optiling::Mine); }
+    """
+    assert run_program([source(program)], include_dirs=[toolkit]).status == 4
 
 
 def test_a_function_with_no_stand_in_says_how_to_run_it(kernel):

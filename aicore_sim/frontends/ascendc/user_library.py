@@ -87,6 +87,8 @@ class UserLibrary:
         defined = {name for names in sources.values() for name in names}
         # An installed toolkit has the host functions only as a binary, and then ours serve.
         self.headers = [path for path in chosen if not _is_host(path) or public[path] & mentioned & defined]
+        # The kernel gets its own copy of each tiling struct, and a host header brings the host's.
+        self.headers = [path for path in self.headers if not path.stem.endswith("_tilingdata")]
         library = "".join(map(read, self.headers))
         offered = {name for path, names in public.items() if _is_host(path) for name in names}
         while fresh := [
@@ -132,7 +134,7 @@ def route_note(frames: Iterable[Location]) -> str | None:
 
 
 def _is_host(header: Path) -> bool:
-    return header.stem.endswith("_tiling")
+    return header.stem.endswith(("_tiling", "_tiling_intf"))
 
 
 def _code(path: Path) -> str:
@@ -151,4 +153,4 @@ def _declared(path: Path, modified: int) -> frozenset[str]:
 
 def _declared_in(code: str) -> frozenset[str]:
     data = (kind or constant for kind, constant in _DATA.findall(code))
-    return frozenset({*_FUNCTION.findall(code), *data, *(name for name, _ in _RECORD.findall(code))} - {"AscendC"})
+    return frozenset({*_FUNCTION.findall(code), *data, *(name for name, _ in _RECORD.findall(code))} - {"AscendC", "optiling"})

@@ -56,7 +56,8 @@ class Tensors:
             tensors._outputs |= named_arrays(parameter.name, tensors._add(parameter, arrays))
             if inference.has_computed_shape(place):
                 tensors.computed.append(parameter.name)
-            elif parameter.option != Option.OPTIONAL:
+            # Inference leaves an output that the attributes switch off without a shape.
+            elif parameter.option != Option.OPTIONAL and (place == 0 or any(array.ndim for array in arrays)):
                 tensors.filled.add(parameter.name)
         if tensors.computed:
             tensors.names.append(_SHAPES)
