@@ -182,6 +182,8 @@ def report_hazard(
     first, second = body.steps[hazard.earlier], body.steps[hazard.later]
     window = int(chip["vf.compute_queue"] + chip["vf.memory_queue"])
     severity, doubt = _severity(hazard, window)
+    if first.site == second.site and first.site in findings.library_sites:
+        severity = "warning"  # which the log makes a note, as the user cannot mend it
     key = ("race", first.site, second.site, first.unit, second.unit, severity)
     if findings.repeat(key, core):
         return

@@ -28,6 +28,10 @@ _NO_SCRATCH = frozenset(
 _EMULATED = "3510 emulates the repeat forms of memory-based calls, and no published figure confirms our time for them."
 
 
+class _ShortOverread(Fault):
+    """A read of less than a repeat past a tensor. The vendor's library does so where a call takes whole repeats."""
+
+
 class Template(NamedTuple):
     instruction: Instruction | None  # None when the call does nothing
     faults: tuple[Fault, ...] = ()
@@ -42,7 +46,10 @@ def issue(core: Core, template: Template, address: int = 0, value: Any = None) -
             headline = "a tensor is used after free_tensor, when the queue's flag no longer protects it"
             freeing, fix = core.freed[buffer], "free it after its last use"
             core.report("queue", "warning", headline, also=[(freeing, "freed it")], fix=fix, key=(headline, freeing))
-    for code, severity, headline, remark, fix in faults:
+    for fault in faults:
+        code, severity, headline, remark, fix = fault
+        if isinstance(fault, _ShortOverread) and core.site() in core.launch.findings.library_sites:
+            severity = "warning"  # which the log makes a note
         core.report(code, severity, headline, remark=remark, fix=fix)
     if instruction is not None:
         if uses_reserved:
@@ -170,7 +177,8 @@ class Builder:
             self.core.fail("bounds", headline, remark=remark, fix=fix)
         if access.stop > tensor.limit:
             headline = f"{self.name} {verb} {access.stop - tensor.limit} bytes past the end of {access.role}"
-            self.faults.append(Fault("bounds", "error", headline, remark, fix))
+            kind = Fault if access.write or access.stop - tensor.limit >= REPEAT else _ShortOverread
+            self.faults.append(kind("bounds", "error", headline, remark, fix))
         elif access.start < tensor.base:
             headline = f"{self.name} {verb} {tensor.base - access.start} bytes before the start of {access.role}"
             self.faults.append(Fault("bounds", "error", headline, remark, "keep the view's offset within the tensor"))

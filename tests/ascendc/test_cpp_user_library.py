@@ -5,6 +5,7 @@ import pytest
 from scipy import special
 
 import aicore_sim as sim
+from aicore_sim import launcher
 from aicore_sim.frontends.ascendc import run_program
 from aicore_sim.testing import assert_clean
 
@@ -51,8 +52,8 @@ TOOLKIT = {
         namespace {\nconstexpr uint32_t ONE_BLK_SIZE = 32;\n}
         void PadTilingFunc(uint32_t n, optiling::PadTiling& tiling) { tiling.set_width(Twice(n) + ONE_BLK_SIZE); }
         }""",
-    "include/adv_api/sort/sort_tiling_intf.h": "namespace AscendC { uint32_t Twice(uint32_t n); }",
-    "impl/adv_api/tiling/sort/sort_tiling_impl.cpp": "namespace AscendC { uint32_t Twice(uint32_t n) { return 2 * n; } }",
+    "include/adv_api/sort/sort_tiling_intf.h": "namespace AscendC { int Twice(int n); }",
+    "impl/adv_api/tiling/sort/sort_tiling_impl.cpp": "namespace AscendC { int Twice(int n) { return 2 * n; } }",
 }
 KERNEL = """#include "kernel_operator.h"
 using namespace AscendC;
@@ -94,6 +95,15 @@ def test_each_call_takes_its_own_route(source, toolkit, chip, folder, slope):
     with pytest.raises(sim.KernelError) as stopped:
         sim.launch(kernel, data, 1 << 20, chip=chip)
     assert f"{path.name}:{SIGMOID_LINE}" in str(stopped.value)
+
+
+@pytest.mark.parametrize(("beyond", "severity"), [(8, "note"), (64, "error")])
+def test_only_a_short_read_past_a_tensor_is_the_librarys_own_affair(source, toolkit, beyond, severity):
+    text = KERNEL.replace("y = ub.Alloc<float>(64)", "y = ub.Alloc<float>(128)")
+    kernel = sim.load(source(text), "both", include_dirs=[toolkit])
+    with launcher.observed(lambda _: None):
+        run = sim.launch(kernel, np.zeros(128, np.float32), 64 + beyond)
+    assert [finding.severity for finding in run.findings if finding.code == "bounds"] == [severity]
 
 
 def test_its_host_functions_are_compiled_too(source, toolkit, capsys):

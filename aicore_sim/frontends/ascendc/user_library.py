@@ -29,7 +29,8 @@ _HOST_UNIT = "AICORE_LIBRARY_HOST_UNIT"
 
 _FUNCTION = re.compile(r"\b(?:void|bool|auto|float|half|u?int\d*(?:_t)?|\w+Tiling)\s+(\w+)\s*\(")
 _DATA = re.compile(r"\b(?:struct|class|enum|namespace)\s+(\w+)\s*(?::[\w\s]+)?\{|\bconstexpr\s+[\w:]+\s+(\w+)\s*[={]")
-_CONSTANT = re.compile(r"^(?:static )?const(?:expr)? \w+ ([A-Z_]+) =", re.M)
+_PRIVATE = re.compile(r"^(?:(?:static )?const(?:expr)? \w+ (?=[A-Z_]+ =)|enum class )(\w+)", re.M)
+_SHARED = re.compile(r"^#ifndef ASCC_PARAM_(\w+)", re.M)
 _RECORD = re.compile(r"\bBEGIN_TILING_DATA_DEF\s*\(\s*(\w+)\s*\)(.*?)\bEND_TILING_DATA_DEF", re.S)
 
 
@@ -42,6 +43,9 @@ class UserLibrary:
     units: list[Path] = field(default_factory=list)  # the sources of its host functions
     names: set[str] = field(default_factory=set)  # what these declare, and so our stand-ins must not
     records: dict[str, str] = field(default_factory=dict)  # the members of each tiling struct
+    shared: list[str] = field(
+        default_factory=list
+    )  # constants that its host headers define only if the kernel's have not
     borrowed: str = ""
 
     @classmethod
@@ -70,8 +74,8 @@ class UserLibrary:
             return f"#include <{header}>\n"
         if path not in self.units:
             return text
-        # The vendor builds these without the kernel's headers, whose constants theirs would clash with.
-        renamed = "".join(f"#define {name} aicore_own_{name}\n" for name in _CONSTANT.findall(text))
+        # The vendor builds these without the kernel's headers, whose names theirs would clash with.
+        renamed = "".join(f"#define {name} aicore_own_{name}\n" for name in _PRIVATE.findall(text))
         return f"#define {_HOST_UNIT}\n#include <aicore/library_host.h>\n{renamed}#line 1\n{text}"
 
     def _replacement(self, path: Path) -> str | None:
@@ -102,6 +106,8 @@ class UserLibrary:
             if path.stem.endswith("_tilingdata") and public[path] & used:
                 self.records.update((name, body.strip("; \r\n") + ";") for name, body in _RECORD.findall(_code(path)))
         self.names = {*self.records, *_declared_in(library), *(name for path in self.headers for name in public[path])}
+        self.shared = sorted(set(_SHARED.findall(library)))
+        self.names -= {*self.shared}
         ours = " ".join([*generate(used, self.names), *map(_code, INCLUDE.rglob("*.h"))])
         self.borrowed = borrowed(self.toolkit, set(IDENTIFIER.findall(library)), set(IDENTIFIER.findall(ours)))
 
@@ -114,6 +120,7 @@ class UserLibrary:
             "".join(f'#include "{prefix}{path}"\n' for path in self.headers if _is_host(path) == is_host)
             for is_host in (False, True)
         )
+        records += "".join(f"#define ASCC_PARAM_{name}\n" for name in self.shared)
         # A header that a system header includes is one too. The line mark ends that, so the library is user code.
         start = '#pragma once\n# 1 "adv_api/generated.h"\n#include <aicore/library_{}.h>\n'
         return {
@@ -153,4 +160,6 @@ def _declared(path: Path, modified: int) -> frozenset[str]:
 
 def _declared_in(code: str) -> frozenset[str]:
     data = (kind or constant for kind, constant in _DATA.findall(code))
-    return frozenset({*_FUNCTION.findall(code), *data, *(name for name, _ in _RECORD.findall(code))} - {"AscendC", "optiling"})
+    return frozenset(
+        {*_FUNCTION.findall(code), *data, *(name for name, _ in _RECORD.findall(code))} - {"AscendC", "optiling"}
+    )

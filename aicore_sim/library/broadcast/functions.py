@@ -65,7 +65,7 @@ def broadcast(
         rules.own_steps("Broadcast of this shape")
         gathered.gather(dst, src, dst_shape, src_shape, temp_buffer)
         return
-    rules.vendors_steps("Broadcast")
+    rules.vendors_steps("Broadcast", 46 if operands.has_registers() else 76 * (is_last and rows > 1))
     if not operands.has_registers():
         _in_memory(dst, src, rows, columns, is_first, is_last, temp_buffer)
     elif is_first or is_last:

@@ -74,7 +74,10 @@ def _reduction(name: str, kind: Reduction, takes: Takes, summary: str) -> _Reduc
         if axis and (src.dtype in _WIDENED or kind is _PRODUCT):
             rules.own_steps(f"{name} of {src.dtype} along rows")
         else:
-            rules.vendors_steps(name)
+            is_long = (
+                columns * src.dtype.size > 4 * LANES if axis else rows > 2 and columns * src.dtype.size > 2 * LANES
+            )
+            rules.vendors_steps(name, 80 if is_long and operands.has_registers() else 16)
         pitch = columns if operands.has_registers() else round_up(columns, BLOCK_BYTES // src.dtype.size)
         tile, length = RowTile(rows, pitch, columns), rows if axis else columns
         rules.check_apart(name, (dst, length), (src, tile.size), harmless_in_place=True)
@@ -116,6 +119,9 @@ def _in_registers(
     if along and (src.dtype in _WIDENED or kind is _PRODUCT):
         registers.lane_by_lane(kind, rows, columns, dst, src)
         return
+    if tmp and columns * size % BLOCK_BYTES and (columns > reg.lanes(src.dtype) if along else rows > 2):
+        basic.note(f"{name} overwrote src, as the vendor's does when its rows are no multiple of 32 bytes.")
+        tmp = None
     each = registers.folded_length(columns, False) * size * (columns > reg.lanes(src.dtype))
     needed = each if along else registers.folded_length(rows, False) * columns * size * (rows > 2)
     work = rules.working_space(name, tmp[0], needed).reinterpret_cast(src.dtype) if tmp and needed else None

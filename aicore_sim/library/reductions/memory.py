@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from aicore_sim.library import basic
+from aicore_sim.library import basic, rules
 from aicore_sim.library.steps import counted
 from aicore_sim.library.steps.counted import count, issue, step
 from aicore_sim.library.steps.shapes import SUM, Reduction, RowTile
@@ -12,6 +12,7 @@ from aicore_sim.library.steps.units import BLOCK_BYTES, EVERY_ELEMENT, MAX_REPEA
 Tensor = basic.LocalTensor
 _One, _Two = basic.UnaryRepeatParams, basic.BinaryRepeatParams
 _MOST_ROWS = 248  # the most repeats whose results end on a block
+_STEPS_A_REPEAT = 10  # of scalar work, in the loop over a long row
 
 
 def folded_length(length: int) -> int:
@@ -152,6 +153,7 @@ def _extremes_of_long_rows(kind: Reduction, tile: RowTile, dst: Tensor, src: Ten
         for start, size in runs(tile.columns, lanes)[1:]:
             if work is src or size < lanes:
                 count(size)
+            rules.spend(_STEPS_A_REPEAT)
             step(kind.pairs, total, line if work is src and start == lanes else total, line[start:])
     _repeats_to_values(kind, tile.rows, dst, work, 8)
 

@@ -39,6 +39,9 @@ class _Tree:
                 reg.load_align(value, place)
             else:
                 reg.load(value, place)
+        return self._combined(values, mask)
+
+    def _combined(self, values: list[Register], mask: reg.MaskReg) -> Register:
         while len(values) > 1:
             half = len(values) // 2
             for value, other in zip(values[:half], values[half:], strict=True):
@@ -49,17 +52,28 @@ class _Tree:
     def fold(self, to: Pointer, places: Sequence[Pointer], length: int) -> None:
         """to = the combination of runs of `length` elements."""
         if self.is_aligned:
+            left = reg.Count(length)
             for i in reg.loop(ceil_div(length, self.lanes)):
-                mask = self.mask(length - i * self.lanes)
+                mask = self.mask(left)
                 reg.store_align(to + i * self.lanes, self.of([each + i * self.lanes for each in places], mask), mask)
             return
         (whole, rest), cursor, stream = divmod(length, self.lanes), reg.Cursor(to), reg.UnalignReg()
+        readers = [(reg.UnalignReg(), reg.Cursor(each)) for each in places] if len(places) <= 2 else []
+        for reader in readers:
+            reg.load_unalign_pre(*reader)
+
+        def at(offset: Any) -> Register:
+            if not readers:
+                return self.of([each + offset for each in places], self.every)
+            values = [Register(self.dtype) for _ in readers]
+            for value, reader in zip(values, readers, strict=True):
+                reg.load_unalign(value, *reader, self.lanes)
+            return self._combined(values, self.every)
+
         for i in reg.loop(whole):
-            reg.store_unalign(
-                cursor, self.of([each + i * self.lanes for each in places], self.every), stream, self.lanes
-            )
+            reg.store_unalign(cursor, at(i * self.lanes), stream, self.lanes)
         if rest:
-            reg.store_unalign(cursor, self.of([each + length - rest for each in places], self.every), stream, rest)
+            reg.store_unalign(cursor, at(length - rest), stream, rest)
         reg.store_unalign_post(cursor, stream, 0)
 
 
@@ -177,8 +191,10 @@ def _eight_rows_at_once(tree: _Tree, kind: Reduction, rows: int, blocks: int, ds
     x, other, block = Register(tree.dtype), Register(tree.dtype), tree.lanes // 8
     cursor, stream = reg.Cursor(dst), reg.UnalignReg()
 
+    left = reg.Count(rows * block)
+
     def some_rows(first: Any, count: int) -> None:
-        mask = tree.mask(count * block)
+        mask = tree.mask(left)
         reg.load_align(x, src + first * blocks * block, mask, block_stride=blocks)
         for index in range(1, blocks):
             reg.load_align(other, src + (first * blocks + index) * block, mask, block_stride=blocks)
