@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NoReturn
 
 from aicore_sim.isa.dtypes import DataType, bfloat16, float16, float32
+from aicore_sim.library.ratios import RATIOS
 from aicore_sim.library.steps.operands import byte_size, temporary
 from aicore_sim.lowering.core import current
 from aicore_sim.lowering.legality import Fault, Takes, report, stop
@@ -41,11 +42,14 @@ def vendors_steps(name: str, setup: int = 0) -> None:
     current().note(f"{name} ran as the simulator's stand-in, which takes the vendor's steps.")
 
 
-def own_steps(name: str, ratios: tuple[float, float] | None = None) -> None:
-    """`ratios` are our cycles over the vendor's, on 2201 and on 3510, as docs/library.md measures them."""
+def own_steps(name: str) -> None:
     core = current()
-    ratio = ratios and ratios[core.arch == "3510"]
-    known = f"measured at {ratio:g} times the vendor's time" if ratio else "whose time may be far from the vendor's"
+    ratio = RATIOS.get(name, (0, 0))[core.arch == "3510"]
+    known = (
+        f"which took {ratio:g} times the vendor's time on 4,096 elements"
+        if ratio
+        else "whose time may be far from the vendor's"
+    )
     core.note(
         f"{name} ran as the simulator's stand-in, in steps of its own, {known}. For the exact ones, {OWN_HEADERS}."
     )

@@ -21,7 +21,12 @@ TOOLKIT = {
         #include "kernel_tensor.h"
         #include "../../../impl/adv_api/detail/sigmoid_impl.h"
         namespace AscendC {
-        template <class T>
+        struct CosConfig { int terms = 5; };  // we have these two names as well
+        constexpr CosConfig defaultCosConfig;
+        struct SortConfig {};  // and our Sort, which the next line mentions, takes one
+        namespace Inner { constexpr int F32_NAN = 0, Sort = 1; }
+        static_assert(F32_NAN == 0x7FC00000);
+        template <class T, const CosConfig& config = defaultCosConfig>
         __aicore__ inline void Sigmoid(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count) {
             LineThroughOneHalf(dst, src, count);
         }

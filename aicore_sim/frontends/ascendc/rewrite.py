@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
+from tree_sitter import Node
+
 from aicore_sim.frontends.ascendc import (
     chip_constants,
     liberties,
@@ -15,7 +17,7 @@ from aicore_sim.frontends.ascendc import (
     wrapping,
 )
 from aicore_sim.frontends.ascendc.sources import Sources
-from aicore_sim.frontends.ascendc.syntax import Syntax, call_of, enclosing, name_node, whole_name
+from aicore_sim.frontends.ascendc.syntax import Syntax, ancestors, call_of, enclosing, name_node, whole_name
 from aicore_sim.frontends.ascendc.table import generate
 from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER, Edit, Unit, inserted, replaced
 
@@ -63,10 +65,16 @@ def rewrite(unit: Unit, declarations: str, extra: list[Edit], kernel: str | None
 
 def _wanted(syntax: Syntax) -> set[str]:
     """The names that the source uses. Leave out its own constants: toolkit versions differ in which they define."""
-    variables = (node for node in syntax.top_level() if node.type == "declaration")
+    variables = (node for node in syntax.top_level() if node.type == "declaration" and not _is_inner(syntax, node))
     declarators = (each for node in variables for each in node.children_by_field_name("declarator"))
     own = {syntax.name(each) for each in declarators if each.type == "init_declarator"}
     return syntax.words.keys() - {name for name in own if not _means_ours(syntax, name)}
+
+
+def _is_inner(syntax: Syntax, declaration: Node) -> bool:
+    """Whether it is in a namespace within AscendC, where it hides a name of ours and cannot clash with it."""
+    spaces = [each for each in ancestors(declaration) if each.type == "namespace_definition"]
+    return len(spaces) > 1 and syntax.text(spaces[-1].child_by_field_name("name")) == "AscendC"
 
 
 def _means_ours(syntax: Syntax, name: str) -> bool:

@@ -133,12 +133,16 @@ def generate(mentioned: set[str], overridden: Collection[str] = ()) -> tuple[str
     """
     mentioned, overridden = {"", *mentioned}, set(overridden)
     pieces = [each for each in _pieces() if not ("library" in each.home and each.names & overridden)]
+    # What is built on a struct that gives way must go too, as theirs is declared after it.
+    lost = overridden & {struct.name for kind, struct in declare.STRUCTS.items() if "library" in kind.__module__}
     texts: dict[int, str] = {}
     while fresh := [
         n for n, each in enumerate(pieces) if n not in texts and each.scope in mentioned and each.names & mentioned
     ]:
         for number in fresh:
             texts[number] = pieces[number].text()
+            if lost and "library" in pieces[number].home and not lost.isdisjoint(IDENTIFIER.findall(texts[number])):
+                texts[number] = ""
             mentioned.update(IDENTIFIER.findall(texts[number]))
     types, called = ([n for n in sorted(texts) if pieces[n].section == section] for section in ("types", "calls"))
     others = {n: pieces[n].names for n in sorted(texts) if not pieces[n].section}

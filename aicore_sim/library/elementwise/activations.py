@@ -31,10 +31,10 @@ __all__ = ["faster_gelu", "faster_gelu_v2", "geglu", "gelu", "reglu", "sigmoid",
 _BOTH = ("2201", "3510")
 
 sigmoid = unary(Routine("Sigmoid", formulas.sigmoid, (1, 1), in_halves=("2201",)), "1 / (1 + exp(-x)).")
-silu = unary(Routine("Silu", formulas.silu, (0, 0), None, InPlace.WRONG, _BOTH), "x / (1 + exp(-x)).")
-geglu = binary(Routine("GeGLU", formulas.geglu, (0, 4), None, InPlace.WRONG_IN_DST), "src0 * gelu(src1).")
+silu = unary(Routine("Silu", formulas.silu, (0, 0), InPlace.WRONG, _BOTH), "x / (1 + exp(-x)).")
+geglu = binary(Routine("GeGLU", formulas.geglu, (0, 4), InPlace.WRONG_IN_DST), "src0 * gelu(src1).")
 reglu = binary(
-    Routine("ReGlu", formulas.reglu, (0, 6), (0, 0), takes=Takes(rules.WITH_BFLOAT, rules.WITH_BFLOAT)),
+    Routine("ReGlu", formulas.reglu, (0, 6), takes=Takes(rules.WITH_BFLOAT, rules.WITH_BFLOAT)),
     "src0 * max(src1, 0).",
 )
 host_functions("Sigmoid", (1, 1))
@@ -53,7 +53,7 @@ def _no_scratch(shape: Shape, type_size: Uint32, _: bool) -> Sizes:
     return 0, 0
 
 
-_SWISH = Routine("Swish", formulas.swish, (0, 0), None, InPlace.WRONG, _BOTH)
+_SWISH = Routine("Swish", formulas.swish, (0, 0), InPlace.WRONG, _BOTH)
 
 
 def _swish_form(dst: LocalT, src0: LocalT, *, count: Uint32, src1: ScalarT, _: Hint = False) -> None: ...
@@ -72,7 +72,7 @@ def swish(
     _SWISH.run(dst, [src0, src1], count, temp_buffer)
 
 
-_SWIGLU = Routine("SwiGLU", formulas.swiglu, (0, 6), None, InPlace.WRONG_IN_DST)
+_SWIGLU = Routine("SwiGLU", formulas.swiglu, (0, 6), InPlace.WRONG_IN_DST)
 
 
 def _swiglu_form(
@@ -138,7 +138,7 @@ def _gelu_form(
 
 
 def _gelu(name: str, formula: Formula, tiles: int, summary: str) -> _Gelu:
-    plain = Routine(name, formula, (tiles, tiles), None, InPlace.ALLOWED, _BOTH)
+    plain = Routine(name, formula, (tiles, tiles), InPlace.ALLOWED, _BOTH)
     quick = partial(formula, quickly=True)
 
     def function(

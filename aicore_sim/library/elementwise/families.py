@@ -12,6 +12,7 @@ from aicore_sim.calls.declare import Function, call, constant, struct
 from aicore_sim.calls.parameters import Cpp, LocalT, Uint32
 from aicore_sim.library import basic, rules
 from aicore_sim.library.parameters import Arch, Factors, Hint, Platform, Scratch, Shape, Sizes, enumerated
+from aicore_sim.library.ratios import RATIOS
 from aicore_sim.library.steps import operands
 from aicore_sim.library.steps.evaluation import evaluate
 from aicore_sim.library.steps.expression import Formula
@@ -37,7 +38,6 @@ class Routine:
     name: str
     formula: Formula
     tiles: tuple[int, int]
-    ratios: tuple[float, float] | None = None  # for steps of our own: see `rules.own_steps`
     in_place: InPlace = InPlace.FORBIDDEN
     in_halves: tuple[str, ...] = ()  # the architectures on which halves are not widened
     takes: Takes = rules.ON_BOTH
@@ -66,10 +66,10 @@ class Routine:
         breaks = self.in_place is InPlace.WRONG or (self.in_place is InPlace.WRONG_IN_DST and works_in_dst)
         for source in sources if self.in_place is not InPlace.ALLOWED else ():
             rules.check_apart(name, (dst, count), (source, count), harmless_in_place=not breaks)
-        if self.ratios is None:
-            rules.vendors_steps(name, 0 if operands.has_registers() else 45 if most else 10)
+        if name in RATIOS:
+            rules.own_steps(name)
         else:
-            rules.own_steps(name, self.ratios)
+            rules.vendors_steps(name, 0 if operands.has_registers() else 45 if most else 10)
         is_kept = dtype.is_int() or (dtype == basic.float16 and basic.get_chip().arch in self.in_halves)
         formula = self.on_3510 if self.on_3510 and operands.has_registers() else self.formula
         evaluate(name, formula, dst, arguments, count, tmp, widen=not is_kept, tiles=self.tiles[dtype.size != 4])

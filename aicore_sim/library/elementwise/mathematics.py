@@ -38,7 +38,6 @@ __all__ = [
 _ALLOWED = InPlace.ALLOWED
 _ONLY_3510 = Takes(on_3510=rules.FLOATS)
 _BY_ANGLE = "POLYNOMIAL_APPROXIMATION RADIAN_REDUCTION"
-_U = (0.0, 0.0)
 
 
 def _function(routine: Routine, summary: str, config: Any = None, reused: int | None = None) -> Unary:
@@ -46,56 +45,54 @@ def _function(routine: Routine, summary: str, config: Any = None, reused: int | 
     return unary(routine, summary, config)
 
 
-acos = _function(Routine("Acos", formulas.acos, (2, 6), _U), "The inverse cosine.")
-acosh = _function(Routine("Acosh", formulas.acosh, (1, 2), _U), "The inverse hyperbolic cosine.")
-asin = _function(Routine("Asin", formulas.asin, (2, 6), _U), "The inverse sine.")
-asinh = _function(Routine("Asinh", formulas.asinh, (3, 3), _U), "The inverse hyperbolic sine.")
+acos = _function(Routine("Acos", formulas.acos, (2, 6)), "The inverse cosine.")
+acosh = _function(Routine("Acosh", formulas.acosh, (1, 2)), "The inverse hyperbolic cosine.")
+asin = _function(Routine("Asin", formulas.asin, (2, 6)), "The inverse sine.")
+asinh = _function(Routine("Asinh", formulas.asinh, (3, 3)), "The inverse hyperbolic sine.")
 atan = _function(
-    Routine("Atan", formulas.atan, (5, 12), _U),
+    Routine("Atan", formulas.atan, (5, 12)),
     "The inverse tangent.",
     algorithms("Atan", "TAYLOR_EXPANSION POLYNOMIAL_APPROXIMATION", "defaultAtanConfig"),
 )
 ATANH = Routine("Atanh", formulas.atanh, (1, 4), on_3510=formulas.atanh_in_registers)
 atanh = _function(ATANH, "The inverse hyperbolic tangent, which the vendor states for 0.001 < |x| < 0.99.")
-ceil = _function(Routine("Ceil", formulas.ceil, (1, 2), _U), "Round up to a whole number.")
+ceil = _function(Routine("Ceil", formulas.ceil, (1, 2)), "Round up to a whole number.")
 cos = _function(
-    Routine("Cos", formulas.cos, (3, 8), _U), "The cosine.", algorithms("Cos", _BY_ANGLE, "defaultCosConfig"), 2
+    Routine("Cos", formulas.cos, (3, 8)), "The cosine.", algorithms("Cos", _BY_ANGLE, "defaultCosConfig"), 2
 )
-cosh = _function(Routine("Cosh", formulas.cosh, (2, 6), _U), "The hyperbolic cosine.")
+cosh = _function(Routine("Cosh", formulas.cosh, (2, 6)), "The hyperbolic cosine.")
 erf = _function(
     Routine("Erf", formulas.erf, (3, 8)),
     "The error function.",
     algorithms("Erf", "PADE_APPROXIMATION SUBSECTION_POLYNOMIAL_APPROXIMATION", "defaultErfConfig"),
 )
-erfc = _function(Routine("Erfc", formulas.erfc, (7, 16), _U), "1 - erf(x).")
-floor = _function(Routine("Floor", formulas.floor, (0, 2), _U), "Round down to a whole number.")
-frac = _function(Routine("Frac", formulas.frac, (0, 4), _U), "What follows the point, with the number's sign.")
-log = _function(Routine("Log", formulas.log, (0, 0), _U), "The natural logarithm.")
-log2 = _function(Routine("Log2", formulas.log2, (0, 2), _U), "The logarithm to base 2.")
-log10 = _function(Routine("Log10", formulas.log10, (0, 0), _U), "The logarithm to base 10.")
-sin = _function(
-    Routine("Sin", formulas.sin, (3, 8), _U), "The sine.", algorithms("Sin", _BY_ANGLE, "defaultSinConfig"), 2
-)
-sinh = _function(Routine("Sinh", formulas.sinh, (1, 4), _U), "The hyperbolic sine.")
-tan = _function(Routine("Tan", formulas.tan, (4, 10), _U), "The tangent.")
+erfc = _function(Routine("Erfc", formulas.erfc, (7, 16)), "1 - erf(x).")
+floor = _function(Routine("Floor", formulas.floor, (0, 2)), "Round down to a whole number.")
+frac = _function(Routine("Frac", formulas.frac, (0, 4)), "What follows the point, with the number's sign.")
+log = _function(Routine("Log", formulas.log, (0, 0)), "The natural logarithm.")
+log2 = _function(Routine("Log2", formulas.log2, (0, 2)), "The logarithm to base 2.")
+log10 = _function(Routine("Log10", formulas.log10, (0, 0)), "The logarithm to base 10.")
+sin = _function(Routine("Sin", formulas.sin, (3, 8)), "The sine.", algorithms("Sin", _BY_ANGLE, "defaultSinConfig"), 2)
+sinh = _function(Routine("Sinh", formulas.sinh, (1, 4)), "The hyperbolic sine.")
+tan = _function(Routine("Tan", formulas.tan, (4, 10)), "The tangent.")
 tanh = _function(
     Routine("Tanh", formulas.tanh, (1, 4)),
     "The hyperbolic tangent.",
     algorithms("Tanh", "INTRINSIC SUBSECTION_COMPENSATION", "DEFAULT_TANH_CONFIG"),
 )
-trunc = _function(Routine("Trunc", formulas.trunc, (1, 2), _U, _ALLOWED), "Round towards zero.")
+trunc = _function(Routine("Trunc", formulas.trunc, (1, 2), _ALLOWED), "Round towards zero.")
 
-round = unary(Routine("Round", formulas.rint, (0, 1), _U, _ALLOWED), "Round to a whole number, ties to even.")
+round = unary(Routine("Round", formulas.rint, (0, 1), _ALLOWED), "Round to a whole number, ties to even.")
 round.__name__ = "round"  # type: ignore[attr-defined]
 rint = unary(
-    Routine("Rint", formulas.rint, (0, 0), _U, takes=_ONLY_3510, instead="use Round"),
+    Routine("Rint", formulas.rint, (0, 0), takes=_ONLY_3510, instead="use Round"),
     "Round to a whole number, ties to even.",
     reuse_config("Rint"),
     config_first=True,
 )
 constant("FMOD_ITERATION_NUM_MAX", 11, "uint32_t")
 fmod = binary(
-    Routine("Fmod", formulas.fmod, (1, 8), _U),
+    Routine("Fmod", formulas.fmod, (1, 8)),
     "The remainder of src0 / src1, with the sign of src0.",
     algorithms("Fmod", "NORMAL ITERATION_COMPENSATION", "DEFAULT_FMOD_CONFIG", iteration_num=11),
 )
@@ -103,7 +100,7 @@ host_functions("Fmod", (1, 8))
 host_functions("Round", (0, 1), by_chip=True)
 host_functions("Rint", (0, 0), by_chip=True)
 
-_SIGN = Routine("Sign", formulas.sign, (3, 3), _U, takes=Takes(rules.FLOATS, rules.FLOATS | {basic.int64}))
+_SIGN = Routine("Sign", formulas.sign, (3, 3), takes=Takes(rules.FLOATS, rules.FLOATS | {basic.int64}))
 host_functions("Sign", _SIGN.tiles)
 
 
@@ -119,7 +116,7 @@ def sign(
     routine.run(dst, [src], count, temp_buffer)
 
 
-_EXP = Routine("Exp", formulas.exp, (3, 8), _U)
+_EXP = Routine("Exp", formulas.exp, (3, 8))
 host_functions("Exp", _EXP.tiles, 2)
 
 
@@ -148,7 +145,7 @@ def exp(
     _EXP.run(dst, [src], count, temp_buffer)
 
 
-_FMA = Routine("Fma", formulas.fma, (0, 0), _U, takes=_ONLY_3510, instead="use MulAddDst or FusedMulAdd")
+_FMA = Routine("Fma", formulas.fma, (0, 0), takes=_ONLY_3510, instead="use MulAddDst or FusedMulAdd")
 _FmaConfig: Any = reuse_config("Fma")
 host_functions("Fma", _FMA.tiles, by_chip=True)
 
@@ -171,7 +168,6 @@ _POWER = Routine(
     "Power",
     formulas.power,
     (4, 7),
-    _U,
     takes=Takes(rules.FLOATS | {basic.int32}, rules.WITH_BFLOAT | _NARROW | {basic.int16, basic.int32}),
 )
 _PowerConfig: Any = algorithms("Power", "INTRINSIC DOUBLE_FLOAT_TECH", "defaultPowerConfig")
@@ -216,7 +212,7 @@ def power(
     """src0 to the power src1. Either may be a number. Integers wrap."""
     if dst.dtype in _NARROW:
         rules.not_modelled(f"Power of {dst.dtype}")
-    whole = replace(_POWER, formula=_whole_power(8 * dst.dtype.size), ratios=(0, 0))
+    whole = replace(_POWER, formula=_whole_power(8 * dst.dtype.size))
     (whole if dst.dtype.is_int() else _POWER).run(dst, [src0, src1], count, temp_buffer)
 
 

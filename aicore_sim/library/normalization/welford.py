@@ -13,7 +13,7 @@ from aicore_sim.library.parameters import Hint, LocalFloats, LocalInts, Scratch
 from aicore_sim.library.steps.convert import widen
 from aicore_sim.library.steps.operands import byte_size, carve
 from aicore_sim.library.steps.strided import Rows, combine, fill_blocks, step
-from aicore_sim.library.steps.units import BLOCK_FLOATS, LANES, runs
+from aicore_sim.library.steps.units import BLOCK_FLOATS, LANES, ceil_div, runs
 from aicore_sim.lowering.legality import Takes
 
 __all__ = ["welford_finalize", "welford_update"]
@@ -112,11 +112,12 @@ def welford_finalize(
     """
     rules.own_steps("WelfordFinalize")
     space = rules.working_space("WelfordFinalize", temp_buffer, 16 * LANES)
-    weights, terms, totals, centre = carve(space, [LANES] * 4)
+    width = min(ceil_div(lanes, LANES) or 1, (byte_size(space) // (4 * LANES) - 1) // 3, LANES) * LANES
+    weights, terms, totals, centre = carve(space, [width, width, width, LANES])
 
     def add_up(result: Tensor, factor: float, of_deviations: bool) -> None:
-        step(basic.duplicate, totals, 0.0, LANES)
-        for start, size in runs(lanes, LANES):
+        step(basic.duplicate, totals, 0.0, width)
+        for start, size in runs(lanes, width):
             if isinstance(counts, Tensor):
                 step(basic.cast, weights, counts[start:], basic.RoundMode.CAST_RINT, size)
             else:
@@ -124,13 +125,14 @@ def welford_finalize(
                 if counts[1] > start:
                     step(basic.duplicate, weights, float(counts[0]), min(size, counts[1] - start))
             if of_deviations:
-                rows = Rows(terms, LANES), Rows(means[start:], LANES), Rows(centre, BLOCK_FLOATS, spread=True)
+                rows = Rows(terms, width), Rows(means[start:], width), Rows(centre, BLOCK_FLOATS, spread=True)
                 combine(basic.sub, *rows, 1, size)
                 step(basic.mul, terms, terms, terms, size)
                 step(basic.add, totals, totals, squares[start:], size)
             step(basic.mul, terms, terms if of_deviations else means[start:], weights, size)
             step(basic.add, totals, totals, terms, size)
-        step(basic.whole_reduce_sum, terms, totals, LANES, 1, 1, 1, 8)
+        step(basic.whole_reduce_sum, weights, totals, LANES, width // LANES, 1, 1, 8)
+        step(basic.whole_reduce_sum, terms, weights, width // LANES, 1, 1, 1, 8)
         step(basic.muls, result, terms, float(factor), 1)
 
     add_up(mean, factors[0], False)

@@ -11,7 +11,7 @@
 
 namespace AscendC {
 
-template <class T, class... A>
+template <class T = void, class... A>
 void CheckTensorPos(const A&...) {}  // the simulator checks every instruction's operands itself
 
 namespace TypeUtils {
