@@ -36,6 +36,33 @@ extern "C" __global__ __aicore__ void add(GM_ADDR x, GM_ADDR y, GM_ADDR z, uint3
     }
 }
 
+// Queues and scalar work: each short row is multiplied by a factor that the scalar unit reads.
+extern "C" __global__ __aicore__ void scale_rows(GM_ADDR x, GM_ADDR y, uint32_t rows, uint32_t columns)
+{
+    GlobalTensor<float> xGm, yGm;
+    TPipe pipe;
+    TQue<TPosition::VECIN, 1> inputs;
+    TQue<TPosition::VECOUT, 1> outputs;
+    pipe.InitBuffer(inputs, 2, columns * sizeof(float));
+    pipe.InitBuffer(outputs, 2, columns * sizeof(float));
+    for (uint32_t row = 0; row < rows; ++row) {
+        uint64_t start = (uint64_t(GetBlockIdx()) * rows + row) * columns;
+        xGm.SetGlobalBuffer((__gm__ float*)x + start, columns);
+        yGm.SetGlobalBuffer((__gm__ float*)y + start, columns);
+        LocalTensor<float> in = inputs.AllocTensor<float>();
+        DataCopy(in, xGm, columns);
+        inputs.EnQue(in);
+        in = inputs.DeQue<float>();
+        LocalTensor<float> out = outputs.AllocTensor<float>();
+        Muls(out, in, in.GetValue(0) + in.GetValue(1), columns);
+        outputs.EnQue(out);
+        inputs.FreeTensor(in);
+        out = outputs.DeQue<float>();
+        DataCopy(yGm, out, columns);
+        outputs.FreeTensor(out);
+    }
+}
+
 #if __NPU_ARCH__ == 3510
 // Written out, not called from the library, so that every register instruction crosses over from C++.
 __simd_vf__ inline void HalfLogRatio(__ubuf__ float* out, __ubuf__ float* in, uint32_t left, uint16_t trips)

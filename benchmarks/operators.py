@@ -24,7 +24,7 @@ SHAPES = {
 def cells(name: str, shape: tuple[int, ...], chip: str) -> str:
     run = OPERATORS[name].run(np.zeros(shape, np.float16), chip=chip, values=False)
     verdict = analysis.verdict(run)
-    best = f"{verdict.changes[0].gain:.0%} {verdict.changes[0].cause}" if verdict.changes else "none"
+    best = f"{verdict.changes[0].gain:.1%} {verdict.changes[0].cause}" if verdict.changes else "none"
     return f"{run.task_us:.1f} | {run.cycles / verdict.bound_cycles:.2f} | {best}"
 
 

@@ -94,6 +94,13 @@ def logsoftmax(chip: str, scale: float) -> Work:
     return lambda: ((run := programs.logsoftmax(x, chip=chip)), run.outputs["y"]), formula
 
 
+def scale_rows(scale: float) -> Work:
+    rows = max(int(400 * scale), 1)
+    x = random(16 * rows * 128, "float32").reshape(-1, 128)
+    y, kernel = np.empty_like(x), sim.load(HERE / "kernels.cpp", "scale_rows", defines={"DTYPE": "float"})
+    return lambda: (sim.launch(kernel, x, y, rows, 128, cores=16), y), lambda: x * (x[:, :1] + x[:, 1:2])
+
+
 def bare_simpy(instructions: int) -> None:
     env = simpy.Environment()
     store = simpy.Store(env)
@@ -116,14 +123,15 @@ small_add = functools.partial(add, 20_000 * 256, "float32", 1, 256)
 large_add = functools.partial(add, 8192 * 8192, "float16", 48, 16384)
 # What to run, what to compare it with, and the target for that ratio.
 WORKLOADS: dict[str, tuple[Callable[[float], Work], str, float]] = {
-    "add-small-tiles": (functools.partial(small_add, False), "SimPy", 2.5),
-    "add-8192": (functools.partial(large_add, False), "NumPy", 5),
-    "atanh": (functools.partial(atanh, False), "NumPy", 25),
-    "logsoftmax-910b1": (functools.partial(logsoftmax, "910b1"), "NumPy", 50),
-    "logsoftmax-950pr": (functools.partial(logsoftmax, "950pr"), "NumPy", 50),
+    "add-small-tiles": (functools.partial(small_add, False), "SimPy", 1.5),
+    "add-8192": (functools.partial(large_add, False), "NumPy", 3),
+    "atanh": (functools.partial(atanh, False), "NumPy", 10),
+    "logsoftmax-910b1": (functools.partial(logsoftmax, "910b1"), "NumPy", 10),
+    "logsoftmax-950pr": (functools.partial(logsoftmax, "950pr"), "NumPy", 10),
     "add-small-tiles-c++": (functools.partial(small_add, True), "add-small-tiles", 5),
     "add-8192-c++": (functools.partial(large_add, True), "add-8192", 5),
     "atanh-c++": (functools.partial(atanh, True), "atanh", 5),
+    "queues-and-scalars-c++": (scale_rows, "SimPy", 5),
 }
 
 
@@ -140,7 +148,7 @@ def measure(name: str, scale: int) -> Measurement:
     simulate, formula = prepare(scale)
     before = peak_bytes()
     seconds, (run, result) = timed(simulate)
-    new_tensors = 0 if name.startswith("add") else sum(output.nbytes for output in run.outputs.values())
+    new_tensors = 0 if name.startswith(("add", "queues")) else sum(output.nbytes for output in run.outputs.values())
     memory, instructions = peak_bytes() - before - new_tensors, run.instructions
     if run.findings or not np.allclose(result, formula(), rtol=1e-4, atol=1e-6):
         raise SystemExit(f"{name} is wrong: {run.findings}")

@@ -36,7 +36,8 @@ class KernelTest:
         """The -D options in its CMake file. The first is meant, where it repeats one."""
         path = self._tests / "CMakeLists.txt"
         text = re.sub(r"#.*", "", decode_text(path.read_bytes())) if path.is_file() else ""
-        return {"KERNELUT": "1"} | {name: value or "1" for name, value in reversed(_OPTION.findall(text))}
+        always = {"KERNELUT": "1", "__CCE_KT_TEST__": "1"}
+        return always | {name: value or "1" for name, value in reversed(_OPTION.findall(text))}
 
     def sources(self, units: Sequence[StrPath], include_dirs: Iterable[StrPath], arch: str) -> Sources:
         """These, the kernel if they lack it, and the repository's helpers whose headers they include."""
