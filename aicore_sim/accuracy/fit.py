@@ -132,14 +132,11 @@ def expected_errors(cases: Sequence[Case], full: Values, without: dict[str, Valu
             run = trials.timed(case, full | without[case.kernel])
             result = results_of(case, run)[0]
             kinds[kind_of(run, result.predicted)].append(result)  # the run may be a scaled-down one
-    return [
-        ExpectedError(
-            kind,
-            *(round(error, 3) for error in mean_and_worst(results, by_kernel=True)),
-            kernels=len({result.case.kernel for result in results}),
-        )
-        for kind, results in sorted(kinds.items())
-    ]
+    errors = []
+    for kind, results in sorted(kinds.items()):
+        mean, worst = mean_and_worst(results, by_kernel=True)
+        errors.append(ExpectedError(kind, round(mean, 3), round(worst, 3), len({each.case.kernel for each in results})))
+    return errors
 
 
 def _progress(text: str) -> None:

@@ -50,8 +50,8 @@ class Shelf:
 
         def unpack() -> None:
             while packed:
-                for number, cost, *fields, dtype in pickle.loads(zlib.decompress(packed.pop())):
-                    templates[number], costs[number] = Instruction(*fields, dtype=dtype), cost
+                for number, cost, op, pipe, kind, work, accesses, dtype in pickle.loads(zlib.decompress(packed.pop())):
+                    templates[number], costs[number] = Instruction(op, pipe, kind, work, accesses, dtype=dtype), cost
                     templates[number].index = number
 
         return LazyList.of(templates, unpack), LazyList.of(costs, unpack)

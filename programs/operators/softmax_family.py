@@ -157,9 +157,8 @@ class _Core:
             queues.release()
         else:
             x, y = self._widened(src, tile), dst if dst.dtype == asc.float32 else self._work
-            keep_sum, keep_max = [partial(self._keep, dst[at:], tile.lines, self._values) for at in places] or [
-                None
-            ] * 2
+            keepers = [partial(self._keep, dst[at:], tile.lines, self._values) for at in places]
+            keep_sum, keep_max = keepers if keepers else (None, None)
             exponentials = self._exponentials if self._formula.needs_shifted else None
             self._formula.run(quickest(tile), y, x, self._values, self._scratch, exponentials, keep_max, keep_sum)
             self._finish(dst, tile)

@@ -13,6 +13,7 @@ from aicore_sim import Run, analysis
 TABLES = ("timeline", "stalls", "critical_path", "lines", "lanes", "traffic", "buffers")
 # Written by release 0.1.0, and never to be made again: every later release must open it.
 FORMAT_1 = Path(__file__).with_name("format1.run")
+FORMAT_2 = Path(__file__).with_name("format2.run")
 
 
 def test_a_loaded_run_is_the_same_run(any_run, tmp_path):
@@ -52,6 +53,15 @@ def test_format_1_still_opens():
     np.testing.assert_array_equal(run.outputs["y"], np.full(512, 2, np.float32))
     assert analysis.traffic(run)["bytes"].sum() == 2 * 512 * 4
     assert analysis.instructions(run).set_index("op")["calls"]["muls"] == 8
+    assert analysis.verdict(run).bound
+
+
+def test_format_2_still_opens():
+    run = Run.load(FORMAT_2)
+    np.testing.assert_array_equal(run.outputs["y"], 2 * np.arange(128))
+    assert (run.tiling, run.caches.tensors, [each.code for each in run.errors]) == ({"tile": 64}, ("x",), ["race"])
+    loads = analysis.traffic(run).set_index("tensor")
+    assert list(loads["stack"]["x"]) == [("double.py", 5), ("double.py", 14)]
     assert analysis.verdict(run).bound
 
 

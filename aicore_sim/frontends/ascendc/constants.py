@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 from aicore_sim.isa.dtypes import Array
 
@@ -30,10 +31,12 @@ def constant_at(program: Path, pointer: int) -> Constant | None:
 def _constants(program: Path) -> list[Constant]:
     file = ELFFile(io.BytesIO(program.read_bytes()))
     section, number = file.get_section_by_name(".rodata"), file.get_section_index(".rodata")
+    symbols = file.get_section_by_name(".symtab")
+    assert section is not None and isinstance(symbols, SymbolTableSection)
     data = np.frombuffer(section.data(), np.uint8)
     return [
         Constant(_plain(each.name), each["st_value"], data[each["st_value"] - section["sh_addr"] :][: each["st_size"]])
-        for each in file.get_section_by_name(".symtab").iter_symbols()
+        for each in symbols.iter_symbols()
         if each["st_shndx"] == number and each["st_info"]["type"] == "STT_OBJECT"
     ]
 

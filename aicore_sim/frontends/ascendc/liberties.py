@@ -77,8 +77,8 @@ def _device_twins(syntax: Syntax) -> Iterator[Edit]:
     marked = set(on_device)
     by_name: dict[str, list[Node]] = defaultdict(list)
     for node in syntax.top_level():
-        if node.type == "function_definition" and (name := name_node(node)) and not _is_qualified(name):
-            by_name[syntax.text(name)].append(node)
+        if node.type == "function_definition" and (named := name_node(node)) and not _is_qualified(named):
+            by_name[syntax.text(named)].append(node)
     for name, functions in by_name.items():
         if len({function in marked for function in functions}) == 2:
             sides = [{_signature(syntax, f) for f in functions if (f in marked) == side} for side in (False, True)]
