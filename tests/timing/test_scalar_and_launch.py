@@ -76,7 +76,7 @@ def read_one(x):
 
 
 def test_a_run_says_when_it_relies_on_an_assumed_cost():
-    assert any("assumed" in note for note in sim.launch(read_one, np.ones(8, np.float32), chip="910b1").notes)
+    assert any("assumed" in note for note in sim.launch(read_one, np.ones(8, np.float32), chip="950pr").notes)
     assert not sim.launch(two_fills, False, chip="910b1").notes
 
 
