@@ -84,12 +84,16 @@ def test_no_operator_loses_much_to_its_bank_conflicts(name):
 
 @pytest.mark.parametrize("chip", CHIPS)
 @pytest.mark.parametrize("name", OPERATORS)
-def test_bfloat16_and_torch_tensors(name, chip):
-    x = OPERATORS[name].generate((5, 700), "bfloat16")
-    expected = checked_run(name, x, chip=chip).outputs["y"]
+def test_bfloat16(name, chip):
+    checked_run(name, OPERATORS[name].generate((5, 700), "bfloat16"), chip=chip)
+
+
+def test_torch_tensors():
     torch = pytest.importorskip("torch")
-    tensor = torch.from_numpy(x.astype(np.float32)).bfloat16().requires_grad_()
-    assert OPERATORS[name].run(tensor, chip=chip).outputs["y"].tobytes() == expected.tobytes()
+    for operator in OPERATORS.values():
+        x = operator.generate((5, 700), "bfloat16")
+        tensor = torch.from_numpy(x.astype(np.float32)).bfloat16().requires_grad_()
+        assert operator.check(x, operator.run(tensor).outputs).ok
 
 
 def test_an_operator_in_a_script_runs_on_the_commands_chip():

@@ -1,15 +1,12 @@
 """The table of supported calls is current, and covers the names that real kernels use most."""
 
-import csv
 from pathlib import Path
-
-import pytest
 
 from aicore_sim import asc
 from aicore_sim.frontends import supported_calls
 
 ROOT = Path(__file__).parents[2]
-RANKING = ROOT.parent / "shared" / "reference" / "api_rank.csv"
+RANKING = Path(__file__).with_name("most_used_calls.txt")  # in the public operator libraries, most used first
 # These are no calls in Python, but a statement, a constant, a loop and a class.
 OTHERWISE = {"assert", "ascendc_assert", "GetVecLen", "Reg::CreateAddrReg", "ListTensorDesc"}
 
@@ -20,10 +17,7 @@ def test_the_page_is_current():
 
 
 def test_the_150_most_used_basic_and_register_names_exist_in_both_languages():
-    if not RANKING.exists():
-        pytest.skip("the ranking of API names is not beside this checkout")
-    rows = csv.DictReader(RANKING.read_text(encoding="utf-8").splitlines())
-    names = [row["api"] for row in rows if row["kind"] in ("basic", "reg")][:150]
+    names = RANKING.read_text(encoding="utf-8").split()
     known = {
         prefix + name
         for prefix, module in (("", asc), ("Reg::", asc.reg))

@@ -17,7 +17,7 @@ from aicore_sim.isa.reg.function import RESULT_SLOTS, FunctionWork
 
 CHIP = load_chip("950pr")
 CASES = {case.id: case for case in registers.cases()}
-TABLE = Path(__file__).parents[3] / "shared" / "measurements" / "vf_loops.csv"
+TABLE = Path(__file__).with_name("published_loops.csv")
 
 
 def predicted(case):
@@ -66,9 +66,8 @@ def published_trip(body):
     return steps
 
 
-@pytest.mark.skipif(not TABLE.exists(), reason="the table of measurements is not beside the checkout")
 def test_the_loops_are_the_published_ones():
-    rows = [row for row in csv.DictReader(TABLE.open()) if row["kind"] == "vendor-simulator"]
+    rows = list(csv.DictReader(TABLE.read_text(encoding="utf-8").splitlines()))
     assert len(rows) == sum(case.group == "register_simulator" for case in CASES.values())
     for row in rows:
         case = CASES[row["id"]]
