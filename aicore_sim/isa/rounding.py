@@ -18,6 +18,7 @@ SATURATE_INTEGERS: Final = 1 << 53
 WRAP_CASTS: Final = 1 << 59
 GLOBAL_SATURATION: Final = 1 << 60  # set: the bits above override a register cast's own trait
 DEFAULT_CTRL: Final = KEEP_INF | GLOBAL_SATURATION
+_SIGNED = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 
 
 def _ties_away(x: Array) -> Array:
@@ -56,8 +57,10 @@ def flush_subnormals(x: Array) -> Array:
     """Subnormals become zeros of the same sign."""
     unsigned, sign, normal = _bit_fields(x.dtype)
     bits = np.asarray(x).view(unsigned)
+    if not bits.size or np.minimum.reduce(bits.view(_SIGNED[bits.itemsize]), None) >= normal:  # all are positive
+        return x
     sizes = np.bitwise_and(bits, ~sign)
-    if not bits.size or np.minimum.reduce(sizes, None) >= normal:
+    if np.minimum.reduce(sizes, None) >= normal:
         return x
     return np.where(sizes < normal, bits & sign, bits).view(x.dtype)
 
