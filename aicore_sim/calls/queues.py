@@ -132,7 +132,7 @@ class TQueBind:
             if slot.state is _FREE:
                 slot.state, slot.site = _HELD, core.site()
                 core.freed.pop(slot.address, None)
-                slot.settle(core, "alloc", slot.site, slot.blocks)
+                slot.settle(core, "alloc", slot.site, (slot.blocks, len(slots) == 1))
                 return self._tensor(slot, tensor or dtype)
         if not slots:
             core.fail("queue", "alloc_tensor on a queue that has no buffers", fix="call init_buffer on it first")

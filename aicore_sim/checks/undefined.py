@@ -24,8 +24,13 @@ class Kind(enum.Enum):
 
     NEVER_WRITTEN = "never written"
     STALE = "left over from the buffer's last use"
+    KEPT = "kept from the buffer's last use"  # whole, and probably on purpose
     FILLER = "the filler of a load"
     GLOBAL = "global memory that nothing has written"
+
+
+# On the chip a queue's buffer does keep its bytes, which a kernel may count on although the manual forbids it.
+_SEVERITIES: dict[Kind, Severity] = {Kind.STALE: "warning", Kind.KEPT: "note"}
 
 
 class Line(NamedTuple):
@@ -63,12 +68,13 @@ class Undefined:
         self.parked = False  # the current row stores undefined bytes to the workspace
         # A bit for each block that is stale, but not yet so in the shadow. Most are overwritten before it matters.
         self.stale = 0
-        self._retaken: dict[int, tuple[int, int]] = {}  # by a queue buffer's end: its blocks, and who last took it
+        # By a queue buffer's end: its blocks, who last took it, and whether it is its queue's only one.
+        self._retaken: dict[int, tuple[int, int, bool]] = {}
 
-    def retaken(self, blocks: int, site: int) -> None:
+    def retaken(self, blocks: int, is_only: bool, site: int) -> None:
         """A queue hands out the buffer with these blocks again."""
         self.stale |= blocks
-        self._retaken[blocks.bit_length()] = blocks, site
+        self._retaken[blocks.bit_length()] = blocks, site, is_only
 
     def forget(self) -> None:
         """Drop what is kept for each template, and the origins that no block has any more."""
@@ -82,16 +88,20 @@ class Undefined:
         blocks = self.stale & (1 << address // BLOCK if flow.moving else flow.blocks)
         if not blocks:
             return
-        self.stale ^= blocks
+        stale, self.stale = self.stale, self.stale ^ blocks
         blocks &= ~flow.replaced_blocks
-        for buffer, site in reversed(self._retaken.values()) if blocks else ():
-            if blocks & buffer:
-                numbers = self.shadow.doubt_blocks(block_numbers(blocks & buffer))
-                if site not in self._numbers:
+        for buffer, site, is_only in reversed(self._retaken.values()) if blocks else ():
+            if doubted := blocks & buffer:
+                kind = Kind.STALE
+                if is_only and stale & buffer == buffer and _reads(flow, address, buffer):
+                    kind, doubted = Kind.KEPT, buffer
+                    self.stale &= ~buffer
+                numbers = self.shadow.doubt_blocks(block_numbers(doubted))
+                if (site, kind) not in self._numbers:
                     self._add(
-                        site, Origin(Kind.STALE, (Line(site, "      takes it, and its bytes are then undefined"),))
+                        (site, kind), Origin(kind, (Line(site, "      takes it, and its bytes are then undefined"),))
                     )
-                self._origin_of_block[numbers] = self._numbers[site]
+                self._origin_of_block[numbers] = self._numbers[site, kind]
                 blocks &= ~buffer
 
     def step(self, flow: Flow, address: int, site: int, value: Any) -> None:
@@ -172,8 +182,7 @@ class Undefined:
             headline = f"the {noun(instruction)} sends {len(bad)} undefined bytes to global memory"
             narrow = "store only the valid elements (DataCopyPad takes any length)"
         own, (cause, fix) = _line(instruction, site, remark), _explain(origin, narrow)
-        # On the chip a queue's buffer does keep its bytes, which a kernel may count on although the manual forbids it.
-        severity: Severity = "warning" if origin.kind is Kind.STALE else "error"
+        severity = _SEVERITIES.get(origin.kind, "error")
         detail = ""
         if rounding:
             severity, lines, cause = "note", [own], "the unwritten rest of a 32-byte block"
@@ -195,6 +204,11 @@ class Undefined:
         )
 
 
+def _reads(flow: Flow, address: int, blocks: int) -> bool:
+    shift = address if flow.moving else 0
+    return any(blocks >> (region.start + shift) // BLOCK & 1 for region in flow.reads)
+
+
 def _is_integer(instruction: Instruction) -> bool:
     return bool(instruction.dtype) and not as_dtype(instruction.dtype).is_float()
 
@@ -202,6 +216,8 @@ def _is_integer(instruction: Instruction) -> bool:
 def _explain(origin: Origin, narrow: str) -> tuple[str, str]:
     """The cause and the fix."""
     why = origin.kind.value
+    if origin.kind is Kind.KEPT:
+        return f"they come from bytes that were {why}", "nothing, if that is meant; a TBuf would promise to keep them"
     if origin.kind is Kind.FILLER:
         fix = f"pad the copy with a stated value, mask the filler out of the arithmetic, or {narrow}"
         return f"they come from {why}", fix

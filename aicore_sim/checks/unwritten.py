@@ -85,7 +85,10 @@ class Unwritten:
                     self._find_gaps(number, stores, shapes, inputs)
             elif number in self._gm.results and len(data):
                 headline = f"no core writes the output {self._gm.names[number]}"
-                self._findings.add("unwritten", "warning", headline, [], core=0, fix="store it", key=headline)
+                is_spare = number in self._gm.spare
+                fix = "nothing, if these inputs and attributes switch it off" if is_spare else "store it"
+                severity: Severity = "note" if is_spare else "warning"
+                self._findings.add("unwritten", severity, headline, [], core=0, fix=fix, key=headline)
 
     def _unwritten(self, number: int, offset: int, touch: Touch) -> str:
         shadow, access = self._shadow(number), touch.access

@@ -33,6 +33,7 @@ class GlobalMemory:
         self.written: set[int] = set()  # the allocations that the kernel has stored to
         self.fresh: set[int] = set()  # those that we made for the kernel, and that nobody had written before it
         self.results: set[int] = set()  # those of them that are declared outputs, and not workspace
+        self.spare: set[int] = set()  # the outputs that a launch may have no use for
 
     def add(self, data: Array, name: str, fresh: bool = False) -> int:
         """Map a contiguous array, without copying it, and return its address."""

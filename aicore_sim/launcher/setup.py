@@ -31,13 +31,17 @@ class Setup:
     def gm(self) -> GlobalMemory:
         return self.arrays.gm
 
-    def map(self, array: Array, name: str, fresh: bool = False, result: bool = False) -> GlobalAddress:
+    def map(
+        self, array: Array, name: str, fresh: bool = False, result: bool = False, spare: bool = False
+    ) -> GlobalAddress:
         """Put an array into global memory. If the kernel writes to it, it is listed in ``Run.outputs``.
-        ``fresh`` says that we allocated it and nobody has written it yet, and ``result`` that it is an output."""
+        ``fresh`` says that we allocated it and nobody has written it yet, and ``result`` that it is an output,
+        which the kernel may skip if it is ``spare``."""
         dtype = as_dtype(array.dtype)
         address = self.arrays.place(array, name, fresh)
         if fresh and result:
             self.gm.results.add(address >> ALLOCATION_SHIFT)
+            self.gm.spare |= {address >> ALLOCATION_SHIFT} if spare else set()
         return GlobalAddress(address, dtype)
 
 

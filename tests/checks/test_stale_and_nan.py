@@ -35,6 +35,27 @@ def test_a_tail_that_sums_what_an_earlier_tile_left(chip):
 
 
 @asc.jit
+def reuses(x, out, buffers, reloaded):
+    pipe, tiles, result = asc.TPipe(), asc.TQue(asc.TPosition.VECIN), ub(4096, 64)
+    pipe.init_buffer(tiles, buffers, 256)
+    for count in [64] * buffers + [reloaded]:
+        tile = tiles.alloc_tensor(asc.float32)
+        if count:
+            asc.data_copy(tile, gm(x), count)
+        tiles.enque(tile)
+        tile = tiles.deque(asc.float32)
+        asc.adds(result, tile, 1.0, 64)
+        tiles.free_tensor(tile)
+    sync("V_MTE3")
+    asc.data_copy(gm(out), result, 64)
+
+
+@pytest.mark.parametrize(("buffers", "reloaded", "severity"), [(1, 0, "note"), (1, 8, "warning"), (2, 0, "warning")])
+def test_keeping_all_of_a_queues_only_buffer_may_be_meant(buffers, reloaded, severity):
+    assert only(launch(reuses, ramp(64), zeros(64), buffers, reloaded), "undefined").severity == severity
+
+
+@asc.jit
 def through(x, out, compute):
     a, b = ub(0, 64, x.dtype), ub(256, 64, x.dtype)
     asc.data_copy(a, gm(x), 16)

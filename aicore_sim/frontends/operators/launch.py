@@ -42,6 +42,7 @@ class TiledKernel:
     names: list[str]
     fresh: Collection[str]  # the outputs that we allocated, and that start with nothing in them
     filled: Collection[str]  # those that the kernel should write in full
+    spare: Collection[str]  # unless it leaves them out altogether
     notes: list[str] = field(default_factory=list)
 
     @contextlib.contextmanager
@@ -84,7 +85,7 @@ class TiledKernel:
         for name, argument in zip(self.names, args, strict=True):
             for label, array in named_arrays(name, argument).items():
                 is_fresh = name in self.fresh
-                setup.map(array, label, fresh=is_fresh, result=name in self.filled)
+                setup.map(array, label, fresh=is_fresh, result=name in self.filled, spare=name in self.spare)
             values[f"{name}_ref" if name in values else name] = argument
         workspace = np.zeros(_user_workspace(sum(self.tiling.workspaces)), np.uint8)
         for name, array, is_fresh in (("workspace", workspace, True), ("tiling", data.memory, False)):

@@ -113,7 +113,7 @@ class Operator:
         recipe = KernelRecipe(
             self._includes, self._defines, definition, signature, registry.structs, tiling.key, chip.arch
         )
-        kernel = TiledKernel(name, recipe, tiling, changes, tensors.names, tensors.fresh, tensors.filled)
+        kernel = TiledKernel(name, recipe, tiling, changes, tensors.names, tensors.fresh, tensors.filled, tensors.spare)
         soc = declared.soc_for(chip) or ""
         if "auto_sync" not in options and not builds_with_auto_sync(self._includes.folder, name, soc):
             options["auto_sync"] = False

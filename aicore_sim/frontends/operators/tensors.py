@@ -38,12 +38,15 @@ class Tensors:
     fresh: set[str] = field(default_factory=set)
     computed: list[str] = field(default_factory=list)  # the outputs whose shape the kernel decides
     filled: set[str] = field(default_factory=set)  # those that it should write in full
+    # Those of them that it may leave out altogether, as an optional input is missing or an attribute is off.
+    spare: set[str] = field(default_factory=set)
     _outputs: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, inference: Inference, signature: Signature, node: Node, cleared: bool) -> Tensors:
         """``cleared`` says that the tiling has asked for its outputs to be zeroed."""
         tensors, given = cls(), inference.arguments
+        has_less = not all(given.inputs.values()) or any(each is False for each in given.attributes)
         for parameter in inference.definition.inputs:
             tensors._add(parameter, given.inputs[parameter.name])
         for place, parameter in enumerate(inference.definition.outputs):
@@ -56,9 +59,9 @@ class Tensors:
             tensors._outputs |= named_arrays(parameter.name, tensors._add(parameter, arrays))
             if inference.has_computed_shape(place):
                 tensors.computed.append(parameter.name)
-            # Inference leaves an output that the attributes switch off without a shape.
-            elif parameter.option != Option.OPTIONAL and (place == 0 or any(array.ndim for array in arrays)):
+            elif parameter.option != Option.OPTIONAL:
                 tensors.filled.add(parameter.name)
+                tensors.spare |= {parameter.name} if place and has_less else set()
         if tensors.computed:
             tensors.names.append(_SHAPES)
             tensors.arguments.append(np.zeros((len(tensors.computed), _SHAPE_WORDS), np.uint64))
