@@ -146,6 +146,8 @@ def _compile(sources: Sources, defines: Mapping[str, str], library: str, name: s
         options += [f"-D{macro}={text}" for macro, text in defines.items()] + [f"-ffile-prefix-map={prefix}="] * bool(
             prefix
         )
+        if any("atvoss" in path.parts for path in sources.contents):
+            options.append("-g0")  # naming its template instances would take g++ two thirds of its time and memory
         unit, output = f"{prefix}{sources.units[0]}", Path(scratch, "unit.o")
         if errors := _run(["-c", *_OPTIONS, *first, *options, "-xc++", unit, "-o", output], scratch):
             raise explain(errors.replace(prefix, ""), sources)
