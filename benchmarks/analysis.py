@@ -5,19 +5,22 @@ python benchmarks/analysis.py [NAME ...]
 
 import argparse
 import functools
+import multiprocessing
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from speed import HERE, random, report, small_add, timed, typical
+from speed import HERE, peak_bytes, random, report, small_add, timed, typical
 
 import aicore_sim as sim
 from aicore_sim import analysis, programs
 
 NORM = HERE.parent / "examples" / "add_rms_norm"
+EXPLAIN = "explain-folder"
 
 
 def norm(rows: int, columns: int) -> sim.Run:
@@ -64,12 +67,34 @@ def compare_verdict(name: str) -> None:
     report(f"{name} ({judging:.1f} s)", judging / running, 0.5, f"x run, {run.instructions:,} instructions")
 
 
+def explain_once(history: bool) -> tuple[float, int]:
+    """The CPU time and peak memory of a 1024x4096 operator, with or without an answer about one element."""
+    x = random(1024 * 4096, "float16").reshape(1024, 4096)
+    sim.load_op(NORM)(x[:1], x[:1], x[0])  # imports, and the build
+
+    def answer() -> None:
+        run = sim.load_op(NORM)(x, x.copy(), x[0].copy(), history=history)
+        if history:
+            analysis.explain(run, "y", (1000, 1370))
+
+    return timed(answer)[0], peak_bytes()
+
+
+def compare_explain() -> None:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        plain, explained = pool.map(explain_once, (False, True))
+    report(f"{EXPLAIN} ({explained[0]:.1f} s)", explained[0] / plain[0], 3, "x a plain run")
+    report("  memory", explained[1] / plain[1], 2, "x a plain run")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join([*COMMANDS, *LAUNCHES])}")
-    for name in parser.parse_args().names or [*COMMANDS, *LAUNCHES]:
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join([*COMMANDS, *LAUNCHES, EXPLAIN])}")
+    for name in parser.parse_args().names or [*COMMANDS, *LAUNCHES, EXPLAIN]:
         if name.endswith("folder") and not shutil.which("g++"):
             print(f"{name}: skipped, because g++ is missing")
+        elif name == EXPLAIN:
+            compare_explain()
         else:
             (compare_commands if name in COMMANDS else compare_verdict)(name)
 
