@@ -64,7 +64,7 @@ class Slot:
         self.flag = flag
         flags.raise_flag(core, flag, origin, self.site)
 
-    def settle(self, core: Core, origin: str, site: int, stale: int | None = None) -> None:
+    def settle(self, core: Core, origin: str, site: int, stale: tuple[int, bool] | None = None) -> None:
         flag = self.flag
         if flag is not None:
             self.flag = None

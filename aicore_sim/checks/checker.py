@@ -146,7 +146,7 @@ class Checker:
             if token is not None and not (address % CHANNELS >= FIRST_MUTEX_CHANNEL and _set_on(token) == lane):
                 clocks[lane] = join(clocks[lane], token)
             if value is not None and self._values:  # the blocks of a queue buffer that is handed out again
-                state.undefined.retaken(*value, site=site)
+                state.undefined.retaken(site, *value)
         elif kind == BARRIER:
             clocks[lane] = advanced(clocks[lane], lane, stamp)
             if isinstance(instruction.work, Sync) and instruction.work.origin == "user":

@@ -71,7 +71,7 @@ class Undefined:
         # By a queue buffer's end: its blocks, who last took it, and whether it is its queue's only one.
         self._retaken: dict[int, tuple[int, int, bool]] = {}
 
-    def retaken(self, blocks: int, is_only: bool, site: int) -> None:
+    def retaken(self, site: int, blocks: int, is_only: bool) -> None:
         """A queue hands out the buffer with these blocks again."""
         self.stale |= blocks
         self._retaken[blocks.bit_length()] = blocks, site, is_only

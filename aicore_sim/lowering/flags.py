@@ -79,7 +79,7 @@ def _report_second_set(core: Core, flag: Flag, site: int) -> None:
     )
 
 
-def await_flag(core: Core, flag: Flag, origin: str, site: int, stale: int | None = None) -> None:
+def await_flag(core: Core, flag: Flag, origin: str, site: int, stale: tuple[int, bool] | None = None) -> None:
     """``stale`` tells the checks which blocks, a bit for each, mean nothing once the wait is over."""
     instruction = flag.waiters.get(origin) or _row(core, WAIT, flag, origin)
     token = flag.waits * CHANNELS + flag.channel
