@@ -80,7 +80,7 @@ def _report_second_set(core: Core, flag: Flag, site: int) -> None:
 
 
 def await_flag(core: Core, flag: Flag, origin: str, site: int, stale: tuple[int, bool] | None = None) -> None:
-    """``stale`` tells the checks which blocks, a bit for each, mean nothing once the wait is over."""
+    """``stale``: the blocks, a bit for each, that mean nothing after the wait, and if their queue has no other."""
     instruction = flag.waiters.get(origin) or _row(core, WAIT, flag, origin)
     token = flag.waits * CHANNELS + flag.channel
     if (flag.with_scalar or core.inserter is not core.auto_sync) and _is_dropped(core, instruction, token, origin):
