@@ -106,3 +106,22 @@ def test_host_code_sizes_and_tiles_for_the_chosen_chip(source, capsys):
     """
     assert run_program([source(program)], chip="950pr").status == 0
     assert capsys.readouterr().out.split() == [str(n) for n in (4 * (24 * 136 + 280), 8, 3, 8 * 24 * 128, 1024)]
+
+
+def test_welford_carries_over_the_lanes_that_it_does_not_compute_when_in_place(kernel):
+    body = """
+        GlobalTensor<float> stored;
+        stored.SetGlobalBuffer(y);
+        LocalMemAllocator<> ub;
+        auto mean = ub.Alloc<float>(16), squares = ub.Alloc<float>(16), old = ub.Alloc<float>(16);
+        auto x = ub.Alloc<float>(16);
+        Duplicate(old, 2.0f, 16);
+        Duplicate(x, 6.0f, 16);
+        static constexpr WelfordUpdateConfig inPlace{true};
+        WelfordUpdate<float, float, false, inPlace>(mean, squares, old, old, x, WelfordUpdateParam{1, 16, 5, 0.5f});
+        PipeBarrier<PIPE_ALL>();
+        DataCopy(stored, mean, 16);
+    """
+    y = np.zeros(16, np.float32)
+    assert not sim.launch(kernel("__gm__ float* y", body), y).findings
+    assert y.tolist() == [4] * 5 + [2] * 11

@@ -23,6 +23,8 @@ TOOLKIT = {
         namespace AscendC {
         struct CosConfig { int terms = 5; };  // we have these two names as well
         constexpr CosConfig defaultCosConfig;
+\n#ifndef ASCC_PARAM_SHARED\n#define ASCC_PARAM_SHARED\nstruct SharedWithTheHost {};\n#endif
+        using Guarded = SharedWithTheHost;
         struct SortConfig {};  // and our Sort, which the next line mentions, takes one
         namespace Inner { constexpr int F32_NAN = 0, Sort = 1; }
         static_assert(F32_NAN == 0x7FC00000);

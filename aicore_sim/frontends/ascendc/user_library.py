@@ -30,7 +30,7 @@ _HOST_UNIT = "AICORE_LIBRARY_HOST_UNIT"
 _FUNCTION = re.compile(r"\b(?:void|bool|auto|float|half|u?int\d*(?:_t)?|\w+Tiling)\s+(\w+)\s*\(")
 _DATA = re.compile(r"\b(?:struct|class|enum|namespace)\s+(\w+)\s*(?::[\w\s]+)?\{|\bconstexpr\s+[\w:]+\s+(\w+)\s*[={;]")
 _PRIVATE = re.compile(r"^(?:(?:static )?const(?:expr)? \w+ (?=[A-Z_]+ =)|enum class )(\w+)", re.M)
-_SHARED = re.compile(r"^#ifndef ASCC_PARAM_(\w+)", re.M)
+_SHARED = re.compile(r"^#ifndef ASCC_PARAM_(\w+)\s+#define \w+\s+const", re.M)
 _RECORD = re.compile(r"\bBEGIN_TILING_DATA_DEF\s*\(\s*(\w+)\s*\)(.*?)\bEND_TILING_DATA_DEF", re.S)
 
 

@@ -88,7 +88,7 @@ def _update(
     *tensors: Tensor, para: WelfordUpdateParam, config: WelfordUpdateConfig, temp_buffer: Tensor | None = None
 ) -> None:
     new_mean, new_squares, mean, squares, src = tensors
-    if para.ab_compute_length < para.ab_length and not config.is_inplace:  # the other lanes carry over
+    if para.ab_compute_length < para.ab_length and config.is_inplace:  # the other lanes carry over
         step(basic.adds, new_mean, mean, 0.0, para.ab_length)
         step(basic.adds, new_squares, squares, 0.0, para.ab_length)
     welford_update(new_mean, new_squares, mean, squares, src, para.n_rec, para.ab_compute_length, temp_buffer)
