@@ -91,13 +91,17 @@ def _refuse_other_file(save: Path | None) -> None:
         raise ValueError(f"--save would overwrite {save}, which is not a saved run; choose another path")
 
 
+def _busy_shares(run: Run) -> dict[Any, float]:
+    from aicore_sim import analysis
+
+    return analysis.utilisation(run).groupby("pipe", sort=False, observed=True)["ratio"].mean().to_dict()
+
+
 def _summary(run: Run) -> dict[str, Any]:
     import msgspec
 
-    from aicore_sim import analysis
     from aicore_sim.machine.expected_error import expected_error
 
-    ratios = analysis.utilisation(run).groupby("pipe", sort=False, observed=True)["ratio"].mean()
     numbers = {name: getattr(run, name) for name in ("cores", "cycles", "time_us", "task_us", "instructions")}
     return {
         "name": run.name,
@@ -106,7 +110,7 @@ def _summary(run: Run) -> dict[str, Any]:
         "complete": run.complete,
         "caches": run.caches.state,
         "expected_error": msgspec.to_builtins(expected_error(run)),
-        "utilisation": ratios.to_dict(),
+        "utilisation": _busy_shares(run),
         "notes": run.notes,
         "tiling": run.tiling,
     }
@@ -117,7 +121,7 @@ def _describe(run: Run) -> str:
 
     lines = [f"{run.name} on {run.chip.name}, {run.cores} core{'s' * (run.cores != 1)}"]
     if run.complete:
-        busy = "  ".join(f"{pipe} {ratio:.0%}" for pipe, ratio in _summary(run)["utilisation"].items())
+        busy = "  ".join(f"{pipe} {ratio:.0%}" for pipe, ratio in _busy_shares(run).items())
         lines += [
             f"  time         {run.cycles:,} cycles, {run.time_us:,.2f} us ({run.task_us:,.2f} us with launch)",
             f"  likely error {expected_error(run) or 'unknown'}",

@@ -18,7 +18,6 @@ SATURATE_INTEGERS: Final = 1 << 53
 WRAP_CASTS: Final = 1 << 59
 GLOBAL_SATURATION: Final = 1 << 60  # set: the bits above override a register cast's own trait
 DEFAULT_CTRL: Final = KEEP_INF | GLOBAL_SATURATION
-_SIGNED = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 
 
 def _ties_away(x: Array) -> Array:
@@ -55,9 +54,9 @@ def saturate(x: Array) -> Array:
 
 def flush_subnormals(x: Array) -> Array:
     """Subnormals become zeros of the same sign."""
-    unsigned, sign, normal = _bit_fields(x.dtype)
+    unsigned, signed, sign, normal = _bit_fields(x.dtype)
     bits = np.asarray(x).view(unsigned)
-    if not bits.size or np.minimum.reduce(bits.view(_SIGNED[bits.itemsize]), None) >= normal:  # all are positive
+    if not bits.size or np.minimum.reduce(bits.view(signed), None) >= normal:  # all are positive
         return x
     sizes = np.bitwise_and(bits, ~sign)
     if np.minimum.reduce(sizes, None) >= normal:
@@ -66,10 +65,10 @@ def flush_subnormals(x: Array) -> Array:
 
 
 @functools.cache
-def _bit_fields(dtype: np.dtype[Any]) -> tuple[np.dtype[Any], Any, int]:
-    """A float's type as raw bits, its sign bit, and the bits of its smallest normal number."""
-    unsigned = np.dtype(f"u{dtype.itemsize}")
-    return unsigned, unsigned.type(1 << 8 * dtype.itemsize - 1), 1 << ml_dtypes.finfo(dtype).nmant
+def _bit_fields(dtype: np.dtype[Any]) -> tuple[np.dtype[Any], np.dtype[Any], Any, int]:
+    """A float's type as unsigned and as signed bits, its sign bit, and the bits of its smallest normal number."""
+    unsigned, signed = np.dtype(f"u{dtype.itemsize}"), np.dtype(f"i{dtype.itemsize}")
+    return unsigned, signed, unsigned.type(1 << 8 * dtype.itemsize - 1), 1 << ml_dtypes.finfo(dtype).nmant
 
 
 def convert(x: Array, to: DataType, mode: RoundMode, *, wrap: bool = False, keep_inf: bool = True) -> Array:

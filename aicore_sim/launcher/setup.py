@@ -41,7 +41,8 @@ class Setup:
         address = self.arrays.place(array, name, fresh)
         if fresh and result:
             self.gm.results.add(address >> ALLOCATION_SHIFT)
-            self.gm.spare |= {address >> ALLOCATION_SHIFT} if spare else set()
+            if spare:
+                self.gm.spare.add(address >> ALLOCATION_SHIFT)
         return GlobalAddress(address, dtype)
 
 

@@ -71,17 +71,7 @@ def _heaviest(run: Run, cores: int) -> tuple[int, float]:
 def _dealt_out(core: int, share: float, cores: int, run: Run) -> Run:
     """Every core runs a share of one core's stream, each on its own part of global memory."""
     events = run.events
-    everyone = tuple(range(run.cores))
-
-    def meeting(template: Instruction) -> str | None:
-        work = template.work
-        return (
-            work.channel
-            if template.kind == AWAIT and isinstance(work, CrossSync) and work.members == everyone
-            else None
-        )
-
-    meetings = set(map(meeting, run.templates))
+    meetings = {_meeting(template, run.cores) for template in run.templates}
     with_some = per_row(run, lambda t: isinstance(t.work, CrossSync) and t.work.channel not in meetings, bool)
     lone_signal = (rows_of(run).kind >= ARRIVE) & (len(np.unique(events.core[rows_of(run).kind == ARRIVE])) < run.cores)
     own = events.take((events.core == core) & ~(with_some & (cores != run.cores)) & ~lone_signal)
@@ -102,10 +92,18 @@ def _dealt_out(core: int, share: float, cores: int, run: Run) -> Run:
     address = all_cores.address - np.tile(lowest, cores) + number * np.tile(-(-extent // _PAGE) * _PAGE, cores)
     dealt = dataclasses.replace(all_cores, core=number.astype(events.core.dtype), address=address)
     templates = [
-        with_work(template, CrossSync(channel, tuple(range(cores)))) if (channel := meeting(template)) else template
-        for template in one.templates
+        with_work(t, CrossSync(channel, tuple(range(cores)))) if (channel := _meeting(t, run.cores)) else t
+        for t in one.templates
     ]
     return dataclasses.replace(one, events=dealt, cores=cores, templates=templates)
+
+
+def _meeting(template: Instruction, cores: int) -> str | None:
+    """Its channel, if it waits for all of the launch's cores."""
+    work = template.work
+    if template.kind == AWAIT and isinstance(work, CrossSync) and work.members == tuple(range(cores)):
+        return work.channel
+    return None
 
 
 def _reach(template: Instruction) -> int:

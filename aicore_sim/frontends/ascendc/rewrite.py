@@ -17,7 +17,7 @@ from aicore_sim.frontends.ascendc import (
     wrapping,
 )
 from aicore_sim.frontends.ascendc.sources import Sources
-from aicore_sim.frontends.ascendc.syntax import Syntax, ancestors, call_of, enclosing, name_node, whole_name
+from aicore_sim.frontends.ascendc.syntax import Syntax, call_of, enclosing, name_node, whole_name
 from aicore_sim.frontends.ascendc.table import generate
 from aicore_sim.frontends.ascendc.text import GENERATED, IDENTIFIER, Edit, Unit, inserted, replaced
 
@@ -73,8 +73,7 @@ def _wanted(syntax: Syntax) -> set[str]:
 
 def _is_inner(syntax: Syntax, declaration: Node) -> bool:
     """Whether it is in a namespace within AscendC, where it hides a name of ours and cannot clash with it."""
-    spaces = [each for each in ancestors(declaration) if each.type == "namespace_definition"]
-    return len(spaces) > 1 and syntax.text(spaces[-1].child_by_field_name("name")) == "AscendC"
+    return bool(re.match(r"AscendC::\w", syntax.namespace_of(declaration) or ""))
 
 
 def _means_ours(syntax: Syntax, name: str) -> bool:

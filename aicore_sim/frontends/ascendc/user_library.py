@@ -43,9 +43,7 @@ class UserLibrary:
     units: list[Path] = field(default_factory=list)  # the sources of its host functions
     names: set[str] = field(default_factory=set)  # what these declare, and so our stand-ins must not
     records: dict[str, str] = field(default_factory=dict)  # the members of each tiling struct
-    shared: list[str] = field(
-        default_factory=list
-    )  # constants that its host headers define only if the kernel's have not
+    shared: list[str] = field(default_factory=list)  # constants that its host headers define only if ours have not
     borrowed: str = ""
 
     @classmethod

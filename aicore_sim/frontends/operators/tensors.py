@@ -61,7 +61,8 @@ class Tensors:
                 tensors.computed.append(parameter.name)
             elif parameter.option != Option.OPTIONAL:
                 tensors.filled.add(parameter.name)
-                tensors.spare |= {parameter.name} if place and has_less else set()
+                if place and has_less:
+                    tensors.spare.add(parameter.name)
         if tensors.computed:
             tensors.names.append(_SHAPES)
             tensors.arguments.append(np.zeros((len(tensors.computed), _SHAPE_WORDS), np.uint64))
