@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from aicore_sim.checks.clocks import (
@@ -28,19 +29,9 @@ from aicore_sim.checks.undefined import Undefined
 from aicore_sim.checks.unwritten import Unwritten
 from aicore_sim.chips import Chip
 from aicore_sim.isa.dtypes import Array
-from aicore_sim.isa.instruction import (
-    ARRIVE,
-    BARRIER,
-    BARRIER_ALL,
-    CHANNELS,
-    FIRST_MUTEX_CHANNEL,
-    SET,
-    UB,
-    WAIT,
-    Instruction,
-    S,
-)
+from aicore_sim.isa.instruction import CHANNELS, FIRST_MUTEX_CHANNEL, UB, Instruction, S
 from aicore_sim.isa.memory import ALLOCATION_SHIFT, Memory
+from aicore_sim.isa.ordering import Arrivals, Observer
 from aicore_sim.isa.work import CrossSync, ScalarWork, Sync
 from aicore_sim.record.finding import FindingLog
 from aicore_sim.record.sites import Sites
@@ -63,15 +54,35 @@ class _Plan:
 
 
 class _Core:
-    __slots__ = ("clocks", "inherited", "overflow", "races", "tokens", "undefined")
+    __slots__ = ("clocks", "late", "overflow", "races", "tokens", "undefined")
 
     def __init__(self, core: int, memory: Memory, ordered: frozenset[int], trials: Trials, log: FindingLog) -> None:
         self.clocks = [START for _ in LANES]
-        self.inherited = [START for _ in LANES]  # the scalar unit's clock that each pipe last took in
+        self.late = [0 for _ in LANES]  # how many rows of each pipe are issued, and not yet observed
         self.tokens: dict[int, Clock] = {}
         self.races = UbRaces(core, log, ordered)
         self.undefined = Undefined(core, memory, trials, log, self.races.writer_up_to)
         self.overflow = Overflow(core, memory, trials, log)
+
+    def learn(self, lane: int, known: Clock) -> None:
+        """What the scalar unit knows holds for every row that it issues from now on."""
+        clocks = self.clocks
+        clocks[lane] = join(clocks[lane], known)
+        if lane == S:
+            for pipe in LANES[S + 1 :]:
+                if not self.late[pipe]:
+                    clocks[pipe] = join(clocks[pipe], known)
+
+
+class _Cores(dict[int, _Core]):
+    """Those that are under way."""
+
+    def __init__(self, start: Callable[[int], _Core]) -> None:
+        self._start = start
+
+    def __missing__(self, core: int) -> _Core:
+        state = self[core] = self._start(core)
+        return state
 
 
 class Checker:
@@ -80,9 +91,8 @@ class Checker:
     def __init__(
         self, chip: Chip, memories: Sequence[Memory], findings: FindingLog, sites: Sites, values: bool
     ) -> None:
-        ordered = serial_pipes(chip)
-        self._ordered, self._trials, self._findings = ordered, Trials(chip.ub_size), findings
-        self._cores: dict[int, _Core] = {}  # those that are under way
+        ordered, trials = serial_pipes(chip), Trials(chip.ub_size)
+        self._cores = _Cores(lambda core: _Core(core, memories[core], ordered, trials, findings))
         self._gm = GmRaces(memories[0].gm, findings, ordered, int(chip["scalar.cache_line"]))
         self._polling = Polling(len(memories), sites)
         self._coherence = Coherence(chip, memories[0].gm, findings, self._polling.polling_sites)
@@ -91,73 +101,30 @@ class Checker:
         self._memories = memories
         self._values = values
         self._plans: dict[Instruction, _Plan] = {}
-        self._arrivals: dict[tuple[str, int], dict[int, tuple[int, Clock]]] = {}  # by member: core and clock
+        self._arrivals: Arrivals[tuple[int, Clock]] = Arrivals()  # each with its core and clock
         self._meetings: dict[tuple[CrossSync, int], Array] = {}
         self._stamp = 0
 
-    def ticket(self, core: int) -> Clock:
-        """What a row that is issued now inherits from the scalar unit, to be given back when the row is observed."""
-        return self._cores[core].clocks[S] if core in self._cores else START
+    @property
+    def observers(self) -> Sequence[Observer]:
+        """By the kind of instruction. Call one before its row takes effect."""
+        return self._work, self._work, self._set, self._wait, self._barrier, self._drain, self._arrive, self._meet
 
-    def observe(
-        self, core: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Clock | None
+    def ticket(self, core: int, pipe: int) -> Clock:
+        """What a row that is issued now inherits from the scalar unit, to be given back when the row is observed."""
+        state = self._cores[core]
+        state.late[LANE_OF_PIPE[pipe]] += 1
+        return state.clocks[S]
+
+    def observe_late(
+        self, core: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Clock
     ) -> None:
-        """Call this before the row takes effect."""
-        try:
-            state = self._cores[core]
-        except KeyError:
-            state = self._cores[core] = _Core(core, self._memories[core], self._ordered, self._trials, self._findings)
-        clocks = state.clocks
-        lane = LANE_OF_PIPE[instruction.pipe]
-        stamp = self._stamp = self._stamp + 1
-        issued = ticket or clocks[S]
-        if lane != S and issued is not state.inherited[lane]:
-            state.inherited[lane] = issued
-            clocks[lane] = join(clocks[lane], issued)
-        kind = instruction.kind
-        if kind < SET:
-            plan = self._plans.get(instruction) or self._plan(instruction)
-            reach = plan.reach
-            if plan.reaches is not None:
-                reach = plan.reaches.get(address)
-                if reach is None:
-                    reach = plan.reaches[address] = Reach(instruction, address)
-            if reach is not None:
-                state.races.access(lane, clocks[lane], stamp, reach, site)
-            flow = plan.flow
-            if flow is not None:
-                undefined = state.undefined
-                if undefined.stale:
-                    undefined.meet_stale(flow, address)
-                if flow not in undefined.shadow.settled:
-                    undefined.step(flow, address, site, value)
-                if state.overflow.suspects:
-                    state.overflow.step(flow, address, site, value)
-            for touch in plan.touches:
-                self._touch(core, lane, touch, address, site)
-            if plan.cleans is not None:
-                self._coherence.clean(core, address if plan.cleans.size else None)
-        elif kind == SET:
-            released = list(clocks[lane])
-            released[lane] = stamp
-            state.tokens[address] = tuple(released)
-        elif kind == WAIT:
-            token = state.tokens.pop(address, None)
-            if token is not None and not (address % CHANNELS >= FIRST_MUTEX_CHANNEL and _set_on(token) == lane):
-                clocks[lane] = join(clocks[lane], token)
-            if value is not None and self._values:  # the blocks of a queue buffer that is handed out again
-                state.undefined.retaken(site, *value)
-        elif kind == BARRIER:
-            clocks[lane] = advanced(clocks[lane], lane, stamp)
-            if isinstance(instruction.work, Sync) and instruction.work.origin == "user":
-                state.races.barriers[lane] = Barrier(stamp, site)
-        elif kind == BARRIER_ALL:
-            drained: Clock = (*(stamp for _ in LANES), None)
-            for clock in clocks:
-                drained = join(drained, clock)
-            clocks[S] = drained
-        else:
-            self._cross(core, lane, instruction, address)
+        state, lane = self._cores[core], LANE_OF_PIPE[instruction.pipe]
+        state.learn(lane, ticket)
+        self.observers[instruction.kind](core, instruction, address, site, value)
+        state.late[lane] -= 1
+        if not state.late[lane]:
+            state.learn(lane, state.clocks[S])
 
     def overflowed(self, core: int, instruction: Instruction, site: int, flags: int) -> None:
         """Call this after an effect during which NumPy raised these floating-point flags."""
@@ -183,6 +150,74 @@ class Checker:
             self.retire(core)
         self._coherence.finish()
         self._unwritten.finish(self._gm.visits())
+
+    def _work(self, core: int, instruction: Instruction, address: int, site: int, value: Any) -> None:
+        state, lane = self._cores[core], LANE_OF_PIPE[instruction.pipe]
+        stamp = self._stamp = self._stamp + 1
+        plan = self._plans.get(instruction) or self._plan(instruction)
+        reach = plan.reach
+        if plan.reaches is not None:
+            reach = plan.reaches.get(address)
+            if reach is None:
+                reach = plan.reaches[address] = Reach(instruction, address)
+        if reach is not None:
+            state.races.access(lane, state.clocks[lane], stamp, reach, site)
+        flow = plan.flow
+        if flow is not None:
+            undefined = state.undefined
+            if undefined.stale:
+                undefined.meet_stale(flow, address)
+            if flow not in undefined.shadow.settled:
+                undefined.step(flow, address, site, value)
+            if state.overflow.suspects:
+                state.overflow.step(flow, address, site, value)
+        for touch in plan.touches:
+            self._touch(core, lane, touch, address, site)
+        if plan.cleans is not None:
+            self._coherence.clean(core, address if plan.cleans.size else None)
+
+    def _set(self, core: int, instruction: Instruction, token: int, _site: int, _value: Any) -> None:
+        state, lane = self._cores[core], instruction.pipe
+        released = [*state.clocks[lane]]
+        released[lane] = self._stamp = self._stamp + 1
+        state.tokens[token] = tuple(released)
+
+    def _wait(self, core: int, instruction: Instruction, token: int, site: int, stale: Any) -> None:
+        """``stale`` names the blocks of a queue buffer that is handed out again."""
+        state, lane = self._cores[core], instruction.pipe
+        released = state.tokens.pop(token, None)
+        if released is not None and not (token % CHANNELS >= FIRST_MUTEX_CHANNEL and _set_on(released) == lane):
+            state.learn(lane, released)
+        if stale is not None and self._values:
+            state.undefined.retaken(site, *stale)
+
+    def _barrier(self, core: int, instruction: Instruction, _address: int, site: int, _value: Any) -> None:
+        state, lane = self._cores[core], instruction.pipe
+        released = [*state.clocks[lane]]
+        released[lane] = self._stamp = self._stamp + 1
+        state.clocks[lane] = tuple(released)
+        if type(instruction.work) is Sync and instruction.work.origin == "user":
+            state.races.barriers[lane] = Barrier(self._stamp, site)
+
+    def _drain(self, core: int, _instruction: Instruction, _address: int, _site: int, _value: Any) -> None:
+        state = self._cores[core]
+        self._stamp += 1
+        state.learn(S, functools.reduce(join, state.clocks, (*(self._stamp for _ in LANES), None)))
+
+    def _arrive(self, core: int, instruction: Instruction, turn: int, _site: int, _value: Any) -> None:
+        self._stamp += 1
+        clock = advanced(self._cores[core].clocks[instruction.pipe], instruction.pipe, self._stamp)
+        self._arrivals.arrive(core, instruction.work, turn, (core, clock))
+        self._coherence.signalled(core, self._stamp)
+
+    def _meet(self, core: int, instruction: Instruction, turn: int, _site: int, _value: Any) -> None:
+        work = instruction.work
+        assert isinstance(work, CrossSync)
+        table = self._meetings.get((work, turn))
+        if table is None:
+            arrived = self._arrivals.arrivals[work.channel, turn]
+            table = self._meetings[work, turn] = gathered(map(arrived.__getitem__, work.members), len(self._memories))
+        self._cores[core].learn(instruction.pipe, seen_from(core, table))
 
     def _plan(self, instruction: Instruction) -> _Plan:
         plan = self._plans[instruction] = _Plan(instruction, self._gm.add(instruction), self._values)
@@ -214,27 +249,13 @@ class Checker:
         if (touch.mode == READ or (atomic and lane == S)) and stop - start <= POLL_BYTES:
             learnt = self._polling.read(core, start, stop, stamp, site, atomic)
             if learnt is not None:
-                clocks[lane] = join(clocks[lane], learnt)
+                self._cores[core].learn(lane, learnt)
         if touch.mode != READ:
             # A scalar store follows the scalar work before it. A copy may overtake the copy before it.
             released = advanced(clocks[S], S, stamp) if lane == S else clocks[lane]
             self._polling.write(core, start, stop, stamp, released, atomic)
             if touch.source is not None and self._values:
                 self._gm.compare(self._memories[core].ub, stamp, touch.source, start)
-
-    def _cross(self, core: int, lane: int, instruction: Instruction, turn: int) -> None:
-        work, clocks = instruction.work, self._cores[core].clocks
-        assert isinstance(work, CrossSync)
-        arrivals = self._arrivals.setdefault((work.channel, turn), {})
-        if instruction.kind == ARRIVE:
-            arrivals[work.members[0] if work.members else core] = core, advanced(clocks[lane], lane, self._stamp)
-            self._coherence.signalled(core, self._stamp)
-            return
-        table = self._meetings.get((work, turn))
-        if table is None:
-            members = (arrivals[member] for member in work.members)
-            table = self._meetings[work, turn] = gathered(members, len(self._memories))
-        clocks[lane] = join(clocks[lane], seen_from(core, table))
 
 
 def _set_on(token: Clock) -> int:

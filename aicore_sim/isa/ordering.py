@@ -1,44 +1,54 @@
-"""When a row may proceed. The timing engine, the sequencer and the race replay all ask here."""
+"""When a row may proceed. The sequencer and the race replay take rows in this order."""
 
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sized
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 from aicore_sim.isa.instruction import ARRIVE, AWAIT, BARRIER_ALL, PIPE_NAMES, SET, WAIT, Instruction, S
 
 Mark = TypeVar("Mark")
+Observer = Callable[[int, Instruction, int, int, Any], None]  # takes a core, and a row with its site and value
 
 
-class Signals(Generic[Mark]):
-    """The tokens that are raised, and the cores that have arrived, each with a mark of its owner's choosing."""
+class Arrivals(Generic[Mark]):
+    """The cores that have arrived at a barrier, each with a mark of its owner's choosing."""
 
-    def __init__(self, cores: int) -> None:
-        self.tokens: list[dict[int, Mark]] = [{} for _ in range(cores)]
+    def __init__(self) -> None:
         self.arrivals: dict[tuple[str, int], dict[int, Mark]] = defaultdict(dict)  # by channel and turn, then member
 
     def arrive(self, core: int, work: Any, turn: int, mark: Mark) -> None:
         self.arrivals[work.channel, turn][work.members[0] if work.members else core] = mark
 
-    def may_proceed(self, core: int, kind: int, work: Any, address: int, backlogs: Iterable[Sized]) -> bool:
-        """For a row at the head of its pipe. ``backlogs`` hold the unfinished rows of the core's other pipes."""
-        if kind == WAIT:
-            return address < 0 or address in self.tokens[core]
-        if kind == AWAIT:
-            arrived = self.arrivals[work.channel, address]
-            return len(arrived) >= len(work.members) and all(member in arrived for member in work.members)
-        return kind != BARRIER_ALL or not any(backlogs)
+    def all_arrived(self, work: Any, turn: int) -> bool:
+        arrived = self.arrivals[work.channel, turn]
+        return len(arrived) >= len(work.members) and all(member in arrived for member in work.members)
 
 
 class Witness(Protocol):
-    """Sees each row at the moment when it is performed."""
+    """Sees each row just before it is performed."""
 
-    def ticket(self, core: int) -> Any:
-        """What to remember of the moment at which a row that is held back was issued."""
+    @property
+    def observers(self) -> Sequence[Observer]:
+        """By the kind of instruction, for rows that are performed as they are issued."""
 
-    def observe(self, core: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Any) -> None:
-        """A row that was held back comes with its ticket, and any other with None."""
+    def ticket(self, core: int, pipe: int) -> Any:
+        """What to remember of the moment at which a row that is held back was issued. It is not None."""
+
+    def observe_late(
+        self, core: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Any
+    ) -> None: ...
+
+
+class _Nobody:
+    observers: Sequence[Observer] = [lambda *row: None] * (AWAIT + 1)
+
+    def ticket(self, core: int, pipe: int) -> bool:
+        return True
+
+    def observe_late(self, *row: Any, **named: Any) -> None:
+        pass
 
 
 class ProgramOrder:
@@ -46,9 +56,10 @@ class ProgramOrder:
 
     def __init__(self, cores: int, witness: Witness | None) -> None:
         self.held = [0] * cores  # how many rows
-        self._witness = witness
-        self._signals: Signals[None] = Signals(cores)
-        self._tokens, self._may_proceed = self._signals.tokens, self._signals.may_proceed
+        self._witness: Witness = witness or _Nobody()
+        self._observers = self._witness.observers
+        self._tokens: list[set[int]] = [set() for _ in range(cores)]  # those that are raised
+        self._meetings: Arrivals[None] = Arrivals()
         self._backlogs: dict[int, list[deque[tuple[Any, ...]]]] = {}  # by core and pipe, while any row is held
         self._arrived = self._releasing = False
 
@@ -62,25 +73,25 @@ class ProgramOrder:
         self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Any = None
     ) -> Any:
         """Take a row as it is issued, and return what performing it returns. None may follow a held scalar row."""
-        held, kind = self.held[core], instruction.kind
-        if ticket is None:
-            others = self._backlogs[core] if held else ()
-            if (others and others[instruction.pipe]) or (
-                kind > SET and not self._may_proceed(core, kind, instruction.work, address, others)
-            ):
-                return self._hold(core, row, instruction, address, site, value)
-        if self._witness is not None:
-            self._witness.observe(core, instruction, address, site, value, ticket)
-        if kind < SET:
-            return self.perform(core, row, instruction, address, site, value)
+        kind = instruction.kind
+        if ticket is not None:
+            self._witness.observe_late(core, instruction, address, site, value, ticket)
+        elif (
+            self.held[core] or (address not in self._tokens[core] if kind == WAIT else kind == AWAIT)
+        ) and self._must_wait(core, instruction, address):
+            return self._hold(core, row, instruction, address, site, value)
+        else:
+            self._observers[kind](core, instruction, address, site, value)
         if kind == WAIT:
-            self._tokens[core].pop(address, None)
+            self._tokens[core].discard(address)
         elif kind == SET:
-            self._tokens[core][address] = None
-            if held and ticket is None:
+            self._tokens[core].add(address)
+            if self.held[core] and ticket is None:
                 self._release(core)
+        elif kind < SET:
+            return self.perform(core, row, instruction, address, site, value)
         elif kind == ARRIVE:
-            self._signals.arrive(core, instruction.work, address, None)
+            self._meetings.arrive(core, instruction.work, address, None)
             self.arrived(core)
             self._arrived = True
             if ticket is None:
@@ -90,10 +101,22 @@ class ProgramOrder:
     def holds_scalar(self, core: int) -> bool:
         return bool(self.held[core] and self._backlogs[core][S])
 
+    def _must_wait(self, core: int, instruction: Instruction, address: int) -> bool:
+        is_behind = self.held[core] and self._backlogs[core][instruction.pipe]
+        return bool(is_behind) or not self._may_proceed(core, instruction, address)
+
+    def _may_proceed(self, core: int, instruction: Instruction, address: int) -> bool:
+        """For a row at the head of its pipe."""
+        if instruction.kind == WAIT:
+            return address < 0 or address in self._tokens[core]
+        if instruction.kind == AWAIT:
+            return self._meetings.all_arrived(instruction.work, address)
+        return instruction.kind != BARRIER_ALL or not any(self._backlogs.get(core, [])[S + 1 :])
+
     def _hold(self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any) -> None:
         if not self.held[core]:
             self._backlogs[core] = [deque() for _ in PIPE_NAMES]
-        ticket = True if self._witness is None else self._witness.ticket(core)
+        ticket = self._witness.ticket(core, instruction.pipe)
         self._backlogs[core][instruction.pipe].append((row, instruction, address, site, value, ticket))
         self.held[core] += 1
 
@@ -111,7 +134,7 @@ class ProgramOrder:
         while self.held[core] not in (0, before):
             before = self.held[core]
             for rows in backlogs:
-                while rows and self._may_proceed(core, rows[0][1].kind, rows[0][1].work, rows[0][2], backlogs[S + 1 :]):
+                while rows and self._may_proceed(core, *rows[0][1:3]):
                     self.held[core] -= 1
                     self.offer(core, *rows.popleft())
         if not self.held[core]:

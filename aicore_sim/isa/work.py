@@ -37,7 +37,7 @@ class VectorWork(msgspec.Struct, frozen=True, tag="vector"):
     auto_sync: bool = True  # whether the compiler synchronises it, which on 2201 keeps it from overlapping the next
 
 
-class Transfer(msgspec.Struct, frozen=True, tag="transfer"):
+class Transfer(msgspec.Struct, frozen=True, cache_hash=True, tag="transfer"):
     """A copy between global memory and the unified buffer. The row's address is the first global byte."""
 
     store: bool

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections import deque
 from collections.abc import Generator
 from typing import Any
 
 import simpy
+from simpy.core import EmptySchedule
 
 Process = Generator[simpy.Event, Any, None]
 
@@ -13,6 +16,22 @@ _TICKS = 1 << 18  # in a cycle: one for each pipe of each core
 
 
 class Clock(simpy.Environment):
+    """Waking a process takes no simulated time, so it skips the event queue: the sleeper goes on as soon as the
+    process that woke it has yielded."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.ringing: deque[simpy.Event] = deque()  # the alarms of the processes that are woken, and have yet to go on
+
+    def run_out(self) -> None:
+        """Run until nothing can move."""
+        ringing, step, rung = self.ringing, self.step, self.event().succeed()
+        with contextlib.suppress(EmptySchedule):
+            while True:
+                step()
+                while ringing:
+                    ringing.popleft().callbacks.pop()(rung)
+
     @property
     def cycle(self) -> int:
         return int(self.now) // _TICKS

@@ -2,6 +2,7 @@
 
 A transfer streams its requests at its core's own pace, unless a shared server is slower, and is complete one latency
 after the last. Each server is a queue in which a transfer reserves its time when it starts, so nothing is stepped.
+Every copy comes through here, so comparisons are written out: `max` and `min` take five times as long.
 """
 
 from __future__ import annotations
@@ -47,7 +48,8 @@ class _Server:
 
     def wait(self, size: float, start: int, share: float) -> float:
         """The time spent behind a share of the queue, by a transfer that does not join it."""
-        return min(share * (self.free - start), size * self._per_byte * self._requesters)
+        behind, turn = share * (self.free - start), size * self._per_byte * self._requesters
+        return behind if behind < turn else turn
 
 
 class MemorySystem:
@@ -102,37 +104,42 @@ class MemorySystem:
         shape = self._shapes.get(key)
         if shape is None:
             shape = self._shapes[key] = shape_of(work, key[1], self._request, self._line)
+        requests, size = shape.requests, shape.size
         miss_share, hbm_bytes = self._traffic(work, shape, address)
 
-        pipe = 2 * core + work.store
-        ready = start if self._crowds.busy_until[pipe] else start + self._first_transfer[work.store]
+        pipe, busy_until = 2 * core + work.store, self._crowds.busy_until
+        ready = start if busy_until[pipe] else start + self._first_transfer[work.store]
         if self._translation:
             ready += self._translate(core, address)
-        latency, own, early = self._unshared(core, work, shape.requests, miss_share, ready)
+        latency, own, early = self._unshared(core, work, requests, miss_share, ready)
+        streaming = own - early
 
         # A line that is fetched passes through L2 twice, and so does the operand of an atomic.
-        passes = 1 if work.bypass_l2 else 1 + miss_share + bool(work.atomic)
-        alone, queued = self._l2.reserve(passes * shape.size, start)
+        passes = 1 if work.bypass_l2 else 1 + miss_share + (1 if work.atomic else 0)
+        alone, queued = self._l2.reserve(passes * size, start)
         if miss_share:
             hbm_alone, hbm_queued = self._hbm.reserve(hbm_bytes, start)
-            alone, queued = max(alone, hbm_alone), max(queued, hbm_queued)
+            alone = hbm_alone if hbm_alone > alone else alone
         else:
             # Requests share one network, so those that L2 serves are still held up by the ones that wait for HBM.
-            queued = max(queued, self._hbm.wait(shape.size, start, self._blocking))
+            hbm_queued = self._hbm.wait(size, start, self._blocking)
             if hbm_bytes:
                 self._hbm.reserve(hbm_bytes, start)
-        answered = max(own - early, alone)
+        queued = hbm_queued if hbm_queued > queued else queued
+        answered = alone if alone > streaming else streaming
         undisturbed = ready + round(answered + latency)
         turn = 0.0  # of its first line
         if not self._alone:
             line, server = address // self._request, self._hbm if miss_share else self._l2
-            others = self._crowds.arrive(pipe, line, shape.requests, start) if shape.requests > 1 else 0
+            others = self._crowds.arrive(pipe, line, requests, start) if requests > 1 else 0
             crowding = 1 + self._same_address * others
-            answered = max((own - early) * crowding, alone, queued)
-            latency *= crowding + server.stretch * min(server.load, 1.0)
+            answered = max(streaming * crowding, alone) if others else answered
+            answered = queued if queued > answered else answered
+            latency *= crowding + server.stretch * (server.load if server.load < 1 else 1.0)
             turn = self._lines.wait(line, start)
-        end = self._crowds.busy_until[pipe] = ready + round((turn if turn > answered else answered) + latency)
-        return ready + round(max(own, answered, latency / self._in_flight)), end, end - undisturbed
+        end = busy_until[pipe] = ready + round((turn if turn > answered else answered) + latency)
+        held, paced = own if own > answered else answered, latency / self._in_flight
+        return ready + round(held if held > paced else paced), end, end - undisturbed
 
     def _unshared(
         self, core: int, work: Transfer, requests: int, miss_share: float, ready: int
@@ -148,7 +155,8 @@ class MemorySystem:
             own = self._setup + requests * max(self._store_pace, self._miss_paces[core])
         else:  # it is acknowledged while its last bytes are still in the buffer
             latency, own = self._store_latency, self._setup + requests * self._store_pace
-            early = max(0.0, min(self._store_buffer, own - passing))
+            if own > passing:
+                early = self._store_buffer if self._store_buffer < own - passing else own - passing
         if self._shared_path:  # loads and stores take turns to pass
             pipe = 2 * core + work.store
             ahead = self._path_free[pipe ^ 1] - ready
@@ -156,7 +164,7 @@ class MemorySystem:
                 passing += self._shared_path * ahead
             self._path_free[pipe] = ready + passing
             if passing > own - early:
-                early = max(0.0, own - passing)
+                early = own - passing if own > passing else 0.0
                 own = passing + early
         return latency, own, early
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from aicore_sim.isa.instruction import AWAIT, MTE2, MTE3, V
-from aicore_sim.machine.barriers import Barriers
+from aicore_sim.machine.barriers import Barriers, Flags
 from aicore_sim.machine.clock import Clock, Process
 from aicore_sim.machine.costs import Table
 from aicore_sim.machine.dma import MemorySystem
@@ -38,14 +38,15 @@ class Engine:
         self.physical_cores = min(len(streams), table.chip.cores)
         self.memory = MemorySystem(table.chip, self.physical_cores, table.caches, table.ideal)
         self.startup = startup(table.chip, self.physical_cores, table.caches.state)
-        self.barriers = Barriers(table.chip, len(streams), reuse_tokens)
+        self.barriers = Barriers(table.chip)
+        self._reuse_tokens = reuse_tokens
         self._units: list[Unit] = []
 
     def run(self) -> list[Blocked]:
         """Run until nothing can move. An empty event queue is success only if no row is left blocked."""
         for physical_core in range(self.physical_cores):
             self.clock.process(self._run_blocks(physical_core))
-        self.clock.run()
+        self.clock.run_out()
         return sorted(self._blocked(unit) for unit in self._units if unit.blocked >= 0)
 
     def _run_blocks(self, physical_core: int) -> Process:
@@ -59,10 +60,11 @@ class Engine:
                 transfer.connect(self.memory, physical_core)
             pipes = [VectorPipe(clock, core, V, stream, depth), *transfers]
             scalar = ScalarUnit(clock, core, stream, pipes)
+            flags = Flags(self.table.chip, stream, self._reuse_tokens)
             self._units += [scalar, *pipes]
             for pipe in pipes:
-                clock.process(pipe.run(self.table, self.barriers, scalar))
-            yield from scalar.run(self.table, self.barriers, self.memory, physical_core, time)
+                clock.process(pipe.run(self.table, flags, self.barriers, scalar))
+            yield from scalar.run(self.table, flags, self.barriers, self.memory, physical_core, time)
             time = max(clock.cycle, *(pipe.complete for pipe in pipes))
 
     def _blocked(self, unit: Unit) -> Blocked:

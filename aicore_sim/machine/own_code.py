@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 from collections.abc import Iterable
 
 import msgspec
@@ -21,21 +22,19 @@ class OwnCode:
     def __init__(self, table: Table, sites: Sites) -> None:
         self._table, self._sites = table, sites
         self._lines: list[Line] = []  # by site
+        self._matters: list[bool] = []  # most lines do nothing but their call
         self._dependent: dict[int, int] = {}  # for each template, the same as a dependent read
 
     def mark(self, stream: Stream, first: int, stop: int, dependent_rows: Iterable[int]) -> None:
         """Call once on each row, before it is timed."""
         while len(self._lines) < len(self._sites.locations):
             self._lines.append(line_at(self._sites, len(self._lines)))
+            self._matters.append(any(self._lines[-1]))
         lines, rows, sites, instructions = self._lines, self._table.rows, stream.site, stream.instruction
-        before = sites[first - 1] if first else -1
-        for row in range(first, stop):
-            site = sites[row]
-            steps, again, dependent = lines[site]
-            if site != before:
-                before = site
-                if steps:
-                    stream.steps[row] += steps
+        for row in itertools.compress(range(first, stop), map(self._matters.__getitem__, sites[first:stop])):
+            steps, again, dependent = lines[sites[row]]
+            if not row or sites[row - 1] != sites[row]:
+                stream.steps[row] += steps
             elif again and rows[instructions[row]][1] <= TRANSFER:
                 stream.steps[row] += again
             if dependent:

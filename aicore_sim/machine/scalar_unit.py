@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from aicore_sim.isa.dtypes import Array
-from aicore_sim.isa.instruction import ARRIVE, BARRIER_ALL, COMPUTE, MTE3, SET, S, V
-from aicore_sim.machine.barriers import Barriers
+from aicore_sim.isa.instruction import ARRIVE, BARRIER_ALL, COMPUTE, SET, WAIT, S, V
+from aicore_sim.machine.barriers import Barriers, Flags
 from aicore_sim.machine.clock import Clock, Process
 from aicore_sim.machine.costs import Table
 from aicore_sim.machine.dma import MemorySystem
 from aicore_sim.machine.pipe import Pipe
 from aicore_sim.machine.startup import startup
-from aicore_sim.machine.stream import LONGEST_WAIT, Stream
+from aicore_sim.machine.stream import LONGEST_WAIT, NOT_YET, Stream
 from aicore_sim.machine.unit import Unit
 from aicore_sim.record.run import Run
 
@@ -27,28 +27,34 @@ class ScalarUnit(Unit):
         super().__init__(clock, core, S, stream)
         self.pipes = pipes
 
-    def run(self, table: Table, barriers: Barriers, memory: MemorySystem, physical_core: int, time: int) -> Process:
-        clock, stream, rows, pipes, core = self.clock, self.stream, table.rows, self.pipes, self.core
-        instructions, steps, issue, done = stream.instruction, stream.steps, stream.issue, 0
+    def run(
+        self, table: Table, flags: Flags, barriers: Barriers, memory: MemorySystem, physical_core: int, time: int
+    ) -> Process:
+        clock, stream, rows, core, done = self.clock, self.stream, table.rows, self.core, 0
+        instructions, issue, queued = stream.instruction, stream.issue, stream.queued
+        pipes: list[Pipe | None] = [None, *self.pipes, None]  # by number: work for the AI CPU holds this unit too
         step_cycles = table.chip["scalar.step"]
         # A read of the unified buffer overlaps a read just before it, and gives way to a vector instruction.
         next_load, behind_vector = round(table.chip["scalar.next_load"]), round(table.chip["scalar.behind_vector"])
         while True:
-            for row in range(done, done := stream.make_room()):
-                pipe_number, kind, cost, _, latency, work = rows[instructions[row]]
-                time += cost + round(steps[row] * step_cycles) if steps[row] else cost
-                if S < pipe_number <= MTE3:
-                    pipe = pipes[pipe_number - 1]
+            first, done = done, stream.make_room()
+            new = zip(range(first, done), instructions[first:done], stream.steps[first:done], strict=True)
+            for row, template, steps in new:
+                pipe_number, kind, cost, _, latency, work = rows[template]
+                time += cost + round(steps * step_cycles) if steps else cost
+                pipe = pipes[pipe_number]
+                if pipe is not None:
                     while not pipe.slots:
-                        self.blocked = row
-                        yield self.sleep()
+                        pipe.awaited = True
+                        yield self.sleep(row)
                     free = pipe.slots.popleft()
                     if free > time:
-                        stream.queued[row], time = min(free - time, LONGEST_WAIT), free
+                        queued[row] = free - time if free - time < LONGEST_WAIT else LONGEST_WAIT
+                        time = free
                     issue[row] = time
-                    pipe.queue.append(row)
-                    if pipe.alarm is not None and pipe.blocked < 0:
+                    if not pipe.queue:
                         pipe.wake()
+                    pipe.queue.append(row)
                     continue
                 issue[row] = stream.start[row] = time
                 if kind == COMPUTE:
@@ -65,28 +71,31 @@ class ScalarUnit(Unit):
                         time += memory.scalar_access(physical_core, work, stream.address[row], time)
                     elif action == "delay":
                         time += stream.address[row]
-                elif kind in (SET, ARRIVE):
-                    barriers.signal(self, row, kind, work, time)
+                elif kind == SET:
+                    flags.set(self, row, time)
+                elif kind == WAIT:
+                    while (seen := flags.wait(row, time)) == NOT_YET:
+                        yield flags.hold(self, row)
+                    time = seen
                 elif kind == BARRIER_ALL:
-                    yield from self._wait_for_pipes(barriers, row)
-                    time = barriers.drain(max(pipes, key=lambda pipe: pipe.complete), row, time)
+                    yield from self._wait_for_pipes(row)
+                    time = barriers.drain(max(self.pipes, key=lambda pipe: pipe.complete), row, time)
+                elif kind == ARRIVE:
+                    barriers.signal(self, row, work, time)
                 else:
-                    while not barriers.may_proceed(core, kind, work, stream.address[row], ()):
-                        yield barriers.hold(self, row, kind)
-                    time = barriers.release(self, row, kind, work, time)
+                    time = yield from barriers.meet(self, row, work, time)
                 stream.end[row] = time
-            self.blocked = -1
             if time > clock.cycle:
                 yield clock.at(time)
             if not stream.refill(time):
                 break
-        yield from self._wait_for_pipes(barriers, -1)
+        yield from self._wait_for_pipes(-1)
 
-    def _wait_for_pipes(self, barriers: Barriers, row: int) -> Process:
-        while not barriers.may_proceed(self.core, BARRIER_ALL, None, 0, (pipe.queue for pipe in self.pipes)):
-            self.blocked = row
-            yield self.sleep()
-        self.blocked = -1
+    def _wait_for_pipes(self, row: int) -> Process:
+        for pipe in self.pipes:
+            while pipe.queue:
+                pipe.awaited = True
+                yield self.sleep(row)
 
 
 def busy_cycles(run: Run) -> Array:

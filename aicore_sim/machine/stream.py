@@ -54,7 +54,7 @@ def join(streams: Sequence[Stream], started: int) -> tuple[Events, int]:
         parts = zip(streams, lengths, strict=True)
         columns[name] = np.concatenate([np.asarray(getattr(stream, name))[:length] for stream, length in parts])
         for stream in streams:
-            setattr(stream, name, array("i"))
+            del getattr(stream, name)[:]  # in place, as the engine's processes still hold it
         if name == "blocker":
             blocker, first_row = columns[name], np.cumsum(lengths) - lengths
             known = np.flatnonzero(blocker >= 0)

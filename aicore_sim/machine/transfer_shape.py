@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from aicore_sim.machine.l2 import Lines
 _SECTOR = 128  # the least that moves between a core and memory
 
 
-class TransferShape(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class TransferShape:
     requests: int
     size: int  # bytes, in whole sectors
     pieces: int  # stretches of global memory with gaps between them

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import simpy
 
+from aicore_sim.isa.instruction import S
 from aicore_sim.machine.clock import Clock
 from aicore_sim.machine.stream import ROW_BITS, Stream
 
@@ -16,16 +17,19 @@ class Unit:
         self.base = core << ROW_BITS  # plus a row, it names that row as a blocker
         self.complete, self.last = 0, -1  # when all of its work so far is complete, and which row ends last
         self.blocked = -1  # the row at which it is stuck
-        self.alarm: simpy.Event | None = None
+        self.asleep = False
+        self._alarm = simpy.Event(clock)
+        # The scalar unit goes on last, when it finds the most room in the queues.
+        self._ring = clock.ringing.append if number == S else clock.ringing.appendleft
 
-    def sleep(self) -> simpy.Event:
-        self.alarm = simpy.Event(self.clock)
-        return self.alarm
+    def sleep(self, stuck_at: int = -1) -> simpy.Event:
+        self.asleep, self.blocked = True, stuck_at
+        return self._alarm
 
     def wake(self) -> None:
-        if self.alarm is not None:
-            alarm, self.alarm = self.alarm, None
-            alarm.succeed()
+        if self.asleep:
+            self.asleep, self.blocked = False, -1
+            self._ring(self._alarm)
 
     def drained(self, row: int, time: int) -> int:
         """When the work before ``row`` is complete, if that is after ``time``."""

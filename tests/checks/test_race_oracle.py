@@ -214,6 +214,6 @@ def test_forgetting_the_templates_changes_no_finding(monkeypatch):
             self.forget()
         observe(self, *row)
 
-    remembered, observe = findings(), Checker.observe
-    monkeypatch.setattr(Checker, "observe", forgetful)
+    remembered, observe = findings(), Checker._work
+    monkeypatch.setattr(Checker, "_work", forgetful)
     assert findings() == remembered
