@@ -33,9 +33,9 @@ class Callers:
     def __init__(self, sites: Sites, stacks: bool = True) -> None:
         self._sites, self._stacks = sites, stacks
         self._hidden_prefixes: tuple[str, ...] = ()
-        # By the id of a code object, which is slow to hash: its sites by caller and then by bytecode offset, or None if
-        # it is hidden.
-        self._by_code: dict[int, dict[int, dict[int, int]] | None] = {}
+        # By the id of a code object, which is slow to hash: its sites by caller and then by bytecode offset.
+        self._by_code: dict[int, dict[int, dict[int, int]]] = {}
+        self._hidden: set[int] = set()
         self._codes: list[CodeType] = []  # kept alive, so that no id is reused
         # The same for recent frames, whose callers stay the same while they live.
         self.by_frame: dict[FrameType, dict[int, int]] = {}
@@ -48,29 +48,28 @@ class Callers:
         return site
 
     def _shown(self, frame: FrameType | None) -> int:
-        by_code = self._by_code
-        while frame is not None:
-            try:
-                by_caller = by_code[id(frame.f_code)]
-            except KeyError:
-                self._codes.append(frame.f_code)
-                by_caller = by_code[id(frame.f_code)] = None if self._is_hidden(frame) else defaultdict(dict)
-            if by_caller is not None:
-                break
+        hidden = self._hidden
+        while frame is not None and id(frame.f_code) in hidden:
             frame = frame.f_back
-        else:
+        if frame is None:
             return NO_CALLER
         sites = self.by_frame.get(frame)
-        if sites is not None and (site := sites.get(frame.f_lasti)) is not None:
-            return site
-        caller = self._shown(frame.f_back) if self._stacks else NO_CALLER
-        sites = by_caller[caller]
-        if not frame.f_code.co_flags & inspect.CO_GENERATOR:  # any line may resume one
-            if len(self.by_frame) > _RECENT_FRAMES:
-                self.by_frame.clear()
-            self.by_frame[frame] = sites
+        if sites is None:
+            code = frame.f_code
+            if id(code) not in self._by_code:
+                self._codes.append(code)
+                if self._is_hidden(frame):
+                    hidden.add(id(code))
+                    return self._shown(frame.f_back)
+                self._by_code[id(code)] = defaultdict(dict)
+            sites = self._by_code[id(code)][self._shown(frame.f_back) if self._stacks else NO_CALLER]
+            if not code.co_flags & inspect.CO_GENERATOR:  # any line may resume one
+                if len(self.by_frame) > _RECENT_FRAMES:
+                    self.by_frame.clear()
+                self.by_frame[frame] = sites
         site = sites.get(frame.f_lasti)
         if site is None:
+            caller = self._shown(frame.f_back) if self._stacks else NO_CALLER
             site = sites[frame.f_lasti] = self._sites.intern(frame.f_code.co_filename, frame.f_lineno, caller)
         return site
 
