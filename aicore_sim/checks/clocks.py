@@ -25,6 +25,24 @@ Clock = tuple[Any, ...]  # four stamps, then the (cores, lanes) table or None
 START: Final[Clock] = (0, 0, 0, 0, None)
 
 
+class Tables:
+    """Gives each table a number. None is -1."""
+
+    def __init__(self) -> None:
+        self._tables: list[Array] = []
+        self._numbers = {id(None): -1}
+
+    def number(self, table: Any) -> int:
+        number = self._numbers.get(id(table))
+        if number is None:
+            number = self._numbers[id(table)] = len(self._tables)
+            self._tables.append(table)
+        return number
+
+    def table(self, number: int) -> Any:
+        return None if number < 0 else self._tables[number]
+
+
 def serial_pipes(chip: Chip) -> frozenset[int]:
     """On these, the hardware itself makes each instruction see the results of the one before."""
     return frozenset({S, V} if ARCHITECTURES[chip.arch].orders_vector_work else {S})
@@ -40,7 +58,9 @@ def join(first: Clock, second: Clock) -> Clock:
 
 
 def advanced(clock: Clock, lane: int, stamp: int) -> Clock:
-    return (*clock[:lane], stamp, *clock[lane + 1 :])
+    stamps = [*clock]
+    stamps[lane] = stamp
+    return tuple(stamps)
 
 
 def has_finished(clock: Clock, own_core: int, core: int, lane: int, stamp: int) -> bool:

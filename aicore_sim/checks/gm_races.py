@@ -5,6 +5,7 @@ While the kernel runs, an access costs one row of numbers, however many bursts i
 
 from __future__ import annotations
 
+import struct
 from array import array
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aicore_sim.checks import race_report
-from aicore_sim.checks.clocks import LANE_OF_PIPE, LANES, Clock
+from aicore_sim.checks.clocks import LANE_OF_PIPE, LANES, Clock, Tables
 from aicore_sim.checks.intervals import ATOMIC, READ, WRITE, Accesses, Pairs, Shapes, nearest_conflicts
 from aicore_sim.checks.polling import Polling
 from aicore_sim.checks.reach import placed
@@ -24,6 +25,7 @@ from aicore_sim.record.finding import FindingLog
 
 _STAMP, _CORE, _TOUCH, _START, _SITE, _TABLE, _CLOCK = range(7)
 _COLUMNS = _CLOCK + len(LANES)
+_pack_row = struct.Struct(f"{_COLUMNS}q").pack
 _GLANCE = 64  # bytes that tell most stores from what they replace
 
 
@@ -56,8 +58,7 @@ class GmRaces:
         self.touches: list[Touch] = []
         self._rows = array("q")
         self._unchanging = array("q")  # the stamps of stores that found their bytes already in place
-        self._tables: list[Array] = []
-        self._table_numbers = {id(None): -1}
+        self.tables = Tables()
 
     def add(self, instruction: Instruction) -> list[Touch]:
         work = instruction.work
@@ -74,11 +75,8 @@ class GmRaces:
 
     def access(self, core: int, clock: Clock, stamp: int, touch: int, start: int, site: int) -> None:
         s, v, mte2, mte3, table = clock
-        number = self._table_numbers.get(id(table))
-        if number is None:
-            number = self._table_numbers[id(table)] = len(self._tables)
-            self._tables.append(table)
-        self._rows.extend((stamp, core, touch, start, site, number, s, v, mte2, mte3))
+        number = -1 if table is None else self.tables.number(table)
+        self._rows.frombytes(_pack_row(stamp, core, touch, start, site, number, s, v, mte2, mte3))
 
     def compare(self, ub: Array, stamp: int, source: Access, start: int) -> None:
         """Note whether a store that is about to take effect will change nothing."""
@@ -122,7 +120,7 @@ class GmRaces:
         remote = np.flatnonzero(~same_core & (rows[later, _TABLE] >= 0))
         if len(remote):
             numbers, which = np.unique(rows[later[remote], _TABLE], return_inverse=True)
-            known[remote] = np.stack([self._tables[n] for n in numbers])[which, core[remote], source[remote]]
+            known[remote] = np.stack([self.tables.table(n) for n in numbers])[which, core[remote], source[remote]]
         in_order = same_core & (source == lane[later]) & np.isin(source, list(self._ordered))
         return _select(pairs, (rows[earlier, _STAMP] > known) & ~in_order)
 

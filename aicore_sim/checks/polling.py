@@ -35,7 +35,7 @@ class Polling:
         self._cores = cores
         self._sites = sites
         self._flags: dict[int, dict[int, _Flag]] = {}  # by block, then by first byte
-        self._allocations: set[int] = set()
+        self.allocations: set[int] = set()  # those that may hold a flag
         self._reads: list[dict[tuple[int, int], int]] = [{} for _ in range(cores)]  # since the core last wrote
         self._waits: dict[int, bool | None] = {}
         self.polling_sites: set[int] = set()
@@ -45,7 +45,7 @@ class Polling:
         self._reads[core].clear()
         if stop - start > FLAG_BYTES:
             return
-        self._allocations.add(start >> ALLOCATION_SHIFT)
+        self.allocations.add(start >> ALLOCATION_SHIFT)
         if len(self._flags) > 2 * _REMEMBERED:
             self._flags = dict(list(self._flags.items())[-_REMEMBERED:])
         flags = self._flags[start // BLOCK] = self._flags.pop(start // BLOCK, {})
@@ -60,7 +60,7 @@ class Polling:
         if len(reads) > _REMEMBERED:
             reads.clear()
         previous, reads[site, start] = reads.get((site, start), stamp), stamp
-        if start >> ALLOCATION_SHIFT not in self._allocations:
+        if start >> ALLOCATION_SHIFT not in self.allocations:
             return None
         news = [
             flag

@@ -41,14 +41,15 @@ def sites_of(run: Run) -> Sites:
 
 def first_race(run: Run) -> RaceKey | None:
     """None if the stream is free of races, and HANG if it cannot finish."""
-    sites, memory = sites_of(run), Memory(np.empty(0, np.uint8), GlobalMemory())
-    checker = Checker(run.chip, [memory] * run.cores, _FirstRace(sites), sites, values=False)
+    memory = Memory(np.empty(0, np.uint8), GlobalMemory())
+    checker = Checker(run.chip, [memory] * run.cores, _FirstRace(sites_of(run)), values=False, edited=True)
     replay, events = _Replay(checker, run.cores), run.events
     order = np.argsort(events.issue, kind="stable")  # cores that poll see each other's writes as they did in the run
     columns = (column[order].tolist() for column in (events.core, events.instruction, events.address, events.site))
     try:
         for core, template, address, site in zip(*columns, strict=True):
             replay.issue(core, (run.templates[template], address, site))
+        checker.catch_up()
         if any(replay.held):
             return HANG
         checker.finish()

@@ -7,7 +7,7 @@ echo through everything that follows.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -22,18 +22,16 @@ _SHORT = 8  # up to this many unfinished entries are tested one by one; more are
 _NEIGHBOURS = 17  # results of two bytes or more that are packed into one block lie within this many entries
 _SLACK = 3
 _SITUATIONS = 1024
+_new = tuple.__new__  # twice as quick as a named tuple's own constructor
 
 
-class _Entry:
+class Entry(NamedTuple):
     """One instruction in a pipe's log."""
 
-    __slots__ = ("pipe", "reach", "site", "stamp")
-
-    def __init__(self, pipe: int, stamp: int, reach: Reach, site: int) -> None:
-        self.pipe = pipe
-        self.stamp = stamp
-        self.reach = reach
-        self.site = site
+    pipe: int
+    stamp: int
+    reach: Reach
+    site: int
 
 
 _BY_STAMP = attrgetter("stamp")
@@ -46,7 +44,10 @@ class _Log:
 
     def __init__(self, pipe: int) -> None:
         self.pipe = pipe
-        self.entries: list[_Entry] = []
+        self.clear()
+
+    def clear(self) -> None:
+        self.entries: list[Entry] = []
         self.newest = 0  # the stamp of the last entry
         self.limit = _SLACK
         # For each observing pipe: a stamp, and a superset of the marks up to it that the pipe does not know complete.
@@ -70,7 +71,7 @@ class _Log:
                         written[each.start : each.stop] = ones
         self.entries = kept[::-1]
 
-    def oldest_conflict(self, observer: int, finished: int, reach: Reach) -> _Entry | None:
+    def oldest_conflict(self, observer: int, finished: int, reach: Reach) -> Entry | None:
         """Among the entries after the stamp ``finished``, the oldest that conflicts with the observing pipe's reach."""
         if len(self.entries) > _SHORT:
             finished = self._past_the_harmless(observer, finished, reach.probe)
@@ -120,9 +121,9 @@ class UbRaces:
         self._situations: dict[Hashable, list[RaceKey]] = {}  # a race in a loop is worked out only once
         self.barriers = [Barrier(0, 0) for _ in LANES]  # each pipe's last hand-written one
 
-    def access(self, pipe: int, clock: Clock, stamp: int, reach: Reach, site: int) -> None:
-        """An access races with the work that conflicts with it, unless its clock knows that work to be finished."""
-        this = oldest = _Entry(pipe, stamp, reach, site)
+    def access(self, pipe: int, clock: Clock, stamp: int, reach: Reach, site: int) -> bool:
+        """Whether it races: with work that conflicts with it, and that its clock does not know to be finished."""
+        this = oldest = _new(Entry, (pipe, stamp, reach, site))
         for rival in self._rivals[pipe]:
             finished = clock[rival.pipe]
             if rival.newest > finished:
@@ -136,6 +137,24 @@ class UbRaces:
         log.newest = stamp
         if len(log.entries) > log.limit:
             log.shrink()
+        return oldest is not this
+
+    def size(self) -> int:
+        return sum(len(log.entries) for log in self._logs)
+
+    def entries(self) -> list[Entry]:
+        """Each pipe's in turn, oldest first."""
+        for log in self._logs:
+            log.shrink()
+        return [entry for log in self._logs for entry in log.entries]
+
+    def restore(self, entries: Iterable[Entry]) -> None:
+        for log in self._logs:
+            log.clear()
+        for entry in entries:
+            log = self._logs[entry.pipe]
+            log.entries.append(entry)
+            log.newest = entry.stamp
 
     def forget(self) -> None:
         self._situations.clear()
@@ -144,13 +163,13 @@ class UbRaces:
 
     def writer_up_to(self, stop: int) -> tuple[Instruction, int] | None:
         """The latest instruction that wrote up to an address and no further, with its site."""
-        entries = sorted((entry for log in self._logs for entry in log.entries), key=_BY_STAMP, reverse=True)
+        entries = sorted(self.entries(), key=_BY_STAMP, reverse=True)
         for entry in entries[1:]:  # the newest is the one that asks
             if any(access.write and access.stop == stop for access in entry.reach.accesses):
                 return entry.reach.instruction, entry.site
         return None
 
-    def _since(self, oldest: _Entry, reach: Reach) -> list[_Entry]:
+    def _since(self, oldest: Entry, reach: Reach) -> list[Entry]:
         """The entries of all pipes that share a block with the reach, from the newest back to ``oldest``."""
         found = []
         for log in self._logs:
@@ -161,7 +180,7 @@ class UbRaces:
                     found.append(entry)
         return sorted(found, key=_BY_STAMP, reverse=True)
 
-    def _report(self, this: _Entry, clock: Clock, history: list[_Entry]) -> None:
+    def _report(self, this: Entry, clock: Clock, history: list[Entry]) -> None:
         situation = this.reach, this.site, *[(each.reach, each.site, each.stamp > clock[each.pipe]) for each in history]
         keys = self._situations.get(situation)
         if keys is None:
@@ -171,7 +190,7 @@ class UbRaces:
         for key in keys:
             self._findings.repeat(key, self._core)
 
-    def _add(self, this: _Entry, clock: Clock, history: list[_Entry]) -> list[RaceKey]:
+    def _add(self, this: Entry, clock: Clock, history: list[Entry]) -> list[RaceKey]:
         rivals = {log.pipe for log in self._rivals[this.pipe]}
         keys = []
         for earlier, wrote, writes, bits in _nearest(this.reach, history):
@@ -188,20 +207,20 @@ class UbRaces:
                 report_in_core(self._findings, key, first, second, shared, between[0] if between else None)
         return keys
 
-    def _party(self, entry: _Entry, write: bool, start: int, stop: int) -> Party:
+    def _party(self, entry: Entry, write: bool, start: int, stop: int) -> Party:
         involved = [a for a in entry.reach.accesses if a.write == write and a.start < stop and start < a.stop]
         step = site_of(entry.reach.instruction, entry.site, start, stop, write)
         return Party(self._core, entry.reach.instruction, entry.site, write, describe_all(involved), step)
 
 
 class _Conflict(NamedTuple):
-    earlier: _Entry
+    earlier: Entry
     wrote: bool  # the earlier instruction
     writes: bool  # the later one
     bits: int  # a bit for each byte, from the start of the later one's reach
 
 
-def _nearest(reach: Reach, history: list[_Entry]) -> Iterator[_Conflict]:
+def _nearest(reach: Reach, history: list[Entry]) -> Iterator[_Conflict]:
     """For each byte, its last write; or, if this writes it and it was read since, each pipe's last read."""
     start, stop = reach.start, reach.stop
     reads, writes = reach.bytes(False, start, stop), reach.bytes(True, start, stop)

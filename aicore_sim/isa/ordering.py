@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 from aicore_sim.isa.instruction import ARRIVE, AWAIT, BARRIER_ALL, PIPE_NAMES, SET, WAIT, Instruction, S
 
 Mark = TypeVar("Mark")
-Observer = Callable[[int, Instruction, int, int, Any], None]  # takes a core, and a row with its site and value
 
 
 class Arrivals(Generic[Mark]):
@@ -29,26 +27,25 @@ class Arrivals(Generic[Mark]):
 class Witness(Protocol):
     """Sees each row just before it is performed."""
 
-    @property
-    def observers(self) -> Sequence[Observer]:
-        """By the kind of instruction, for rows that are performed as they are issued."""
+    core: int  # whose rows it is taking
+    rows: list[Any]  # to which each row adds its instruction, address and site
 
-    def ticket(self, core: int, pipe: int) -> Any:
-        """What to remember of the moment at which a row that is held back was issued. It is not None."""
+    def turn_to(self, core: int) -> None: ...
 
-    def observe_late(
-        self, core: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Any
-    ) -> None: ...
+    def observe(self, instruction: Instruction, address: int, site: int, value: Any) -> None:
+        """For a row that does work."""
 
+    def retaken(self, site: int, blocks: int, is_only: bool) -> None:
+        """For a wait with a value: that of a queue for one of its buffers."""
 
-class _Nobody:
-    observers: Sequence[Observer] = [lambda *row: None] * (AWAIT + 1)
+    def hold(self, pipe: int) -> Any:
+        """A row is held back. This returns its ticket."""
 
-    def ticket(self, core: int, pipe: int) -> bool:
-        return True
+    def resume(self, pipe: int, ticket: Any) -> None:
+        """Ahead of a row that was held back."""
 
-    def observe_late(self, *row: Any, **named: Any) -> None:
-        pass
+    def resumed(self, pipe: int) -> None:
+        """After it."""
 
 
 class ProgramOrder:
@@ -56,8 +53,7 @@ class ProgramOrder:
 
     def __init__(self, cores: int, witness: Witness | None) -> None:
         self.held = [0] * cores  # how many rows
-        self._witness: Witness = witness or _Nobody()
-        self._observers = self._witness.observers
+        self._witness = witness
         self._tokens: list[set[int]] = [set() for _ in range(cores)]  # those that are raised
         self._meetings: Arrivals[None] = Arrivals()
         self._backlogs: dict[int, list[deque[tuple[Any, ...]]]] = {}  # by core and pipe, while any row is held
@@ -70,23 +66,26 @@ class ProgramOrder:
         """Called when a core has arrived at a barrier among cores."""
 
     def offer(
-        self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Any = None
+        self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any, late: bool = False
     ) -> Any:
         """Take a row as it is issued, and return what performing it returns. None may follow a held scalar row."""
-        kind = instruction.kind
-        if ticket is not None:
-            self._witness.observe_late(core, instruction, address, site, value, ticket)
-        elif (
-            self.held[core] or (address not in self._tokens[core] if kind == WAIT else kind == AWAIT)
-        ) and self._must_wait(core, instruction, address):
+        kind, witness = instruction.kind, self._witness
+        may_wait = self.held[core] or (address not in self._tokens[core] if kind == WAIT else kind == AWAIT)
+        if may_wait and not late and self._must_wait(core, instruction, address):
             return self._hold(core, row, instruction, address, site, value)
-        else:
-            self._observers[kind](core, instruction, address, site, value)
+        if witness is not None:
+            if witness.core != core:
+                witness.turn_to(core)
+            witness.rows += instruction, address, site
+            if kind < SET:
+                witness.observe(instruction, address, site, value)
+            elif value is not None:
+                witness.retaken(site, *value)
         if kind == WAIT:
             self._tokens[core].discard(address)
         elif kind == SET:
             self._tokens[core].add(address)
-            if self.held[core] and ticket is None:
+            if may_wait and not late:
                 self._release(core)
         elif kind < SET:
             return self.perform(core, row, instruction, address, site, value)
@@ -94,7 +93,7 @@ class ProgramOrder:
             self._meetings.arrive(core, instruction.work, address, None)
             self.arrived(core)
             self._arrived = True
-            if ticket is None:
+            if not late:
                 self._release(core)
         return None
 
@@ -116,7 +115,10 @@ class ProgramOrder:
     def _hold(self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any) -> None:
         if not self.held[core]:
             self._backlogs[core] = [deque() for _ in PIPE_NAMES]
-        ticket = self._witness.ticket(core, instruction.pipe)
+        ticket = None
+        if self._witness is not None:
+            self._witness.turn_to(core)
+            ticket = self._witness.hold(instruction.pipe)
         self._backlogs[core][instruction.pipe].append((row, instruction, address, site, value, ticket))
         self.held[core] += 1
 
@@ -136,6 +138,16 @@ class ProgramOrder:
             for rows in backlogs:
                 while rows and self._may_proceed(core, *rows[0][1:3]):
                     self.held[core] -= 1
-                    self.offer(core, *rows.popleft())
+                    self._resume(core, *rows.popleft())
         if not self.held[core]:
             self._backlogs.pop(core, None)
+
+    def _resume(
+        self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Any
+    ) -> None:
+        if self._witness is not None:
+            self._witness.turn_to(core)
+            self._witness.resume(instruction.pipe, ticket)
+        self.offer(core, row, instruction, address, site, value, late=True)
+        if self._witness is not None:
+            self._witness.resumed(instruction.pipe)

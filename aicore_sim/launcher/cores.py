@@ -42,7 +42,7 @@ class Cores:
         memories = [Memory(UnifiedBuffer(chip).data if timed else _NO_BUFFER, setup.gm, each.special) for each in files]
         self._timeline = TimelineOrder(memories, chip) if timed else None
         memories = memories if self._timeline is None else self._timeline.copies
-        self._checker = Checker(chip, memories, log, setup.sites, options.values) if options.checks else None
+        self._checker = Checker(chip, memories, log, options.values) if options.checks else None
         recorder = Recorder(memories, self._checker) if options.history else None
         self._sequencer = recorder or Sequencer(memories, self._checker, options.values, self._timeline)
         self._shared = Shared(table, self._sequencer, log, options.max_instructions, self._paused)

@@ -52,7 +52,7 @@ class Sequencer(ProgramOrder):
             self._float_flags = 0
             result = effect(self.memories[core], address, value)
             if self._float_flags and self.checker is not None:
-                self.checker.overflowed(core, instruction, site, self._float_flags)
+                self.checker.overflowed(instruction, site, self._float_flags)
             if self._timeline is not None:
                 self._timeline.add(core, row, instruction, address, value)
                 if instruction.pipe == S:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -83,6 +83,7 @@ class FindingLog:
         self.sites = sites
         self.spellings: Mapping[str, str] = {}  # for a kernel that is not in Python: its names for Python's
         self.library_sites: set[int] = set()  # calls of a library that was compiled from the user's own headers
+        self.before_adding: Callable[[], None] = lambda: None  # for checks that lag behind the kernel
         self._entries: dict[Hashable, _Entry] = {}
         self._by_places: dict[Hashable, _Entry] = {}
 
@@ -111,6 +112,7 @@ class FindingLog:
         if key is None:
             key = (code, severity, *(site for site, _ in lines))
         if key not in self._entries:
+            self.before_adding()
             first, *others = {site for site, _ in lines} or {-1}
             if severity == "warning" and code in _OWN_AFFAIRS and first in self.library_sites and not others:
                 severity, fix, detail = "note", "", "this is inside the library's own code"

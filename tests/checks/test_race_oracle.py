@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import random
 
 import numpy as np
@@ -210,10 +211,10 @@ def test_forgetting_the_templates_changes_no_finding(monkeypatch):
         return [[(f.code, f.locations, f.count) for f in random_run(seed)[0].findings] for seed in range(20)]
 
     def forgetful(self, *row):
-        if self._stamp % 7 == 0:
-            self.forget()
         observe(self, *row)
+        if next(rows) % 3 == 0:
+            self.forget()
 
-    remembered, observe = findings(), Checker._work
-    monkeypatch.setattr(Checker, "_work", forgetful)
+    remembered, rows, observe = findings(), itertools.count(), Checker.observe
+    monkeypatch.setattr(Checker, "observe", forgetful)
     assert findings() == remembered
