@@ -165,6 +165,6 @@ def _build_brcb(core: Core, dst: LocalTensor, src: LocalTensor, repeats: int, st
             )
 
     def effect(memory: Memory, _address: int, _value: Any) -> None:
-        output.write(memory, np.repeat(memory.elements(address, 8 * repeats, dtype.dtype), BLOCK // dtype.size))
+        output.write(memory, memory.elements(address, 8 * repeats, dtype.dtype).repeat(BLOCK // dtype.size))
 
     return builder.vector(form, lanes, dtype, dtype, effect, bitwise=True)

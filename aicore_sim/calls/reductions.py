@@ -27,7 +27,7 @@ from aicore_sim.isa.dtypes import FLOATS, INTEGERS, WORDS, Array, DataType
 from aicore_sim.isa.enums import ReduceOrder, ReduceType
 from aicore_sim.isa.instruction import UB, Effect, pieces
 from aicore_sim.isa.memory import REDUCE_RESULT, Memory
-from aicore_sim.isa.trees import extreme, identity, tree_sum
+from aicore_sim.isa.trees import extreme, extreme_value, identity, tree_sum
 from aicore_sim.isa.work import BLOCK, Stream
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.forms import Form, repeat_form
@@ -141,18 +141,20 @@ def _effect(
     add = ops.arithmetic(ops.ADD, result_dtype, core.registers.ctrl, False)
     fill, slots, raw = identity(kind, dtype.dtype), int(places.max()) + 1, np.dtype(f"u{size}")
     whole = group == source.walk.lanes.width
+    targets: Any = slice(None) if np.array_equal(places, np.arange(slots)) else places
 
     def effect(memory: Memory, _address: int, _value: Any) -> None:
         groups = source.walk.read_repeats(memory, source.address, dtype.dtype, fill).reshape(-1, group)
         if kind == ReduceType.SUM:
             result = tree_sum(groups.astype(result_dtype.dtype, copy=False), add)
+        elif not whole:
+            result = extreme_value(groups, kind)
         else:
             result, index = extreme(groups, kind)
-            if whole:
-                best, repeat = extreme(result[None], kind)
-                keep_result(memory, best, int(repeat[0]) * group + int(index[repeat[0]]))
+            best, repeat = extreme(result[None], kind)
+            keep_result(memory, best, int(repeat[0]) * group + int(index[repeat[0]]))
             result = _with_index(result, index, order, dtype)
-        memory.elements(address, slots, raw)[places] = np.ascontiguousarray(result).view(raw).reshape(-1)[written]
+        memory.elements(address, slots, raw)[targets] = result.ravel().view(raw)[written]
 
     return effect
 

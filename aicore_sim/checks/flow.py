@@ -82,6 +82,15 @@ class Flow:
         return _blocks_around([*self.reads, *self.writes])
 
     @cached_property
+    def written_blocks(self) -> int:
+        return _blocks_around(self.writes)
+
+    @cached_property
+    def apart(self) -> set[Flow]:
+        """Some flows that are known to touch nothing that this one writes."""
+        return set()
+
+    @cached_property
     def replaced_blocks(self) -> int:
         """Those that it writes in full, whatever they held."""
         whole = (blocks_between(each.start, each.stop) for each in self.writes if each.access.spans is None)

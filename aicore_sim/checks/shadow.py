@@ -12,6 +12,8 @@ from aicore_sim.isa.dtypes import Array
 from aicore_sim.isa.memory import Memory
 from aicore_sim.isa.work import BLOCK
 
+_MOST_COMPARED = 128  # flows
+
 
 @functools.cache
 def _all_sound(size: int) -> memoryview:
@@ -70,7 +72,18 @@ class Shadow:
             else:
                 self.bits[start:stop] = (self.bits[start:stop] | ~region.gaps) & np.frombuffer(new, np.uint8)
             if self.settled and not new.startswith(self._ones[: len(new)]):
-                self.settled.clear()
+                self._unsettle(flow)
+
+    def _unsettle(self, flow: Flow) -> None:
+        """Drop the settled flows that may meet what this one writes."""
+        if flow.moving or len(self.settled) > _MOST_COMPARED or len(flow.apart) > 4 * _MOST_COMPARED:
+            self.settled.clear()
+            return
+        for other in self.settled - flow.apart:
+            if other.blocks & flow.written_blocks:
+                self.settled.remove(other)
+            else:
+                flow.apart.add(other)
 
     def doubt_blocks(self, numbers: Array) -> Array:
         """Put whole blocks in doubt, and return those that were not wholly so already."""

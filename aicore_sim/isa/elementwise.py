@@ -45,6 +45,8 @@ def arithmetic(opcode: Opcode, dtype: DataType, ctrl: int, flush: bool) -> Funct
         return function
     if dtype.is_int():
         return _saturating_integers(function, dtype) if ctrl & SATURATE_INTEGERS else function
+    if function is divide:
+        function = np.divide
     if flush and opcode.flushes and dtype.is_float():
         function = _flushing(function, opcode.underflows)
     if dtype.size == 2 and not ctrl & KEEP_INF:

@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 from typing import Any, Generic, Protocol, TypeVar
 
 from aicore_sim.isa.instruction import ARRIVE, AWAIT, BARRIER_ALL, PIPE_NAMES, SET, WAIT, Instruction, S
+from aicore_sim.isa.passage import Passage
 
 Mark = TypeVar("Mark")
 
@@ -96,6 +97,22 @@ class ProgramOrder:
             if not late:
                 self._release(core)
         return None
+
+    def offer_passage(self, core: int, first_row: int, passage: Passage) -> None:
+        witness = self._witness
+        if self.held[core]:
+            for number, row in enumerate(passage.rows):
+                self.offer(core, first_row + number, *row)
+            return
+        if witness is not None and witness.core != core:
+            witness.turn_to(core)
+        for number, (instruction, address, site, value), rows in passage.work:
+            if witness is not None:
+                witness.rows += rows
+                witness.observe(instruction, address, site, value)
+            self.perform(core, first_row + number, instruction, address, site, value)
+        if witness is not None:
+            witness.rows += passage.tail
 
     def holds_scalar(self, core: int) -> bool:
         return bool(self.held[core] and self._backlogs[core][S])

@@ -22,11 +22,20 @@ def identity(kind: ReduceType, dtype: np.dtype[Any]) -> Any:
 
 def tree_sum(x: Array, add: Function = np.add) -> Array:
     """Sum the last axis as a binary tree of adjacent pairs, rounding at every node."""
-    while x.shape[-1] > 1:
-        if x.shape[-1] % 2:
-            x = np.concatenate([x, np.zeros_like(x[..., :1])], axis=-1)
-        x = add(x[..., 0::2], x[..., 1::2])
-    return x[..., 0]
+    shape, width, flat = x.shape[:-1], x.shape[-1], x.reshape(-1)
+    while width > 1:
+        if width % 2:
+            rows = flat.reshape(-1, width)
+            flat, width = np.concatenate([rows, np.zeros_like(rows[:, :1])], axis=1).reshape(-1), width + 1
+        flat, width = add(flat[0::2], flat[1::2]), width // 2
+    return flat.reshape(shape)
+
+
+def extreme_value(x: Array, kind: ReduceType) -> Array:
+    """`extreme` of many short rows, without the index."""
+    value: Array = (np.maximum if kind == ReduceType.MAX else np.minimum).reduce(x.T.copy())
+    # Which zero or which NaN comes out depends on the order of the operands.
+    return value if np.minimum.reduce(np.abs(value)) > 0 else extreme(x, kind)[0]
 
 
 def extreme(x: Array, kind: ReduceType) -> tuple[Array, Array]:

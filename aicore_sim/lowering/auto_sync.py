@@ -63,7 +63,7 @@ class AutoSync:
     def __init__(self, core: Core) -> None:
         self._core, core.auto_sync = core, self
         self._orders_v = not core.traits.orders_vector_work
-        self._v_in_flight = False
+        self.v_in_flight = False
         # What one pipe has done since another last waited for it.
         self._to_scalar = [Footprint() for _ in range(4)]  # by the pipe that did the work
         self._from_scalar = [Footprint() for _ in range(4)]  # by the pipe that has yet to wait for S
@@ -85,22 +85,32 @@ class AutoSync:
             scalar.clear()
         if pipe == V and self._orders_v:
             # The compiler does not look at the operands: silicon pays the full fixed cost for independent calls too.
-            if self._v_in_flight:
+            if self.v_in_flight:
                 flags.barrier(core, V, flags.AUTO, site)
-            self._v_in_flight = True
+            self.v_in_flight = True
         self._to_scalar[pipe].add(footprint)
         if self._covering[pipe]:
             self._covering[pipe].clear()
+
+    def passes(self, work: Footprint, v_in_flight: bool) -> bool:
+        """Note a run of vector work that has its barriers, unless some of it must first wait for the scalar unit."""
+        if self._from_scalar[V].conflicts(work):
+            return False
+        self.v_in_flight = v_in_flight
+        if work.touched:
+            self._to_scalar[V].add(work)
+            self._covering[V].clear()
+        return True
 
     def admits(self, instruction: Instruction, token: int) -> bool:
         """Note the kernel's own synchronisation, so as not to repeat it."""
         kind = instruction.kind
         if kind == BARRIER_ALL:
-            self._v_in_flight = False
+            self.v_in_flight = False
             for footprint in (*self._to_scalar, *self._from_scalar):
                 footprint.clear()
         elif kind == BARRIER:
-            self._v_in_flight &= instruction.pipe != V
+            self.v_in_flight &= instruction.pipe != V
         elif (channel := token % CHANNELS) < FIRST_MUTEX_CHANNEL:
             source, destination = divmod(channel // IDS_PER_EVENT, 4)
             if source == S or destination == S:

@@ -14,6 +14,7 @@ from aicore_sim.chips import Chip
 from aicore_sim.isa.architectures import ARCHITECTURES
 from aicore_sim.isa.instruction import Instruction
 from aicore_sim.isa.memory import GlobalMemory, Memory
+from aicore_sim.isa.passage import Passage
 from aicore_sim.lowering.callers import Callers
 from aicore_sim.lowering.state import Compilation, ControlRegisters, RegisterFile, SyncState
 from aicore_sim.record.finding import FindingLog, Severity
@@ -44,6 +45,8 @@ class Port(Protocol):
 
     def issue_row(self, instruction: Instruction, address: int, site: int, value: Any) -> Any:
         """Add a row to the stream. For a row on S, return what its effect returns."""
+
+    def issue_passage(self, passage: Passage) -> None: ...
 
     def catch_up(self) -> int:
         """Pause until the scalar unit is done with every row so far, and return that cycle. Other cores run."""
@@ -93,7 +96,7 @@ class Core:
         self.port = port
         self._site_of, self._sites_by_frame = launch.callers.site_of, launch.callers.by_frame
         self.inserter: Inserter | None = None
-        self.auto_sync: Inserter | None = None  # the compiler's own, which heeds only the flags to and from S
+        self.auto_sync: Any = None  # the compiler's own, which heeds only the flags to and from S
         self.pinned_site = -1  # set by a front end whose kernel is not Python
         self.function: Any = None  # the register function being traced
         self.at_exit: list[Callable[[], None]] = []  # run last to first when the kernel returns

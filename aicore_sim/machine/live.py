@@ -10,6 +10,7 @@ from greenlet import GreenletExit, getcurrent, greenlet
 
 from aicore_sim.isa.instruction import COMPUTE, SET, Instruction, S
 from aicore_sim.isa.memory import Memory
+from aicore_sim.isa.passage import Passage
 from aicore_sim.isa.work import ScalarWork
 from aicore_sim.machine.costs import Table
 from aicore_sim.machine.own_code import OwnCode
@@ -84,11 +85,23 @@ class LiveStream(Stream):
             self.catch_up()
         return result
 
+    def issue_passage(self, passage: Passage) -> None:
+        first = len(self.site)
+        if passage.steps:
+            self._room_for_steps(first + len(passage.rows))
+            for number, steps in passage.steps:
+                self.steps[first + number] += steps
+        self.instruction += passage.indices
+        self.address += passage.addresses
+        self.site += passage.sites
+        self._shared.sequencer.offer_passage(self._core, first, passage)
+        if len(self.site) > self._pause_at:
+            self.catch_up()
+
     def spend(self, steps: int, site: int = -1) -> None:
         """Execute simple scalar instructions: ahead of the next row, or as a row of their own at ``site``."""
         row = len(self.site)
-        if row >= len(self.steps):
-            self.steps.frombytes(bytes(self.steps.itemsize * (row - len(self.steps) + _RUN_AHEAD + 1)))
+        self._room_for_steps(row)
         steps += self.steps[row]
         self.steps[row] = min(steps, _MOST_STEPS)
         if site >= 0 or steps > _MOST_STEPS:
@@ -134,6 +147,10 @@ class LiveStream(Stream):
         if self._kernel:  # true only between its start and its end
             self._kernel.throw()
         self._kernel = None
+
+    def _room_for_steps(self, row: int) -> None:
+        if row >= len(self.steps):
+            self.steps.frombytes(bytes(self.steps.itemsize * (row - len(self.steps) + _RUN_AHEAD + 1)))
 
     def _count(self) -> None:
         shared = self._shared

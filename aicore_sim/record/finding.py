@@ -84,6 +84,7 @@ class FindingLog:
         self.spellings: Mapping[str, str] = {}  # for a kernel that is not in Python: its names for Python's
         self.library_sites: set[int] = set()  # calls of a library that was compiled from the user's own headers
         self.before_adding: Callable[[], None] = lambda: None  # for checks that lag behind the kernel
+        self.counted = 0  # how often anything was found
         self._entries: dict[Hashable, _Entry] = {}
         self._by_places: dict[Hashable, _Entry] = {}
 
@@ -91,6 +92,7 @@ class FindingLog:
         """Count a finding that is already listed under this key. False means that it is new, and needs ``add``."""
         entry = self._entries.get(key)
         if entry is not None:
+            self.counted += 1
             entry.count += count
             entry.cores.add(core)
         return entry is not None

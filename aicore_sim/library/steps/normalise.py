@@ -8,6 +8,7 @@ from enum import Enum, auto
 from aicore_sim.library import basic
 from aicore_sim.library.steps.shapes import MAX, SUM, Tile
 from aicore_sim.library.steps.strided import step
+from aicore_sim.lowering.repeating import repeatable
 
 LOG10_E = 1 / math.log(10)
 
@@ -69,13 +70,28 @@ class Formula:
 
         `keep_max` and `keep_sum` are called while `values` holds each line's maximum, and its sum.
         """
-        tile.reduce(MAX, values, src, scratch)
+        _find_maxima(tile, values, src, scratch)
         if keep_max:
             keep_max()
         self.shift(tile, dst, src, tile.spread(values, scratch))
-        exponentials = dst if exponentials is None else exponentials
-        step(basic.exp, exponentials, dst, tile.size)
-        tile.reduce(SUM, values, exponentials, scratch)
+        _sum_exponentials(tile, values, dst if exponentials is None else exponentials, dst, scratch)
         if keep_sum:
             keep_sum()
-        self.conclude(tile, dst, self.spread_sums(tile, values, scratch))
+        self._normalise(tile, dst, values, scratch)
+
+    @repeatable
+    def _normalise(self, tile: Tile, y: basic.LocalTensor, sums: basic.LocalTensor, scratch: basic.LocalTensor) -> None:
+        self.conclude(tile, y, self.spread_sums(tile, sums, scratch))
+
+
+@repeatable
+def _find_maxima(tile: Tile, maxima: basic.LocalTensor, src: basic.LocalTensor, scratch: basic.LocalTensor) -> None:
+    tile.reduce(MAX, maxima, src, scratch)
+
+
+@repeatable
+def _sum_exponentials(
+    tile: Tile, sums: basic.LocalTensor, dst: basic.LocalTensor, src: basic.LocalTensor, scratch: basic.LocalTensor
+) -> None:
+    step(basic.exp, dst, src, tile.size)
+    tile.reduce(SUM, sums, dst, scratch)

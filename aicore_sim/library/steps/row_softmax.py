@@ -15,6 +15,7 @@ from aicore_sim.library.steps.normalise_registers import normalise_rows, registe
 from aicore_sim.library.steps.shapes import RowTile, Tile, nz_tile
 from aicore_sim.library.steps.strided import barrier, fill_blocks, step
 from aicore_sim.library.steps.units import BLOCK_BYTES, BLOCK_FLOATS, FRACTAL, LANES, runs
+from aicore_sim.lowering.repeating import repeatable
 
 
 @struct()
@@ -105,6 +106,7 @@ def _run_chunk(
     barrier()
 
 
+@repeatable
 def keep_rows(
     blocks: basic.LocalTensor,
     first: int,
