@@ -15,6 +15,7 @@ from aicore_sim.lowering.tensors import LocalTensor
 
 _Arguments = TypeVarTuple("_Arguments")
 _LONGEST = 4096  # rows
+_REMEMBERED = 1024  # calls
 
 
 class _Lowered(NamedTuple):
@@ -81,10 +82,13 @@ def repeatable(routine: Callable[[*_Arguments], None]) -> Callable[[*_Arguments]
                 key.append(each)
             else:
                 key += each.key, each.length, each.slot is not None and each.slot.address in core.freed
-        known = core.templates.get(identity := tuple(key))
+        calls = core.templates.get(repeatable) or core.templates.setdefault(repeatable, {})
+        known = calls.get(identity := tuple(key))
         if known is None:
+            if len(calls) >= _REMEMBERED:
+                calls.clear()
             if lowered := _listen(core, functools.partial(routine, *arguments)):
-                core.templates[identity] = lowered
+                calls[identity] = lowered
         elif not _repeat(core, known):
             routine(*arguments)
 

@@ -7,6 +7,7 @@ from aicore_sim.library import basic
 from aicore_sim.library.steps import counted
 from aicore_sim.library.steps.strided import barrier, order
 from aicore_sim.library.steps.units import BLOCK_BYTES, EVERY_ELEMENT, MAX_REPEATS, ceil_div, round_up, runs
+from aicore_sim.lowering.repeating import repeatable
 
 Tensor = basic.LocalTensor
 
@@ -25,6 +26,7 @@ def repeat_one(dst: Tensor, src: Tensor, size: int) -> None:
     counted.step(basic.duplicate, dst, value)
 
 
+@repeatable
 def repeat_row(dst: Tensor, src: Tensor, rows: int, blocks: int, work: Tensor) -> None:
     """The row fills this many `blocks`. It is copied by Or with a block of zeros."""
     dst, src, zeros = (each.reinterpret_cast(basic.uint16) for each in (dst, src, work))
@@ -49,6 +51,7 @@ def column_space(columns: int, size: int) -> int:
     return block + (round_up(columns, block) if columns % block else 0)
 
 
+@repeatable
 def repeat_column(dst: Tensor, src: Tensor, rows: int, columns: int, work: Tensor) -> None:
     """Fill a block with each element, and copy that along a row. Ragged rows are then closed up."""
     block = BLOCK_BYTES // src.dtype.size

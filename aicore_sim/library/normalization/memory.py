@@ -9,6 +9,7 @@ from aicore_sim.library.steps.counted import count, issue, step
 from aicore_sim.library.steps.shapes import RowTile
 from aicore_sim.library.steps.strided import VectorCall, barrier, order
 from aicore_sim.library.steps.units import BLOCK_FLOATS, LANES, MAX_PITCH, MAX_REPEATS, runs
+from aicore_sim.lowering.repeating import repeatable
 
 Tensor = basic.LocalTensor
 _Two = basic.BinaryRepeatParams
@@ -34,6 +35,7 @@ def _starts(tile: RowTile) -> range:
     return range(0, tile.size, tile.pitch)
 
 
+@repeatable
 def _each_row(call: VectorCall, tile: RowTile, dst: Tensor, src: Tensor, weights: Tensor) -> None:
     for start in _starts(tile):
         issue(call, dst[start:], src[start:], weights)
@@ -87,6 +89,7 @@ def rms_norm(
         counted.cast(dst, y)
 
 
+@repeatable
 def _scale_columns(tile: RowTile, dst: Tensor, src: Tensor, weights: Tensor) -> None:
     (slices, tail), stride = divmod(tile.pitch, LANES), tile.pitch // BLOCK_FLOATS
     if slices >= tile.rows or tile.pitch > MAX_PITCH:
@@ -103,6 +106,7 @@ def _scale_columns(tile: RowTile, dst: Tensor, src: Tensor, weights: Tensor) -> 
     barrier()
 
 
+@repeatable
 def _sum_rows(tile: RowTile, packed: Tensor, at_row_starts: Tensor, src: Tensor) -> None:
     """Leaves each row's sum in `packed`, and where that row starts in `at_row_starts`. Overwrites `src`."""
     slices, tail = divmod(tile.columns, LANES)
@@ -122,6 +126,7 @@ def _sum_rows(tile: RowTile, packed: Tensor, at_row_starts: Tensor, src: Tensor)
             barrier()
 
 
+@repeatable
 def _spread_rows(tile: RowTile, dst: Tensor, src: Tensor) -> None:
     """Fill each row with the value at its start in `src`, as the scalar of a Select that takes nothing else."""
     count(tile.pitch)

@@ -8,6 +8,7 @@ from aicore_sim.library.steps.counted import count, issue, step
 from aicore_sim.library.steps.shapes import SUM, Reduction, RowTile
 from aicore_sim.library.steps.strided import barrier
 from aicore_sim.library.steps.units import BLOCK_BYTES, EVERY_ELEMENT, MAX_REPEATS, leading_bits, power_below, runs
+from aicore_sim.lowering.repeating import repeatable
 
 Tensor = basic.LocalTensor
 _One, _Two = basic.UnaryRepeatParams, basic.BinaryRepeatParams
@@ -28,6 +29,7 @@ def space_along_rows(kind: Reduction, tile: RowTile, size: int) -> int:
     return tile.rows * (0 if tile.columns <= block else block if tile.columns < 8 * block else 8 * block)
 
 
+@repeatable
 def down_columns(kind: Reduction, tile: RowTile, dst: Tensor, src: Tensor, work: Tensor) -> None:
     left, pitch = folded_length(tile.rows), tile.pitch
     if tile.rows > 1:
@@ -45,6 +47,7 @@ def down_columns(kind: Reduction, tile: RowTile, dst: Tensor, src: Tensor, work:
     step(basic.adds, dst, src, 0)
 
 
+@repeatable
 def along_rows(kind: Reduction, tile: RowTile, dst: Tensor, src: Tensor, work: Tensor) -> None:
     block = BLOCK_BYTES // src.dtype.size
     if tile.columns <= block:
@@ -158,6 +161,7 @@ def _extremes_of_long_rows(kind: Reduction, tile: RowTile, dst: Tensor, src: Ten
     _repeats_to_values(kind, tile.rows, dst, work, 8)
 
 
+@repeatable
 def sum_each_row(tile: RowTile, dst: Tensor, src: Tensor, work: Tensor) -> None:
     """The steps of Sum and Mean."""
     if tile.columns * src.dtype.size > 8 * BLOCK_BYTES:

@@ -11,6 +11,7 @@ from aicore_sim.library.steps.normalise import LOG10_E
 from aicore_sim.library.steps.shapes import MAX, SUM, Reduction
 from aicore_sim.library.steps.strided import VectorCall, barrier, step
 from aicore_sim.library.steps.units import BLOCK_FLOATS, LANES, MAX_PITCH, MAX_REPEATS, ceil_div, runs
+from aicore_sim.lowering.repeating import repeatable
 
 Tensor = basic.LocalTensor
 _Two = basic.BinaryRepeatParams
@@ -29,6 +30,7 @@ class Chunk:
     slots: int
     is_basic_block: bool = False
 
+    @repeatable
     def run(
         self, dst: Tensor, sums: Tensor | None, maxima: Tensor | None, src: Tensor, work: Tensor, is_log: bool
     ) -> None:

@@ -9,6 +9,7 @@ from aicore_sim.library.steps import counted, operands
 from aicore_sim.library.steps.expression import Formula, Program, Slot, compile_formula
 from aicore_sim.library.steps.registers import in_registers, load_float, store_float
 from aicore_sim.library.steps.units import BLOCK_BYTES, ceil_div, runs
+from aicore_sim.lowering.repeating import repeatable
 
 _SMALLEST_CHUNK = 16  # elements: a block of halves
 _REGISTER_NAMES = {"shift_right": "shift_rights"}  # other steps are named as in both APIs
@@ -56,12 +57,26 @@ def _in_memory(
     # dst serves as the first temporary, unless that would overwrite an input which a later step reads.
     apart = program.reads_inputs_first or all(source.get_phy_addr() != dst.get_phy_addr() for source in sources)
     needed = program.temporaries - (is_direct and apart)
-    chunk, temporaries = count, []
+    chunk, space = count, dst
     if needed:
         space = working_space(routine, tmp, dtype.size * needed * _SMALLEST_CHUNK).reinterpret_cast(dtype)
         room = int(operands.byte_size(space) / max(dtype.size * needed, tiles * dst.dtype.size))
         chunk = max(room - room % BLOCK_BYTES, _SMALLEST_CHUNK)
-        temporaries = [space[number * chunk :] for number in range(needed)]
+    _in_chunks(program, is_direct, needed, count, chunk, space, dst, *sources)
+
+
+@repeatable
+def _in_chunks(
+    program: Program,
+    is_direct: bool,
+    needed: int,
+    count: int,
+    chunk: int,
+    space: basic.LocalTensor,
+    dst: basic.LocalTensor,
+    *sources: basic.LocalTensor,
+) -> None:
+    temporaries = [space[number * chunk :] for number in range(needed)]
     with counted.counter_mode():
         for start, size in runs(count, chunk):
             if not start or size < chunk:
