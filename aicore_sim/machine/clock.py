@@ -12,7 +12,8 @@ from simpy.core import EmptySchedule
 
 Process = Generator[simpy.Event, Any, None]
 
-_TICKS = 1 << 18  # in a cycle: one for each pipe of each core
+_TICKS = 1 << 18  # in a cycle: one for each core, and then one for each pipe of each core
+_FIRST_TURN = 1 << 15
 
 
 class Clock(simpy.Environment):
@@ -36,10 +37,11 @@ class Clock(simpy.Environment):
     def cycle(self) -> int:
         return int(self.now) // _TICKS
 
-    def at(self, cycle: int) -> simpy.Event:
-        return simpy.Timeout(self, max(cycle * _TICKS - self.now, 0))
+    def at(self, cycle: int, core: int) -> simpy.Event:
+        """When a core's kernel goes on. Ties go by core, not by how far each process had run ahead."""
+        return simpy.Timeout(self, cycle * _TICKS + core - self.now)
 
     def turn(self, cycle: int, core: int, pipe: int) -> simpy.Event:
-        """A turn at the memory system. Ties go by core and pipe, not by how far each process had run ahead."""
-        delay = cycle * _TICKS + 1 + 4 * core + pipe - self.now
+        """A turn at the memory system, after the kernels of that cycle. Ties go by core and pipe."""
+        delay = cycle * _TICKS + _FIRST_TURN + 4 * core + pipe - self.now
         return simpy.Timeout(self, delay if delay > 0 else 0)

@@ -86,7 +86,7 @@ class ScalarUnit(Unit):
                     time = yield from barriers.meet(self, row, work, time)
                 stream.end[row] = time
             if time > clock.cycle:
-                yield clock.at(time)
+                yield clock.at(time, core)
             if not stream.refill(time):
                 break
         yield from self._wait_for_pipes(-1)

@@ -11,7 +11,7 @@ from aicore_sim.launcher import launch_aicpu
 from aicore_sim.library.steps.operands import space_for
 from aicore_sim.library.steps.shapes import RowTile, Tile
 from aicore_sim.library.steps.units import BLOCK_FLOATS, round_up
-from aicore_sim.programs.operators.argmax_candidates import Candidates
+from aicore_sim.programs.operators.argmax_candidates import Candidates, compared_as
 from aicore_sim.programs.operators.argmax_tile import MAX_LENGTH, ArgMax, argmax_space, digit_count
 from aicore_sim.programs.tiling.arguments import Array, ChipChoice, Target, as_axis, as_flag, as_tensor
 from aicore_sim.programs.tiling.axis import AxisTiling, plan_axis, split_shape
@@ -19,7 +19,7 @@ from aicore_sim.programs.tiling.sharing import gather, my_jobs, publish, workspa
 from aicore_sim.programs.tiling.transfers import Layout, Queues, global_tensor
 from aicore_sim.record.run import Run
 
-_CYCLES_PER_BYTE = {"2201": 0.045, "3510": 0.025}  # on one core, roughly
+_CYCLES_PER_BYTE = {"2201": 0.045, "3510": 0.02}  # on one core, roughly, for each byte that is compared
 _FULL_SEARCH = 0.15  # the same, where there are no candidates
 _TILE_BYTES = 56 << 10  # where candidates are searched, the cost is mostly that of each tile
 _FLOATS = ("float32", "float16")
@@ -77,6 +77,9 @@ def _kernel(
     finder = ArgMax(_searched(tiling, dtype), dtype, space, parts)
     work = [(job, list(tiling.pieces(job, part))) for job in jobs]
     tiles = queues.stream(x_global, (piece.boxes for _, pieces in work for piece in pieces))
+    finder.number(
+        _searched(tiling, dtype), 1 if candidates is None else candidates.stretch
+    )  # while the first tile loads
     for job, pieces in work:
         for piece in pieces:
             src, first = next(tiles), piece is pieces[0]
@@ -130,7 +133,9 @@ def argmax(
         return _on_ai_cpu(target, x.reshape(shape), y, options)
     dtype = getattr(asc, x.dtype.name)
     quick = Candidates.suits(RowTile(1, shape[1], shape[1]), dtype) and shape[2] == 1
-    cycles_each = x.itemsize * (_CYCLES_PER_BYTE[target.chip.arch] if quick else _FULL_SEARCH)
+    cycles_each = (
+        compared_as(dtype).sizeof() * _CYCLES_PER_BYTE[target.chip.arch] if quick else x.itemsize * _FULL_SEARCH
+    )
     tiling = plan_axis(
         target, shape, x.itemsize, partial(_layout, dtype=dtype), cycles_each, tile_bytes=_TILE_BYTES * quick
     )

@@ -17,12 +17,12 @@ _LONG = 8 * LANES
 _EVEN, _ODD = 1, 2  # GatherMask's built-in patterns
 
 
-def _compared_as(dtype: asc.DataType) -> asc.DataType:
+def compared_as(dtype: asc.DataType) -> asc.DataType:
     return asc.float16 if dtype == asc.float16 else asc.float32
 
 
 def _repeat(dtype: asc.DataType) -> int:
-    return 4 * LANES // _compared_as(dtype).sizeof()
+    return 4 * LANES // compared_as(dtype).sizeof()
 
 
 class Candidates:
@@ -46,8 +46,9 @@ class Candidates:
     ) -> None:
         _, *sizes = self.space(largest, dtype)
         self._dtype, self._wide = dtype, temporary.reinterpret_cast(asc.float32)
+        self.stretch = _repeat(dtype)  # the elements behind each candidate
         pairs, self._values, places = carve(scratch, sizes)
-        self._pairs, self._places = pairs.reinterpret_cast(_compared_as(dtype)), places.reinterpret_cast(asc.int32)
+        self._pairs, self._places = pairs.reinterpret_cast(compared_as(dtype)), places.reinterpret_cast(asc.int32)
         step(asc.duplicate, pairs, 0.0, sum(sizes))
 
     def find(self, tile: Any, src: asc.LocalTensor) -> None:

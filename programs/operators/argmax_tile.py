@@ -55,14 +55,14 @@ class ArgMax:
 
     def take(self, tile: Tile, src: asc.LocalTensor, start: int = 0, first: bool = True) -> None:
         """`start` is the tile's first position along the axis. The `first` tile replaces what was found before."""
-        self._number(tile, 1)
+        self.number(tile, 1)
         self._take(tile, self._digits(src, tile.size), self._ranks, start, first)
 
     def take_candidates(
         self, tile: Tile, values: asc.LocalTensor, places: asc.LocalTensor, length: int, start: int, first: bool
     ) -> None:
         """Each element is the float32 maximum of a stretch of this `length`, with its int32 place in that stretch."""
-        self._number(tile, length)
+        self.number(tile, length)
         step(asc.add, places, places, self._ranks.reinterpret_cast(asc.int32), tile.size)
         self._take(tile, [values], places.reinterpret_cast(asc.float32), start, first)
 
@@ -95,8 +95,9 @@ class ArgMax:
     def write(self, dst: asc.LocalTensor, lines: int) -> None:
         step(asc.adds, dst, self._records[-1].reinterpret_cast(asc.int32), -_FIRST_RANK, lines)
 
-    def _number(self, tile: Tile, spacing: int) -> None:
-        if (tile, spacing) == self._ranked:
+    def number(self, tile: Tile, spacing: int) -> None:
+        """Work out the ranks for tiles of this shape, whose elements are `spacing` apart along the axis."""
+        if self._ranked is not None and spacing == self._ranked[1] and _starts_alike(tile, self._ranked[0]):
             return
         self._ranked, ranks = (tile, spacing), self._ranks.reinterpret_cast(asc.int32)
         if isinstance(tile, ColumnTile):
@@ -151,6 +152,13 @@ class ArgMax:
     def _drop_eliminated(self, digit: asc.LocalTensor, count: int) -> asc.LocalTensor:
         step(asc.select, self._digit, self._level, digit, _ELIMINATED, asc.SelMode.VSEL_TENSOR_SCALAR_MODE, count)
         return self._digit
+
+
+def _starts_alike(tile: Tile, other: Tile) -> bool:
+    """Whether each element of the tile has the same place along its line as the other's at that address."""
+    if isinstance(tile, ColumnTile) or isinstance(other, ColumnTile):
+        return type(tile) is type(other) and tile.lines == other.lines and tile.size <= other.size
+    return tile.size <= other.size and (tile.pitch == other.pitch or tile.size <= min(tile.pitch, other.pitch))
 
 
 def _cut(shape: Sequence[int], dim: int, item_bytes: int) -> tuple[int, Tile]:

@@ -77,10 +77,13 @@ class Program:
         return reducing, width, width, *(size * tiling.streamed for size in merging)
 
     def layout(self, tiling: AxisTiling) -> Layout:
-        """An output buffer holds a tile of y, and then any sums and maxima."""
+        """An output buffer holds a tile of y, and then any sums and maxima, each for a whole number of Brcb's repeats."""
         tile = tiling.largest
         size, record = tile.size * self.dtype.sizeof(), 8 * _width(tiling) * (tiling.parts > 1)
-        queued = max(size, record * tiling.parts), max(size + 2 * tile.lines * BLOCK_BYTES * self.statistics, record)
+        queued = (
+            max(size, record * tiling.parts),
+            max(size + 2 * _width(tiling) * BLOCK_BYTES * self.statistics, record),
+        )
         if isinstance(tile, RowTile) and self.in_registers(tiling):
             return Layout(*queued, space_for(register_space(tile)))
         return Layout(*queued, space_for(self.tiles(tiling)), space_for(self.scratch(tiling)))
@@ -142,8 +145,9 @@ class _Core:
             self._work, self._exponentials, self._staging = carve(self._queues.temporary, program.tiles(tiling))
             parts = carve(self._queues.scratch, program.scratch(tiling))
             self._scratch, self._values, self._spare, self._spread, self._records, self._terms = parts
-        if tiling.streamed:  # lanes that belong to no line take part in a merge all the same
-            step(asc.duplicate, self._records, 0.0, 2 * self._width * _RECORDS)
+            # Lanes that belong to no line take part in a Brcb or a merge all the same.
+            unused = (self._records, 2 * self._width * _RECORDS) if tiling.streamed else (self._values, self._width)
+            step(asc.duplicate, unused[0], 0.0, unused[1])
 
     def loaded(self, pieces: list[Piece]) -> Iterator[tuple[Piece, asc.LocalTensor]]:
         tiles = self._queues.stream(self._x, (piece.boxes for piece in pieces), self._program.padding_value)
@@ -151,13 +155,13 @@ class _Core:
 
     def whole_lines(self, job: int, piece: Piece, src: asc.LocalTensor) -> None:
         tile, queues, dst = piece.tile, self._queues, self._queues.output(self._y.dtype)
-        places = [tile.size + n * tile.lines * self._slots for n in range(len(self._statistics))]
+        places = [tile.size + n * self._width * self._slots for n in range(len(self._statistics))]
         if isinstance(tile, RowTile) and self._program.in_registers(self._tiling):
             normalise_rows(self._formula, tile, dst, src, queues.temporary, *(dst[at:] for at in places))
             queues.release()
         else:
             x, y = self._widened(src, tile), dst if dst.dtype == asc.float32 else self._work
-            keepers = [partial(self._keep, dst[at:], tile.lines, self._values) for at in places]
+            keepers = [partial(self._keep, dst[at:], self._width, self._values) for at in places]
             keep_sum, keep_max = keepers if keepers else (None, None)
             exponentials = self._exponentials if self._formula.needs_shifted else None
             self._formula.run(quickest(tile), y, x, self._values, self._scratch, exponentials, keep_max, keep_sum)

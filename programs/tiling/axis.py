@@ -28,7 +28,7 @@ from aicore_sim.programs.tiling.transfers import Box, Layout, Steps
 _STREAMED_WIDTH = 128  # columns: wide enough for a fast burst, narrow enough to share among cores
 _PART_UNIT = 256  # elements of a row, so that parts start on the 512-byte lines of global memory
 _ROOMY = 4096  # elements in a tile that is never made smaller for the sake of its banks
-_MEETING = 4  # what sharing a line costs, in barriers among cores: one, a round trip to memory, and a merge
+_MEETING = 3  # what sharing a line costs, in barriers among cores: one, a round trip to memory, and a merge
 
 
 class Piece(NamedTuple):

@@ -33,7 +33,7 @@ def preferred_tile(elements: int, cores: int, wanted: int = 0) -> int:
     """Spread the work over the cores, then cut each share so that its copies overlap its arithmetic."""
     share = max(1, ceil_div(elements, cores))
     if wanted:
-        return min(share, max(wanted // 2, ceil_div(share, _TILES_PER_CORE)), wanted)
+        return min(share, max(wanted * 3 // 4, ceil_div(share, _TILES_PER_CORE)), wanted)
     return min(share, max(_WORTH_SPLITTING, ceil_div(share, _TILES_PER_CORE)), _LARGEST_CHOSEN)
 
 
