@@ -27,7 +27,7 @@ from aicore_sim.isa.dtypes import FLOATS, INTEGERS, WORDS, Array, DataType
 from aicore_sim.isa.enums import ReduceOrder, ReduceType
 from aicore_sim.isa.instruction import UB, Effect, pieces
 from aicore_sim.isa.memory import REDUCE_RESULT, Memory
-from aicore_sim.isa.trees import extreme, extreme_value, identity, tree_sum
+from aicore_sim.isa.trees import extreme, extreme_value, first_extreme, identity, tree_sum
 from aicore_sim.isa.work import BLOCK, Stream
 from aicore_sim.lowering.core import Core, current
 from aicore_sim.lowering.forms import Form, repeat_form
@@ -151,8 +151,8 @@ def _effect(
             result = extreme_value(groups, kind)
         else:
             result, index = extreme(groups, kind)
-            best, repeat = extreme(result[None], kind)
-            keep_result(memory, best, int(repeat[0]) * group + int(index[repeat[0]]))
+            best, repeat = first_extreme(result, kind)
+            keep_result(memory, best, repeat * group + int(index[repeat]))
             result = _with_index(result, index, order, dtype)
         memory.elements(address, slots, raw)[targets] = result.ravel().view(raw)[written]
 

@@ -21,7 +21,6 @@ from aicore_sim.isa.memory import ALLOCATION_SHIFT, Memory
 from aicore_sim.record.finding import FindingLog
 
 _FIELDS = 3  # of a row: its instruction, address and site
-_LONGEST = 1024  # rows in a stretch
 
 
 class Checker:
@@ -54,7 +53,7 @@ class Checker:
         self.core, (self._undefined, self._overflow) = core, self._followers[core]
 
     def catch_up(self) -> None:
-        """Check the order of the rows so far."""
+        """Check the order of the rows so far. Call this every few hundred rows."""
         if rows := self.rows:
             stretch, places = Rows(self.core, self._stamp, rows[::3], rows[1::3], rows[2::3]), tuple(self._places)
             self.rows, self._places, self._stamp = [], [], self._stamp + len(stretch.sites)
@@ -76,8 +75,6 @@ class Checker:
                 self._overflow.step(flow, address, site, value)
         for touch in plan.touches:
             self._touch(touch, address, site)
-        if len(self.rows) > _FIELDS * _LONGEST:
-            self.catch_up()
 
     def retaken(self, site: int, blocks: int, is_only: bool) -> None:
         """A queue hands out the buffer with these blocks again."""

@@ -17,8 +17,11 @@ from aicore_sim.checks.gm_races import Touch
 from aicore_sim.checks.order import Order, Rows, Trail, may_poll
 from aicore_sim.isa.memory import ALLOCATION_SHIFT
 
-_SHORTEST = 64  # rows that repay working out a situation
-_MOST_ENTRIES = 512  # in a situation
+# Working out a situation takes about as long as checking a row for each of its entries, and is wasted on a kernel that
+# does not repeat itself. So it is paid from a credit, in rows: of those that precedents saved, and of a few of the rest.
+_MOST_CREDIT = 4096
+_SHARE = 1 / 8
+_OVERHEAD = 16
 _REMEMBERED = 256  # precedents
 
 
@@ -58,6 +61,7 @@ class Precedents:
     def __init__(self, order: Order, trusts_tokens: bool) -> None:
         """``trusts_tokens`` says that each wait takes its flag's oldest set, as it does unless a stream was edited."""
         self._order, self._tables, self._enabled = order, order.gm.tables, trusts_tokens
+        self._credit: float = _MOST_CREDIT
         self._states: dict[int, CoreOrder] = {}
         self._positions: dict[int, _Position] = {}  # of the cores whose situation is known
         self._outdated: set[int] = set()  # those that have moved on by precedent, and left their state behind
@@ -76,18 +80,17 @@ class Precedents:
 
     def follow(self, rows: Rows, places: tuple[int, ...]) -> None:
         """``places`` are the addresses of the rows whose place in the unified buffer is not in their template."""
-        core, is_long = rows.core, self._enabled and len(rows.sites) >= _SHORTEST
-        before = self._positions.get(core) or (self._locate(core) if is_long else None)
-        if before is None:
-            self._order.follow(self.state(core), rows)
-            return
-        key = tuple(rows.instructions), tuple(rows.sites), places
-        precedent = before.known.precedents.get(key)
-        if precedent is not None and not self._may_find_flags(precedent, rows):
+        core, key = rows.core, (tuple(rows.instructions), tuple(rows.sites), places)
+        before = self._positions.get(core) or (self._locate(core) if self._enabled and self._credit > 0 else None)
+        precedent = None if before is None else before.known.precedents.get(key)
+        if before is not None and precedent is not None and not self._may_find_flags(precedent, rows):
+            self._credit += len(rows.sites)
             self._repeat(precedent, before, rows)
             return
+        self._credit += _SHARE * len(rows.sites)
         trail = self._order.follow(self.state(core), rows)
-        if is_long and trail.is_routine and precedent is None and (after := self._locate(core)):
+        if before is not None and precedent is None and trail.is_routine:
+            after = self._locate(core)
             if self._count >= _REMEMBERED:
                 self._drop_precedents()
             before.known.precedents[key] = _precedent(before, after, rows, trail)
@@ -104,10 +107,9 @@ class Precedents:
         for core in list(self._states):
             self.state(core).races.forget()
 
-    def _locate(self, core: int) -> _Position | None:
+    def _locate(self, core: int) -> _Position:
         state = self.state(core)
-        if state.races.size() > _MOST_ENTRIES:
-            return None
+        self._credit = min(self._credit, _MOST_CREDIT) - 2 * (state.races.size() + _OVERHEAD)
         situation, stamps = state.situation(self._tables)
         if len(self._known) > 2 * _REMEMBERED:
             self._drop_precedents()

@@ -17,6 +17,7 @@ from aicore_sim.record.run import Run
 from aicore_sim.record.sites import NO_CALLER, Sites
 
 HANG = RaceKey("hang", ())
+_STRETCH = 128  # rows
 
 Row = tuple[Instruction, int, int]  # with its address and site
 
@@ -47,8 +48,10 @@ def first_race(run: Run) -> RaceKey | None:
     order = np.argsort(events.issue, kind="stable")  # cores that poll see each other's writes as they did in the run
     columns = (column[order].tolist() for column in (events.core, events.instruction, events.address, events.site))
     try:
-        for core, template, address, site in zip(*columns, strict=True):
+        for number, (core, template, address, site) in enumerate(zip(*columns, strict=True)):
             replay.issue(core, (run.templates[template], address, site))
+            if not number % _STRETCH:
+                checker.catch_up()
         checker.catch_up()
         if any(replay.held):
             return HANG

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,35 +103,25 @@ class Walk:
     def read(self, memory: Memory, address: int, dtype: np.dtype[Any]) -> Array:
         """The active elements, flat. It may be a view of the buffer."""
         if self.contiguous:
-            return np.ndarray(self.lanes.active, dtype, memory.ub, address)
-        return self.reader(address, dtype)(memory.ub)
-
-    def reader(self, address: int, dtype: np.dtype[Any]) -> Callable[[Array], Array]:
-        """`read`, as a function of the unified buffer."""
-        if self.contiguous:
-            count = self.lanes.active
-            return lambda ub: np.ndarray(count, dtype, ub, address)
+            return memory.views[self.lanes.active, dtype, address, None]
         if self._grid:
-            shape, strides = self._grid
-            return lambda ub: np.ndarray(shape, dtype, ub, address, strides).reshape(-1)
-        return lambda ub: np.ndarray(self.extent // self.size, dtype, ub, address).take(self._indices)
+            return memory.views[self._grid[0], dtype, address, self._grid[1]].reshape(-1)
+        return memory.elements(address, self.extent // self.size, dtype).take(self._indices)
 
     def write(self, memory: Memory, address: int, dtype: np.dtype[Any], values: Array) -> None:
         """Where elements share an address, the last one stays."""
         if self.contiguous:
-            np.ndarray((self.lanes.active,), dtype, memory.ub, address)[:] = values
+            memory.views[self.lanes.active, dtype, address, None][...] = values
         elif self._grid and self.distinct:
             shape, strides = self._grid
-            np.ndarray(shape, dtype, memory.ub, address, strides)[...] = (
-                values.reshape(shape) if values.ndim else values
-            )
+            memory.views[shape, dtype, address, strides][...] = values.reshape(shape) if values.ndim else values
         else:
             memory.elements(address, self.extent // self.size, dtype)[self._indices] = values
 
     def read_repeats(self, memory: Memory, address: int, dtype: np.dtype[Any], fill: Any) -> Array:
         """A (repeats, width) array, with ``fill`` in the masked lanes."""
         lanes, values = self.lanes, self.read(memory, address, dtype)
-        if not lanes.full:
+        if len(values) < lanes.repeats * lanes.width:
             active, values = values, np.full(lanes.repeats * lanes.width, fill, dtype)
             values[self._positions] = active
         return values.reshape(lanes.repeats, lanes.width)

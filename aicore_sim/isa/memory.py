@@ -18,6 +18,9 @@ REDUCE_RESULT: Final = 32  # 8 bytes of value, then 8 of index
 SPARE_REGISTERS: Final = 64  # 64 bytes, for instructions that leave a count behind
 SPECIAL_REGISTER_BYTES: Final = 128
 
+Layout = tuple[int | tuple[int, ...], np.dtype[Any], int, tuple[int, ...] | None]  # shape, type, address and strides
+_MOST_VIEWS = 256
+
 
 def is_workspace(name: str) -> bool:
     """Whether a kernel's parameter of this name is scratch memory, whose contents nobody looks at afterwards."""
@@ -62,16 +65,34 @@ class GlobalMemory:
         return f"GM {self.names[number]} bytes {offset}..{offset + stop - start - 1}"
 
 
+class Views(dict[Layout, Array]):
+    """Writable views of a buffer. Looking one up takes a third as long as making it."""
+
+    def __init__(self, buffer: Array) -> None:
+        self._buffer = buffer
+
+    def __missing__(self, layout: Layout) -> Array:
+        if len(self) >= _MOST_VIEWS:
+            self.clear()
+        shape, dtype, address, strides = layout
+        view: Array = np.ndarray(shape, dtype, self._buffer, address, strides)
+        self[layout] = view
+        return view
+
+
 class Memory:
     """What one core sees."""
 
-    __slots__ = ("gm", "registers", "ub")
+    __slots__ = ("gm", "registers", "ub", "views")
 
     def __init__(self, ub: Array, gm: GlobalMemory, registers: Array | None = None) -> None:
-        self.ub = ub
+        self.use(ub)
         self.gm = gm
         self.registers = np.zeros(SPECIAL_REGISTER_BYTES, np.uint8) if registers is None else registers
 
+    def use(self, ub: Array) -> None:
+        self.ub, self.views = ub, Views(ub)
+
     def elements(self, address: int, count: int, dtype: np.dtype[Any]) -> Array:
         """A writable view of consecutive elements of the unified buffer."""
-        return np.ndarray((count,), dtype, self.ub, address)
+        return self.views[count, dtype, address, None]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -38,11 +40,26 @@ def extreme_value(x: Array, kind: ReduceType) -> Array:
     return value if np.minimum.reduce(np.abs(value)) > 0 else extreme(x, kind)[0]
 
 
+def first_extreme(x: Array, kind: ReduceType) -> tuple[Array, int]:
+    """`extreme` of one row. The value comes as an array of one."""
+    if x.itemsize >= 4:
+        index = int(x.argmax() if kind == ReduceType.MAX else x.argmin())
+        if x[index]:
+            return x[index : index + 1], index
+    value, indices = extreme(x[None], kind)
+    return value, int(indices[0])
+
+
+@functools.lru_cache(maxsize=256)
+def _row_starts(shape: tuple[int, ...]) -> Array:
+    return np.arange(0, math.prod(shape), shape[-1]).reshape(shape[:-1])
+
+
 def extreme(x: Array, kind: ReduceType) -> tuple[Array, Array]:
     """The max or min of the last axis and its first index. NaN wins, and +0 is above -0."""
     keys = x.astype(np.float32) if x.dtype.kind not in "iu" and x.itemsize < 4 else x
     index = keys.argmax(-1) if kind == ReduceType.MAX else keys.argmin(-1)
-    rows = np.arange(0, x.size, x.shape[-1]).reshape(index.shape)
+    rows = _row_starts(x.shape)
     value = x.take(rows + index)
     if x.dtype.kind in "iu" or np.count_nonzero(value) == value.size:
         return value, index

@@ -72,7 +72,7 @@ class Cores:
     def _run(self, index: int) -> None:
         memory = self._sequencer.memories[index]
         if self._timeline is None:
-            memory.ub = UnifiedBuffer(self._setup.chip).data
+            memory.use(UnifiedBuffer(self._setup.chip).data)
         core = Core(self.lowering, index, self.streams[index])
         core.inserter = AutoSync(core) if self._setup.auto_sync else None
         core.at_exit += [
@@ -83,9 +83,11 @@ class Cores:
         if self._setup.cores > self._setup.chip.cores and self._timeline is None and not self._sequencer.held[index]:
             if self._checker is not None:
                 self._checker.retire(index)
-            memory.ub = _NO_BUFFER
+            memory.use(_NO_BUFFER)
 
     def _paused(self, issued: int) -> None:
+        if self._checker is not None:
+            self._checker.catch_up()
         if self.history is None:
             self._shelf.tidy()
         if self._progress is not None:

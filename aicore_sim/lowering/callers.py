@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib.util
-import inspect
 import os
 from collections import defaultdict
+from inspect import CO_GENERATOR
 from pathlib import Path
 from types import CodeType, FrameType
 
@@ -40,38 +40,39 @@ class Callers:
         # The same for recent frames, whose callers stay the same while they live.
         self.by_frame: dict[FrameType, dict[int, int]] = {}
 
-    def site_of(self, frame: FrameType | None) -> int:
-        """The innermost line, from this frame outwards, that is not hidden."""
-        site = self._shown(frame)
-        if site == NO_CALLER:
-            return len(self._sites.locations) - 1 if self._sites.locations else self._sites.intern("<kernel>", 0)
-        return site
-
-    def _shown(self, frame: FrameType | None) -> int:
-        hidden = self._hidden
-        while frame is not None and id(frame.f_code) in hidden:
+    def site_of(self, frame: FrameType | None, outermost: int | None = None) -> int:
+        """The innermost line, from this frame outwards, that is not hidden. If none is, ``outermost`` or a guess."""
+        while frame is not None and id(frame.f_code) in self._hidden:
             frame = frame.f_back
         if frame is None:
-            return NO_CALLER
+            return self._latest() if outermost is None else outermost
         sites = self.by_frame.get(frame)
         if sites is None:
             code = frame.f_code
-            if id(code) not in self._by_code:
-                self._codes.append(code)
-                if self._is_hidden(frame):
-                    hidden.add(id(code))
-                    return self._shown(frame.f_back)
-                self._by_code[id(code)] = defaultdict(dict)
-            sites = self._by_code[id(code)][self._shown(frame.f_back) if self._stacks else NO_CALLER]
-            if not code.co_flags & inspect.CO_GENERATOR:  # any line may resume one
+            by_caller = self._by_code.get(id(code))
+            if by_caller is None:
+                self._learn(frame)
+                return self.site_of(frame, outermost)
+            sites = by_caller[self.site_of(frame.f_back, NO_CALLER) if self._stacks else NO_CALLER]
+            if not code.co_flags & CO_GENERATOR:  # any line may resume one
                 if len(self.by_frame) > _RECENT_FRAMES:
                     self.by_frame.clear()
                 self.by_frame[frame] = sites
-        site = sites.get(frame.f_lasti)
-        if site is None:
-            caller = self._shown(frame.f_back) if self._stacks else NO_CALLER
-            site = sites[frame.f_lasti] = self._sites.intern(frame.f_code.co_filename, frame.f_lineno, caller)
-        return site
+        try:
+            return sites[frame.f_lasti]
+        except KeyError:
+            caller = self.site_of(frame.f_back, NO_CALLER) if self._stacks else NO_CALLER
+            return sites.setdefault(frame.f_lasti, self._sites.intern(frame.f_code.co_filename, frame.f_lineno, caller))
+
+    def _latest(self) -> int:
+        return len(self._sites.locations) - 1 if self._sites.locations else self._sites.intern("<kernel>", 0)
+
+    def _learn(self, frame: FrameType) -> None:
+        self._codes.append(frame.f_code)
+        if self._is_hidden(frame):
+            self._hidden.add(id(frame.f_code))
+        else:
+            self._by_code[id(frame.f_code)] = defaultdict(dict)
 
     def _is_hidden(self, frame: FrameType) -> bool:
         if not self._hidden_prefixes:

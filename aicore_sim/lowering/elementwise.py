@@ -134,7 +134,8 @@ def _effect(
     scalar_dtype = inputs[0].dtype if inputs else output.dtype
     scalar_place, has_scalar = 0 if scalar_first else opcode.sources, opcode.scalar
     direct = isinstance(function, np.ufunc) and output.walk.contiguous
-    readers, target = [each.reader() for each in inputs], output.reader()
+    *sources, target = [(each.walk.lanes.active, each.dtype.dtype, each.address, None) for each in (*inputs, output)]
+    are_dense = all(each.walk.contiguous for each in inputs)
     fold = _fold(function, output, inputs) if carried else None
 
     def scalar(memory: Memory, value: Any) -> Array:
@@ -143,12 +144,11 @@ def _effect(
         return np.asarray(scalar_dtype.scalar(value))
 
     def at_once(memory: Memory, _address: int, value: Any) -> None:
-        ub = memory.ub
-        operands = [read(ub) for read in readers]
+        operands = [*map(memory.views.__getitem__, sources)] if are_dense else [each.read(memory) for each in inputs]
         if has_scalar:
             operands.insert(scalar_place, scalar(memory, value))
         if direct:
-            function(*operands, target(ub))
+            function(*operands, memory.views[target])
         else:
             output.write(memory, function(*operands))
 
@@ -174,11 +174,11 @@ def _fold(function: Function, output: Operand, inputs: list[Operand]) -> Callabl
     apart = not -inputs[0].walk.extent < inputs[0].address - output.address < path.extent
     if not (apart and path.lanes.full and path.repeat_stride == 0 and path.block_stride == 32):
         return None
-    reduce, read = _FOLDS[function].reduce, inputs[0].reader()
+    reduce = _FOLDS[function].reduce
 
     def fold(memory: Memory) -> bool:
         total = memory.elements(output.address, width, dtype)
-        result = reduce(np.concatenate((total, read(memory.ub))).reshape(-1, width), 0, dtype)
+        result = reduce(np.concatenate((total, inputs[0].read(memory))).reshape(-1, width), 0, dtype)
         if np.count_nonzero(result) < width:  # NumPy's reductions leave the sign of a zero open
             return False
         total[:] = result

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from aicore_sim.isa.dtypes import Array, DataType
@@ -65,10 +65,6 @@ class Operand(NamedTuple):
 
     def read(self, memory: Memory) -> Array:
         return self.walk.read(memory, self.address, self.dtype.dtype)
-
-    def reader(self) -> Callable[[Array], Array]:
-        """`read`, as a function of the unified buffer, for an effect that runs often."""
-        return self.walk.reader(self.address, self.dtype.dtype)
 
     def write(self, memory: Memory, values: Array) -> None:
         self.walk.write(memory, self.address, self.dtype.dtype, values)

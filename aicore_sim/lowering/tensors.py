@@ -65,8 +65,9 @@ class LocalTensor(_Tensor):
     ) -> Self:
         """Make this a view of ``length`` bytes, in the queue buffer ``slot`` and a tensor that starts at ``base``."""
         self.base = base = address if base < 0 else base
-        self.dtype, self.address, self.length, self.limit = dtype, address, length, limit
-        self.position, self.slot, self.shape_info = position, slot, None
+        self.dtype, self.address, self.length = dtype, address, length
+        self.limit, self.position, self.slot = limit, position, slot
+        self.shape_info = None
         self.key = address, dtype, base, limit  # all that decides what an instruction on it does
         self.site = current().site() if address % BLOCK else -1  # an alignment error names where it was made
         return self
@@ -205,7 +206,8 @@ class GlobalTensor(_Tensor):
 
     def view(self, byte_offset: int, dtype: DataType) -> GlobalTensor:
         view = _new(GlobalTensor)
-        view.address, view.dtype, view.limit, view.shape_info = self.address + byte_offset, dtype, self.limit, None
+        view.address, view.dtype, view.limit = self.address + byte_offset, dtype, self.limit
+        view.shape_info = None
         view.bypass_reads, view.bypass_writes, view.typed = self.bypass_reads, self.bypass_writes, self.typed
         return view
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,7 +12,9 @@ import numpy as np
 _BATCHES = 32  # lines leave in this many generations per capacity, so that no list of single lines is needed
 _DIRTY = 128  # generations are numbered from 1 up to this bit, and round again
 _SWEEP_EVERY = 64  # generations: a number is cleared from the lines before it comes round
+_GROWTH = 1024  # lines
 _ABSENT, _CLEAN = 0, 1
+_DIRTIED = bytes(state | _DIRTY for state in range(256))
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples scatter evenly between whole numbers
 
 # (first, stop, step), in lines from a base line
@@ -25,7 +28,7 @@ class L2:
     def __init__(self, capacity: int, spread: float) -> None:
         """A line's turn to leave comes up to ``spread`` of the capacity early or late, as in a cache with sets."""
         self._spread, self._born = spread * _BATCHES, 0
-        self._allocations: dict[int, bytearray] = {}
+        self._allocations: dict[int, bytearray] = defaultdict(bytearray)
         self._room = capacity
         self._generation_size = max(1, capacity // _BATCHES)
         self._older: list[tuple[float, int, int, int]] = []  # a heap of (turn to leave, generation, lines, dirty lines)
@@ -35,14 +38,9 @@ class L2:
 
     def touch(self, allocation: int, base: int, lines: Lines, write: bool) -> tuple[int, float]:
         """Bring lines in. Returns how many were absent, and how many dirty lines were written back to make room."""
-        states = self._allocations.get(allocation)
-        if states is None:
-            states = self._allocations[allocation] = bytearray()
-        short = base + lines[-1][1] - len(states)
-        if short > 0:
-            states.extend(bytes(short))
-        table = self._after_write if write else self._after_read
-        missed = 0
+        states, missed = self._allocations[allocation], 0
+        if base + lines[-1][1] > len(states):
+            states += bytes(base + lines[-1][1] + _GROWTH - len(states))
         for first, stop, step in lines:
             run = slice(base + first, base + stop, step)
             before = states[run]
@@ -51,8 +49,9 @@ class L2:
             missed += absent
             if write:
                 self._dirtied += absent + found.count(_CLEAN)
-            if absent or write:
-                states[run] = before.translate(table)
+                states[run] = before.translate(self._after_write)
+            elif absent:
+                states[run] = before.translate(self._after_read)
         if not missed:
             return 0, 0.0
         self._filled += missed
@@ -96,8 +95,9 @@ class L2:
 
     def _make_tables(self) -> None:
         present = {self._generation, *(generation for _, generation, _, _ in self._older)}
-        self._lookup = bytes(
-            _CLEAN + (state & _DIRTY) if state & ~_DIRTY in present else _ABSENT for state in range(256)
-        )
-        self._after_read = bytes(state if self._lookup[state] else self._generation for state in range(256))
-        self._after_write = bytes(state | _DIRTY for state in self._after_read)
+        lookup, after_read = bytearray([_ABSENT]) * 256, bytearray([self._generation]) * 256
+        for generation in present:
+            for dirty in (0, _DIRTY):
+                lookup[generation + dirty], after_read[generation + dirty] = _CLEAN + dirty, generation + dirty
+        self._lookup, self._after_read = bytes(lookup), bytes(after_read)
+        self._after_write = self._after_read.translate(_DIRTIED)
