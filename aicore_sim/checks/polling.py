@@ -21,7 +21,7 @@ POLL_BYTES: Final = 4096  # the longest read that may poll: a cache line for eac
 _REMEMBERED = 1 << 13  # blocks that hold a flag, and reads of each core; the oldest are forgotten
 
 
-@dataclass
+@dataclass(slots=True)
 class _Flag:
     start: int
     stop: int

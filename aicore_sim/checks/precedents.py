@@ -17,8 +17,8 @@ from aicore_sim.checks.gm_races import Touch
 from aicore_sim.checks.order import Order, Rows, Trail, may_poll
 from aicore_sim.isa.memory import ALLOCATION_SHIFT
 
-# Working out a situation takes about as long as checking a row for each of its entries, and is wasted on a kernel that
-# does not repeat itself. So it is paid from a credit, in rows: of those that precedents saved, and of a few of the rest.
+# Working out a situation takes about as long as checking two rows for each of its entries, and is wasted on a kernel
+# that does not repeat itself. So it is paid from a credit: the rows that precedents saved, and a share of the others.
 _MOST_CREDIT = 4096
 _SHARE = 1 / 8
 _OVERHEAD = 16

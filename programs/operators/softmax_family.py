@@ -7,17 +7,15 @@ also across the cores that share the line, and the second writes the results.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from aicore_sim import asc
 from aicore_sim.library.steps.convert import Quantization, quantize, widen
-from aicore_sim.library.steps.normalise import Formula
+from aicore_sim.library.steps.normalise import Formula, Kept, keep_rows
 from aicore_sim.library.steps.normalise_registers import normalise_rows, register_space, suits_registers
 from aicore_sim.library.steps.operands import carve, space_for
-from aicore_sim.library.steps.row_softmax import keep_rows
 from aicore_sim.library.steps.shapes import MAX, SUM, RowTile, Tile
 from aicore_sim.library.steps.strided import Rows, combine, step
 from aicore_sim.library.steps.units import BLOCK_BYTES, BLOCK_FLOATS, round_up
@@ -77,7 +75,7 @@ class Program:
         return reducing, width, width, *(size * tiling.streamed for size in merging)
 
     def layout(self, tiling: AxisTiling) -> Layout:
-        """An output buffer holds a tile of y, and then any sums and maxima, each for a whole number of Brcb's repeats."""
+        """An output buffer holds a tile of y, and then any sums and maxima, in Brcb's groups of eight rows."""
         tile = tiling.largest
         size, record = tile.size * self.dtype.sizeof(), 8 * _width(tiling) * (tiling.parts > 1)
         queued = (
@@ -161,10 +159,9 @@ class _Core:
             queues.release()
         else:
             x, y = self._widened(src, tile), dst if dst.dtype == asc.float32 else self._work
-            keepers = [partial(self._keep, dst[at:], self._width, self._values) for at in places]
-            keep_sum, keep_max = keepers if keepers else (None, None)
+            kept = Kept(self._width, self._spare, dst[places[0]], dst[places[1]]) if places else None
             exponentials = self._exponentials if self._formula.needs_shifted else None
-            self._formula.run(quickest(tile), y, x, self._values, self._scratch, exponentials, keep_max, keep_sum)
+            self._formula.run(quickest(tile), y, x, self._values, self._scratch, exponentials, kept)
             self._finish(dst, tile)
         queues.send(dst, (self._y, piece.boxes), *self._statistics_at(job, places))
 
@@ -240,15 +237,12 @@ class _Core:
         combine(asc.add, Rows(self._records[width:], 0), terms, Rows(self._records[width:], 0), count, width)
         return 1
 
-    def _keep(self, blocks: asc.LocalTensor, rows: int, values: asc.LocalTensor) -> None:
-        keep_rows(blocks, 0, rows, values, self._spare, self._scratch)
-
     def _send_statistics(self, job: int, maxima: asc.LocalTensor, sums: asc.LocalTensor) -> None:
         step(asc.sub, self._values, maxima, maxima, 1)  # a row of nothing but -inf sums to NaN
         step(asc.add, sums, sums, self._values, 1)
         blocks = self._queues.output(self._y.dtype)
-        self._keep(blocks, 1, sums)
-        self._keep(blocks[self._slots :], 1, maxima)
+        keep_rows(blocks, 0, 1, sums, self._spare, self._scratch)
+        keep_rows(blocks, 1, 1, maxima, self._spare, self._scratch)
         self._queues.send(blocks, *self._statistics_at(job, [0, self._slots]))
 
     def _statistics_at(self, job: int, places: list[int]) -> list[tuple[asc.GlobalTensor, list[Box]]]:

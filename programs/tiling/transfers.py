@@ -34,15 +34,12 @@ class Box(NamedTuple):
 class _Copy(NamedTuple):
     gm: int
     ub: int
-    bursts: int
-    burst_bytes: int
-    gm_gap: int  # bytes
-    ub_gap: int  # blocks
+    params: asc.DataCopyExtParams
     padding: int  # elements
 
 
 @lru_cache(maxsize=256)
-def _copies(run: int, width: int, first: Steps, second: Steps, item_bytes: int, padded: bool) -> list[_Copy]:
+def _copies(run: int, width: int, first: Steps, second: Steps, item_bytes: int, loads: bool) -> list[_Copy]:
     """The fewest DataCopyPad calls that move a box: merge what is contiguous, and burst along the longer direction."""
     directions = []
     for steps in sorted((first, second), key=lambda steps: steps.ub):
@@ -51,19 +48,17 @@ def _copies(run: int, width: int, first: Steps, second: Steps, item_bytes: int, 
         elif steps.times > 1:
             directions.append(steps)
     bursts, calls, *_ = *sorted(directions, reverse=True), Steps(), Steps()
-    padding = min(width - run, BLOCK_BYTES // item_bytes) if padded else 0
+    padding = min(width - run, BLOCK_BYTES // item_bytes) if loads else 0
     gm_gap = ub_gap = 0
     if bursts.times > 1:
         gm_gap = (bursts.gm - run) * item_bytes
         ub_gap = bursts.ub * item_bytes // BLOCK_BYTES - ceil_div((run + padding) * item_bytes, BLOCK_BYTES)
+    gaps = (gm_gap, ub_gap) if loads else (ub_gap, gm_gap)
     return [
         _Copy(
             call * calls.gm + start * bursts.gm,
             call * calls.ub + start * bursts.ub,
-            count,
-            run * item_bytes,
-            gm_gap,
-            ub_gap,
+            asc.DataCopyExtParams(count, run * item_bytes, *gaps, 0),
             padding,
         )
         for call in range(calls.times)
@@ -74,16 +69,14 @@ def _copies(run: int, width: int, first: Steps, second: Steps, item_bytes: int, 
 def load(dst: asc.LocalTensor, src: asc.GlobalTensor, boxes: Iterable[Box], padding_value: float = 0) -> None:
     for box in boxes:
         for copy in _copies(*box[2:], dst.dtype.sizeof(), True):
-            params = asc.DataCopyExtParams(copy.bursts, copy.burst_bytes, copy.gm_gap, copy.ub_gap, 0)
             padding = asc.DataCopyPadExtParams(dst.dtype, True, 0, copy.padding, padding_value if copy.padding else 0)
-            asc.data_copy_pad(dst[box.ub + copy.ub :], src[box.gm + copy.gm :], params, padding)
+            asc.data_copy_pad(dst[box.ub + copy.ub], src[box.gm + copy.gm], copy.params, padding)
 
 
 def store(dst: asc.GlobalTensor, src: asc.LocalTensor, boxes: Iterable[Box]) -> None:
     for box in boxes:
         for copy in _copies(*box[2:], src.dtype.sizeof(), False):
-            params = asc.DataCopyExtParams(copy.bursts, copy.burst_bytes, copy.ub_gap, copy.gm_gap, 0)
-            asc.data_copy_pad(dst[box.gm + copy.gm :], src[box.ub + copy.ub :], params)
+            asc.data_copy_pad(dst[box.gm + copy.gm], src[box.ub + copy.ub], copy.params)
 
 
 def global_tensor(address: asc.GlobalAddress) -> asc.GlobalTensor:

@@ -6,7 +6,8 @@ from aicore_sim.isa.instruction import S, V
 from aicore_sim.library import basic
 from aicore_sim.library.steps.convert import convert, library_rounding, widen
 from aicore_sim.library.steps.matrices import row_chunks
-from aicore_sim.library.steps.row_softmax import SoftMaxShapeInfo, checked_shape, keep_rows
+from aicore_sim.library.steps.normalise import keep_rows
+from aicore_sim.library.steps.row_softmax import SoftMaxShapeInfo, checked_shape
 from aicore_sim.library.steps.shapes import MAX, SUM, RowTile
 from aicore_sim.library.steps.strided import order, step
 from aicore_sim.library.steps.units import BLOCK_BYTES

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from aicore_sim.calls.declare import struct
@@ -10,12 +9,11 @@ from aicore_sim.calls.parameters import Uint32
 from aicore_sim.library import basic
 from aicore_sim.library.steps import operands
 from aicore_sim.library.steps.convert import convert, library_rounding
-from aicore_sim.library.steps.normalise import Formula
+from aicore_sim.library.steps.normalise import Formula, Kept
 from aicore_sim.library.steps.normalise_registers import normalise_rows, register_space, suits_registers
 from aicore_sim.library.steps.shapes import RowTile, Tile, nz_tile
-from aicore_sim.library.steps.strided import barrier, fill_blocks, step
-from aicore_sim.library.steps.units import BLOCK_BYTES, BLOCK_FLOATS, FRACTAL, LANES, runs
-from aicore_sim.lowering.repeating import repeatable
+from aicore_sim.library.steps.strided import barrier
+from aicore_sim.library.steps.units import BLOCK_BYTES, FRACTAL, LANES, runs
 
 
 @struct()
@@ -90,43 +88,18 @@ def _run_chunk(
     gathered = is_half or len(parts) > 1
     counts = tile.lines, tile.lines if is_half else 0, tile.scratch, tile.size if gathered else 0
     values, spare, scratch, work = operands.carve(space, counts)
-    keep_max, keep_sum = (
-        None if blocks is None else partial(keep_rows, blocks, first, tile.lines, values, spare, scratch)
-        for blocks in (maxima, sums)
-    )
+    blocks = (None if each is None else each[first * BLOCK_BYTES // each.dtype.sizeof() :] for each in (sums, maxima))
+    kept = Kept(tile.lines, spare, *blocks)
     if not gathered:
-        formula.run(tile, dst[parts[0][0] :], src[parts[0][0] :], values, scratch, None, keep_max, keep_sum)
+        formula.run(tile, dst[parts[0][0] :], src[parts[0][0] :], values, scratch, kept=kept)
         return
     for outside, inside in parts:
         convert(work[inside:], src[outside:], tile.size // len(parts))
     barrier()
-    formula.run(tile, work, work, values, scratch, None, keep_max, keep_sum)
+    formula.run(tile, work, work, values, scratch, kept=kept)
     for outside, inside in parts:
         convert(dst[outside:], work[inside:], tile.size // len(parts), library_rounding())
     barrier()
-
-
-@repeatable
-def keep_rows(
-    blocks: basic.LocalTensor,
-    first: int,
-    rows: int,
-    values: basic.LocalTensor,
-    spare: basic.LocalTensor,
-    scratch: basic.LocalTensor,
-) -> None:
-    """Fill a block of `blocks` with each of the float32 `values`, from row `first` on."""
-    slots = BLOCK_BYTES // blocks.dtype.sizeof()
-    if blocks.dtype != basic.float32:
-        spare = spare.reinterpret_cast(blocks.dtype)
-        step(basic.cast, spare, values, library_rounding(), rows)
-        values = spare
-    if rows % BLOCK_FLOATS == 0:
-        fill_blocks(blocks[first * slots :], values, rows)
-    else:  # Brcb would write past the last row
-        scratch = scratch.reinterpret_cast(blocks.dtype)
-        fill_blocks(scratch, values, rows)
-        step(basic.data_copy, blocks[first * slots :], scratch, rows * slots)
 
 
 def checked_shape(
