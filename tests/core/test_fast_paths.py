@@ -1,4 +1,4 @@
-"""Running ahead, folding accumulations and skipping values change nothing that a user can see."""
+"""Running ahead, sharing work, folding accumulations and skipping values change nothing that a user can see."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aicore_sim import launcher
-from aicore_sim.lowering import elementwise
+from aicore_sim.checks.precedents import Precedents
+from aicore_sim.checks.shadow import Shadow
+from aicore_sim.lowering import elementwise, repeating
 from aicore_sim.machine import live
 from aicore_sim.programs.registry import OPERATORS
 
@@ -29,6 +31,9 @@ def test_the_plain_path_gives_the_same_bytes_cycles_and_findings(name, shape, ch
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(live, "_RUN_AHEAD", 0)
         patch.setattr(elementwise, "_FOLDS", {})
+        patch.setattr(repeating, "_LONGEST", 0)
+        patch.setattr(Precedents, "follow", lambda self, rows, _: self._order.follow(self.state(rows.core), rows))
+        patch.setattr(Shadow, "_unsettle", lambda self, flow: self.settled.clear())
         plain = operator.run(x, **options)
     assert fast.findings == plain.findings
     assert all(
