@@ -137,9 +137,12 @@ def test_a_precedent_gives_global_memory_the_clocks_of_its_own_trip(monkeypatch,
 @asc.jit
 def hands_over(flags, data):
     tile, mine = ub(0, 64), asc.get_block_idx()
-    for turn in range(30):
+    for turn in range(3):
         flag = gm(flags + 32 * turn)
         if mine == 0:
+            asc.scalar_cycles(6000 if turn == 0 else 100)
+            asc.data_copy(ub(2048, 8, asc.int32), flag[8], 8)
+            sync("MTE2_S")  # here the others catch up, and poll in vain
             asc.duplicate(tile, 1.0, 64)
             sync("V_MTE3")
             asc.data_copy(gm(data + 64 * turn), tile, 64)
@@ -157,5 +160,22 @@ def hands_over(flags, data):
             barrier("ALL")
 
 
-def test_a_poll_that_finds_its_flag_is_never_taken_for_one_that_did_not():
-    assert not launch(hands_over, zeros(32 * 30, np.int32), zeros(64 * 30), cores=3).findings
+def test_a_poll_that_finds_its_flag_is_never_taken_for_one_that_did_not(repeated):
+    assert not launch(hands_over, zeros(32 * 3, np.int32), zeros(64 * 3), cores=3).findings
+    assert len(repeated) > 10
+
+
+@asc.jit
+def strays(stray):
+    tile = ub(0, 128)
+    for trip in range(600):
+        asc.duplicate(tile, 1.0, 64)  # fill
+        tile.set_value(0 if trip == stray else 64, 2.0)  # store
+        barrier("ALL")
+
+
+def test_a_scalar_access_that_moves_is_checked_where_it_lands(monkeypatch, repeated):
+    monkeypatch.setattr(live, "_RUN_AHEAD", 29)
+    finding = only(launch(strays, 555, auto_sync=False), "race")
+    assert (marks(finding), finding.count) == (["fill", "store"], 1)
+    assert sum(repeated) > 1500

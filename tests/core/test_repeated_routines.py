@@ -53,12 +53,14 @@ def tiles(x, y, routine, twist):
         if now == "freed":
             inputs.free_tensor(src)
         if now == "early wait":
-            asc.wait_flag(asc.HardEvent.MTE3_V, 5)
+            asc.wait_flag(asc.HardEvent.MTE2_V, 5)
         if now != "work in flight":
             asc.pipe_barrier(asc.PipeID.PIPE_V)
         routine(dst, src, space.get(asc.uint8))
-        if now == "early wait":
-            asc.set_flag(asc.HardEvent.MTE3_V, 5)
+        if now == "early wait":  # the routine must see this later load
+            asc.pipe_barrier(asc.PipeID.PIPE_MTE2)
+            asc.data_copy(src, x_gm, SIZE)
+            asc.set_flag(asc.HardEvent.MTE2_V, 5)
         if now == "scalar read":
             dst.set_value(1, dst.get_value(0))
         if now != "freed":
