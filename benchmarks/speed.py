@@ -155,7 +155,9 @@ def measure(name: str, scale: int) -> Measurement:
     if scale > 1:
         return Measurement(seconds, 0, instructions, memory)
     baseline = functools.partial(bare_simpy, instructions) if against == "SimPy" else formula
-    return Measurement(typical(simulate), typical(baseline), instructions, memory)
+    turns = [(timed(simulate)[0], timed(baseline)[0]) for _ in range(5)]  # in turn, so that a busy host slows both
+    ours, theirs = map(statistics.median, zip(*turns, strict=True))
+    return Measurement(ours, theirs, instructions, memory)
 
 
 def in_new_process(name: str, scale: int) -> Measurement:

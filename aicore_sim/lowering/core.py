@@ -65,6 +65,13 @@ class Inserter(Protocol):
         """Called ahead of each sync row that the kernel asks for. False drops the row."""
 
 
+class CompilerSync(Inserter, Protocol):
+    v_in_flight: bool  # the next vector instruction needs a barrier
+
+    def passes(self, work: Any, v_in_flight: bool) -> bool:
+        """Called ahead of a passage, in place of the calls for its rows. False says to issue them one by one."""
+
+
 @dataclass
 class Launch:
     """What the cores of one launch share."""
@@ -96,7 +103,7 @@ class Core:
         self.port = port
         self._site_of, self._sites_by_frame = launch.callers.site_of, launch.callers.by_frame
         self.inserter: Inserter | None = None
-        self.auto_sync: Any = None  # the compiler's own, which heeds only the flags to and from S
+        self.auto_sync: CompilerSync | None = None  # the compiler's own, which heeds only the flags to and from S
         self.pinned_site = -1  # set by a front end whose kernel is not Python
         self.function: Any = None  # the register function being traced
         self.at_exit: list[Callable[[], None]] = []  # run last to first when the kernel returns

@@ -64,7 +64,7 @@ def test_masked_stretches_give_zero_and_a_nan_spoils_only_its_line(chip):
 def test_sharing_a_vocabulary_pays_and_reads_it_at_most_twice(name, lines, chip):
     x = np.zeros((lines, VOCABULARY), np.float16)
     shared, alone = timed(name, x, chip=chip), timed(name, x, chip=chip, cores=lines)
-    # One core searches a line in 6 to 9 us, of which the launch and a meeting of cores would take half.
+    # One core searches a line of halves in 5 to 9 us, and only to read it and meet takes about half of that.
     gain = 2 if name != "argmax" or (lines, chip) == (1, "910b1") else 1
     assert gain * shared.task_us <= alone.task_us
     for run in (shared, alone):
@@ -74,6 +74,22 @@ def test_sharing_a_vocabulary_pays_and_reads_it_at_most_twice(name, lines, chip)
         ]
         of_x = run.events.address >> 40 == run.gm_names.index("x")
         assert np.array(loads)[run.events.instruction[of_x]].sum() <= 2 * x.nbytes
+
+
+@pytest.mark.parametrize(
+    ("chip", "dtype", "lines"),
+    [("910b1", "bfloat16", 8), ("910b1", "float32", 6), ("910b1", "float16", 2), ("950pr", "bfloat16", 2)],
+)
+def test_sharing_doubles_argmax_where_one_core_is_slow(chip, dtype, lines):
+    x = OPERATORS["argmax"].generate((lines, VOCABULARY), dtype)
+    assert 2 * timed("argmax", x, chip=chip).task_us <= timed("argmax", x, chip=chip, cores=lines).task_us
+
+
+@pytest.mark.parametrize("lines", range(1, 9))
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+def test_argmax_shares_a_line_only_where_that_is_no_slower(dtype, lines):
+    x = OPERATORS["argmax"].generate((lines, VOCABULARY), dtype)
+    assert timed("argmax", x, chip="950pr").task_us <= timed("argmax", x, chip="950pr", cores=lines).task_us
 
 
 @pytest.mark.parametrize("name", OPERATORS)
