@@ -59,10 +59,9 @@ class Slot:
 
     def signal(self, core: Core, event: HardEvent, origin: str) -> None:
         ids = self.ids = core.sync.event_ids[event]
-        flag = self.flag = ids.next_for_queue.get(ids.taken) or flags.flag_of(
-            core, event, lowest_free_id(core, event, True)
-        )
+        flag = ids.next_for_queue.get(ids.taken) or flags.flag_of(core, event, lowest_free_id(core, event, True))
         ids.taken |= 1 << flag.id
+        self.flag = flag
         flags.raise_flag(core, flag, origin, self.site)
 
     def settle(self, core: Core, origin: str, site: int, stale: tuple[int, bool] | None = None) -> None:

@@ -74,12 +74,11 @@ def _kernel(
     if Candidates.suits(largest, dtype):
         candidates = Candidates(largest, dtype, queues.temporary, queues.scratch)
         space = queues.scratch[space_for(Candidates.space(largest, dtype)[1:]) :]
-    finder = ArgMax(_searched(tiling, dtype), dtype, space, parts)
+    searched = _searched(tiling, dtype)
+    finder = ArgMax(searched, dtype, space, parts)
+    finder.number(searched, 1 if candidates is None else candidates.stretch)  # V does this while the first tile loads
     work = [(job, list(tiling.pieces(job, part))) for job in jobs]
     tiles = queues.stream(x_global, (piece.boxes for _, pieces in work for piece in pieces))
-    finder.number(
-        _searched(tiling, dtype), 1 if candidates is None else candidates.stretch
-    )  # while the first tile loads
     for job, pieces in work:
         for piece in pieces:
             src, first = next(tiles), piece is pieces[0]
@@ -133,9 +132,8 @@ def argmax(
         return _on_ai_cpu(target, x.reshape(shape), y, options)
     dtype = getattr(asc, x.dtype.name)
     quick = Candidates.suits(RowTile(1, shape[1], shape[1]), dtype) and shape[2] == 1
-    cycles_each = (
-        compared_as(dtype).sizeof() * _CYCLES_PER_BYTE[target.chip.arch] if quick else x.itemsize * _FULL_SEARCH
-    )
+    item_bytes = compared_as(dtype).sizeof() if quick else x.itemsize
+    cycles_each = item_bytes * (_CYCLES_PER_BYTE[target.chip.arch] if quick else _FULL_SEARCH)
     tiling = plan_axis(
         target, shape, x.itemsize, partial(_layout, dtype=dtype), cycles_each, tile_bytes=_TILE_BYTES * quick
     )

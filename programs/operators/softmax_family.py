@@ -78,10 +78,8 @@ class Program:
         """An output buffer holds a tile of y, and then any sums and maxima, in Brcb's groups of eight rows."""
         tile = tiling.largest
         size, record = tile.size * self.dtype.sizeof(), 8 * _width(tiling) * (tiling.parts > 1)
-        queued = (
-            max(size, record * tiling.parts),
-            max(size + 2 * _width(tiling) * BLOCK_BYTES * self.statistics, record),
-        )
+        kept = 2 * _width(tiling) * BLOCK_BYTES * self.statistics
+        queued = max(size, record * tiling.parts), max(size + kept, record)
         if isinstance(tile, RowTile) and self.in_registers(tiling):
             return Layout(*queued, space_for(register_space(tile)))
         return Layout(*queued, space_for(self.tiles(tiling)), space_for(self.scratch(tiling)))
@@ -144,8 +142,8 @@ class _Core:
             parts = carve(self._queues.scratch, program.scratch(tiling))
             self._scratch, self._values, self._spare, self._spread, self._records, self._terms = parts
             # Lanes that belong to no line take part in a Brcb or a merge all the same.
-            unused = (self._records, 2 * self._width * _RECORDS) if tiling.streamed else (self._values, self._width)
-            step(asc.duplicate, unused[0], 0.0, unused[1])
+            lanes, groups = (self._records, 2 * _RECORDS) if tiling.streamed else (self._values, 1)
+            step(asc.duplicate, lanes, 0.0, groups * self._width)
 
     def loaded(self, pieces: list[Piece]) -> Iterator[tuple[Piece, asc.LocalTensor]]:
         tiles = self._queues.stream(self._x, (piece.boxes for piece in pieces), self._program.padding_value)
