@@ -155,7 +155,8 @@ def measure(name: str, scale: int) -> Measurement:
     if scale > 1:
         return Measurement(seconds, 0, instructions, memory)
     baseline = functools.partial(bare_simpy, instructions) if against == "SimPy" else formula
-    turns = [(timed(simulate)[0], timed(baseline)[0]) for _ in range(5)]  # in turn, so that a busy host slows both
+    # In turn, so that a busy host slows both. NumPy's first call after a pause can take twice as long as its next.
+    turns = [(timed(simulate)[0], typical(baseline, 3 if against == "NumPy" else 1)) for _ in range(5)]
     ours, theirs = map(statistics.median, zip(*turns, strict=True))
     return Measurement(ours, theirs, instructions, memory)
 

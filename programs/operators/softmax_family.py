@@ -82,7 +82,9 @@ class Program:
         queued = max(size, record * tiling.parts), max(size + kept, record)
         if isinstance(tile, RowTile) and self.in_registers(tiling):
             return Layout(*queued, space_for(register_space(tile)))
-        return Layout(*queued, space_for(self.tiles(tiling)), space_for(self.scratch(tiling)))
+        # Three buffers in place overlap as well as two and two, and leave room for longer rows.
+        in_place = isinstance(tile, RowTile) and not tiling.streamed and self.target.buffers > 1
+        return Layout(*queued, space_for(self.tiles(tiling)), space_for(self.scratch(tiling)), in_place)
 
     @property
     def padding_value(self) -> float:

@@ -98,8 +98,11 @@ class Layout(NamedTuple):
     output: int
     temporary: int
     scratch: int = 0
+    in_place: bool = False  # each result takes the place of its input
 
     def queued(self, buffers: int) -> int:
+        if self.in_place:  # one buffer more, for the tile that is being stored
+            return (buffers + 1) * round_up(max(self.input, self.output), ROW_BYTES)
         return buffers * (round_up(self.input, ROW_BYTES) + round_up(self.output, ROW_BYTES))
 
     def total(self, buffers: int) -> int:
@@ -162,10 +165,14 @@ class Queues:
 
     def __init__(self, layout: Layout, buffers: int) -> None:
         asc.init_soc_state()
-        self._ahead, queued = buffers > 1, layout.queued(buffers)
-        loaded, stored = round_up(layout.input, ROW_BYTES), round_up(layout.output, ROW_BYTES)
-        self._inputs = _Ring(asc.TPosition.VECIN, 0, loaded, buffers, asc.HardEvent.V_MTE2)
-        self._outputs = _Ring(asc.TPosition.VECOUT, buffers * loaded, stored, buffers, asc.HardEvent.MTE3_V)
+        self._ahead, self._in_place, queued = buffers > 1, layout.in_place, layout.queued(buffers)
+        if layout.in_place:
+            size, drained = queued // (buffers + 1), asc.HardEvent.MTE3_MTE2
+            self._inputs = self._outputs = _Ring(asc.TPosition.VECIN, 0, size, buffers + 1, drained)
+        else:
+            loaded, stored = round_up(layout.input, ROW_BYTES), round_up(layout.output, ROW_BYTES)
+            self._inputs = _Ring(asc.TPosition.VECIN, 0, loaded, buffers, asc.HardEvent.V_MTE2)
+            self._outputs = _Ring(asc.TPosition.VECOUT, buffers * loaded, stored, buffers, asc.HardEvent.MTE3_V)
         packed = queued + round_up(layout.scratch, ROW_BYTES), queued
         temporary, scratch = layout.apart(buffers, asc.get_chip()) or packed
         end = round_up(max(temporary + max(1, layout.temporary), scratch + max(1, layout.scratch)), BLOCK_BYTES)
@@ -191,14 +198,17 @@ class Queues:
 
     def _arrived(self, tile: asc.LocalTensor) -> asc.LocalTensor:
         asc.wait_flag(asc.HardEvent.MTE2_V, self._inputs.oldest)
+        self._latest = tile
         return tile
 
     def release(self) -> None:
         """Let the latest tile's buffer be filled again."""
-        self._inputs.give_back()
+        if not self._in_place:
+            self._inputs.give_back()
 
     def output(self, dtype: asc.DataType) -> asc.LocalTensor:
-        return self._outputs.take(dtype)[1]
+        """In place, this is the latest tile's own buffer, which is filled again once it has been sent."""
+        return self._latest if self._in_place else self._outputs.take(dtype)[1]
 
     def send(self, output: asc.LocalTensor, *parts: tuple[asc.GlobalTensor, Iterable[Box]]) -> None:
         asc.set_flag(asc.HardEvent.V_MTE3, self._outputs.oldest)

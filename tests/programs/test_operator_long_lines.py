@@ -16,6 +16,15 @@ def timed(name, x, **options):
     return OPERATORS[name].run(x, values=False, checks=False, **options)
 
 
+def bytes_read(run):
+    loads = [
+        t.work.bursts * t.work.burst_bytes * (not t.work.store) if isinstance(t.work, Transfer) else 0
+        for t in run.templates
+    ]
+    of_x = run.events.address >> 40 == run.gm_names.index("x")
+    return np.array(loads)[run.events.instruction[of_x]].sum()
+
+
 @pytest.mark.parametrize("chip", CHIPS)
 @pytest.mark.parametrize(
     ("name", "dtype", "shape", "options"),
@@ -67,13 +76,7 @@ def test_sharing_a_vocabulary_pays_and_reads_it_at_most_twice(name, lines, chip)
     # One core searches a line of halves in 5 to 9 us, and only to read it and meet takes about half of that.
     gain = 2 if name != "argmax" or (lines, chip) == (1, "910b1") else 1
     assert gain * shared.task_us <= alone.task_us
-    for run in (shared, alone):
-        loads = [
-            t.work.bursts * t.work.burst_bytes * (not t.work.store) if isinstance(t.work, Transfer) else 0
-            for t in run.templates
-        ]
-        of_x = run.events.address >> 40 == run.gm_names.index("x")
-        assert np.array(loads)[run.events.instruction[of_x]].sum() <= 2 * x.nbytes
+    assert max(bytes_read(shared), bytes_read(alone)) <= 2 * x.nbytes
 
 
 @pytest.mark.parametrize(
@@ -90,6 +93,14 @@ def test_sharing_doubles_argmax_where_one_core_is_slow(chip, dtype, lines):
 def test_argmax_shares_a_line_only_where_that_is_no_slower(dtype, lines):
     x = OPERATORS["argmax"].generate((lines, VOCABULARY), dtype)
     assert timed("argmax", x, chip="950pr").task_us <= timed("argmax", x, chip="950pr", cores=lines).task_us
+
+
+@pytest.mark.parametrize("buffers", [2, 3])
+@pytest.mark.parametrize("name", ["softmax", "logsoftmax"])
+def test_rows_that_fit_only_in_place_are_read_once(name, buffers):
+    x = OPERATORS[name].generate((9, 12288 * 3 // (buffers + 1)))
+    run = checked_run(name, x, cores=2, buffers=buffers, auto_sync=False)
+    assert bytes_read(run) == x.nbytes
 
 
 @pytest.mark.parametrize("name", OPERATORS)
