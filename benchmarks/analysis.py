@@ -34,7 +34,7 @@ def softmax(rows: int, columns: int, chip: str) -> sim.Run:
 
 # The arguments of a command that issues about 130,000 instructions.
 COMMANDS = {
-    "profile-logsoftmax": ["logsoftmax", "--shape", "4480x4096"],
+    "profile-logsoftmax": ["logsoftmax", "--shape", "6912x4096"],
     "profile-folder": [str(NORM), "x1=2304x4096:float16", "x2=2304x4096:float16", "gamma=4096:float16"],
 }
 # A launch of about a million instructions, at a scale of 1.

@@ -55,7 +55,8 @@ class Checker:
     def catch_up(self) -> None:
         """Check the order of the rows so far. Call this every few hundred rows."""
         if rows := self.rows:
-            stretch, places = Rows(self.core, self._stamp, rows[::3], rows[1::3], rows[2::3]), tuple(self._places)
+            stretch = Rows(self.core, self._stamp, rows[::_FIELDS], rows[1::_FIELDS], rows[2::_FIELDS])
+            places = tuple(self._places)
             self.rows, self._places, self._stamp = [], [], self._stamp + len(stretch.sites)
             self._precedents.follow(stretch, places)
 

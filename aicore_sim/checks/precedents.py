@@ -18,10 +18,11 @@ from aicore_sim.checks.order import Order, Rows, Trail, may_poll
 from aicore_sim.isa.memory import ALLOCATION_SHIFT
 
 # Working out a situation takes about as long as checking two rows for each of its entries, and is wasted on a kernel
-# that does not repeat itself. So it is paid from a credit: the rows that precedents saved, and a share of the others.
+# that does not repeat itself. So it is paid from a credit: the rows that precedents saved, and a share of all rows.
 _MOST_CREDIT = 4096
 _SHARE = 1 / 8
 _OVERHEAD = 16
+_SHORTEST = 8  # fewer rows are checked sooner than a precedent is applied
 _REMEMBERED = 256  # precedents
 
 
@@ -80,16 +81,19 @@ class Precedents:
 
     def follow(self, rows: Rows, places: tuple[int, ...]) -> None:
         """``places`` are the addresses of the rows whose place in the unified buffer is not in their template."""
-        core, key = rows.core, (tuple(rows.instructions), tuple(rows.sites), places)
-        before = self._positions.get(core) or (self._locate(core) if self._enabled and self._credit > 0 else None)
-        precedent = None if before is None else before.known.precedents.get(key)
-        if before is not None and precedent is not None and not self._may_find_flags(precedent, rows):
-            self._credit += len(rows.sites)
+        core, length = rows.core, len(rows.sites)
+        self._credit += _SHARE * length
+        if length < _SHORTEST or not self._enabled or (core not in self._positions and self._credit <= 0):
+            self._order.follow(self.state(core), rows)
+            return
+        before = self._positions.get(core) or self._locate(core)
+        precedent = before.known.precedents.get(key := (tuple(rows.instructions), tuple(rows.sites), places))
+        if precedent is not None and not self._may_find_flags(precedent, rows):
+            self._credit += length
             self._repeat(precedent, before, rows)
             return
-        self._credit += _SHARE * len(rows.sites)
         trail = self._order.follow(self.state(core), rows)
-        if before is not None and precedent is None and trail.is_routine:
+        if precedent is None and trail.is_routine:
             after = self._locate(core)
             if self._count >= _REMEMBERED:
                 self._drop_precedents()

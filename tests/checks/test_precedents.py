@@ -24,6 +24,7 @@ def repeated(monkeypatch):
         repeat(self, precedent, before, rows)
 
     monkeypatch.setattr(Precedents, "_repeat", counting)
+    monkeypatch.setattr("aicore_sim.checks.precedents._SHORTEST", 1)
     return lengths
 
 
