@@ -193,7 +193,7 @@ def plan_axis(
             capacity = capacity * 15 // 16
         capacity = min(max(capacity, line), target.space // item_bytes)
     else:
-        largest_tile(target, lambda tile: space_for(RowTiling(1, tile, 1, granule, tile, 1)))
+        largest_tile(target, lambda tile: space_for(RowTiling(1, tile, 1, granule, tile, 1)), item_bytes)
     capacity = max(granule, capacity)
     # Short lines and streaming need more space an element than one plain row does, so a tile may have to shrink.
     while space_for(tiling := cut(capacity)) > target.space or (levelled and _crowded(tiling, layout, target)):

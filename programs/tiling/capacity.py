@@ -43,15 +43,19 @@ def level(total: int, most: int, cores: int) -> int:
     return most if jobs <= cores else ceil_div(total, ceil_div(jobs, cores) * cores)
 
 
-def largest_tile(target: Target, space_for: Callable[[int], int]) -> int:
-    """The largest tile that fits, given the bytes that each size needs. Refuses a `tile` argument above it."""
+def largest_tile(target: Target, space_for: Callable[[int], int], item_bytes: int) -> int:
+    """The largest tile that fits, given the bytes that each size needs. Refuses a `tile` argument well above it.
+
+    Released versions fitted somewhat larger tiles, most of all of bytes, and a program that names one must still run.
+    """
     largest = bisect_right(range(1, target.space + 1), target.space, key=space_for)
     if not largest:
         raise too_small(target)
-    if target.tile is not None and target.tile > largest:
+    accepted = largest * (13 if item_bytes == 1 else 11) // 10
+    if target.tile is not None and target.tile > accepted:
         raise ValueError(
             f"tile={target.tile} does not fit the {target.space} usable bytes of {target.chip.name}'s unified buffer: "
-            f"with buffers={target.buffers} and this dtype, {target.operator} takes at most tile={largest}"
+            f"with buffers={target.buffers} and this dtype, {target.operator} takes at most tile={accepted}"
         )
     return largest
 

@@ -27,7 +27,7 @@ class FlatTiling:
         cls, target: Target, size: int, item_bytes: int, layout: Callable[[int], Layout], cycles_each: float
     ) -> "FlatTiling":
         """`layout` gives the buffers that a tile of that size needs, and `cycles_each` an element's rough cost."""
-        largest = largest_tile(target, lambda tile: layout(tile).total(target.buffers))
+        largest = largest_tile(target, lambda tile: layout(tile).total(target.buffers), item_bytes)
         tile, cores = target.tile, useful_cores(target, size * cycles_each)
         if tile is None:
             line = _LINE_BYTES // item_bytes
@@ -35,6 +35,7 @@ class FlatTiling:
             while most > line and not layout(most).apart(target.buffers, target.chip):
                 most -= line
             tile = min(most, round_up(level(size, most, cores), line))
+        tile = min(tile, largest)
         return cls(size, tile, layout(tile), target.buffers, fewest(ceil_div(size, tile), cores))
 
     @property

@@ -56,6 +56,20 @@ def test_an_oversized_tile_is_refused_with_the_largest_that_works(name):
 
 
 @pytest.mark.parametrize(
+    ("name", "dtype", "options"),
+    [
+        ("softmax", "float16", {"tile": 23504, "buffers": 1}),
+        ("softmax", "uint8", {"tile": 25376, "buffers": 1, "chip": "950pr", "scale": 0.1, "is_log": True}),
+        ("logsoftmax", "float32", {"tile": 12688, "chip": "950pr"}),
+        ("atanh", "float32", {"tile": 9416}),
+        ("abs_extend", "float16", {"tile": 47088, "in_place": True}),
+    ],
+)
+def test_the_largest_tiles_of_the_first_release_still_run(name, dtype, options):
+    checked_run(name, OPERATORS[name].generate((2, options["tile"]), dtype), cores=1, **options)
+
+
+@pytest.mark.parametrize(
     ("chip", "on_ai_core"),
     [
         ("910", "float16 float32 int64"),
