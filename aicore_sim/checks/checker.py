@@ -38,8 +38,8 @@ class Checker:
         self._followers: dict[int, tuple[Undefined, Overflow]] = {}  # of the cores that are under way
         self.core = -1  # whose rows these are
         self.rows: list[Any] = []  # whose order is still to be checked
-        self._places: list[int] = []
         self._stamp = 1  # of the first of them
+        self._places: list[int] = []  # the addresses of those that move in the unified buffer
         findings.before_adding = self.catch_up  # so that findings are listed in the order of their rows
 
     def turn_to(self, core: int) -> None:
@@ -82,21 +82,21 @@ class Checker:
         if self._values:
             self._undefined.retaken(site, blocks, is_only)
 
-    def hold(self, pipe: int) -> Clock:
+    def hold(self, core: int, pipe: int) -> Clock:
         """A row is held back. It inherits what the scalar unit knows now, and nothing that it learns meanwhile."""
         self.catch_up()
-        state = self._precedents.state(self.core)
+        state = self._precedents.state(core)
         state.late[LANE_OF_PIPE[pipe]] += 1
         return state.clocks[S]
 
-    def resume(self, pipe: int, ticket: Clock) -> None:
+    def resume(self, core: int, pipe: int, ticket: Clock) -> None:
         """The next row is one that was held back."""
         self.catch_up()
-        self._precedents.state(self.core).learn(LANE_OF_PIPE[pipe], ticket)
+        self._precedents.state(core).learn(LANE_OF_PIPE[pipe], ticket)
 
-    def resumed(self, pipe: int) -> None:
+    def resumed(self, core: int, pipe: int) -> None:
         self.catch_up()
-        state, lane = self._precedents.state(self.core), LANE_OF_PIPE[pipe]
+        state, lane = self._precedents.state(core), LANE_OF_PIPE[pipe]
         state.late[lane] -= 1
         if not state.late[lane]:
             state.learn(lane, state.clocks[S])

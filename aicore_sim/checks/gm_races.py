@@ -75,8 +75,7 @@ class GmRaces:
 
     def access(self, core: int, clock: Clock, stamp: int, touch: int, start: int, site: int) -> None:
         s, v, mte2, mte3, table = clock
-        number = -1 if table is None else self.tables.number(table)
-        self._rows.frombytes(_pack_row(stamp, core, touch, start, site, number, s, v, mte2, mte3))
+        self._rows.frombytes(_pack_row(stamp, core, touch, start, site, self.tables.number(table), s, v, mte2, mte3))
 
     def compare(self, ub: Array, stamp: int, source: Access, start: int) -> None:
         """Note whether a store that is about to take effect will change nothing."""

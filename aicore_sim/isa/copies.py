@@ -52,9 +52,7 @@ def load(ub_address: int, ub: Rows, gm: Rows) -> Effect:
         ub.view(memory.ub, ub_address)[...] = gm.in_gm(memory, address)
 
     def one_row(memory: Memory, address: int, _value: Any) -> None:
-        offset = address & OFFSET_MASK
-        data = memory.gm.allocations[address >> ALLOCATION_SHIFT][offset : offset + length]
-        memory.ub[place] = data if len(data) == length else with_padding(memory.gm, address, length)
+        memory.ub[place] = with_padding(memory.gm, address, length)
 
     length, place = gm.length, slice(ub_address, ub_address + gm.length)
     return one_row if gm.number == 1 else effect

@@ -121,7 +121,7 @@ class Walk:
     def read_repeats(self, memory: Memory, address: int, dtype: np.dtype[Any], fill: Any) -> Array:
         """A (repeats, width) array, with ``fill`` in the masked lanes."""
         lanes, values = self.lanes, self.read(memory, address, dtype)
-        if len(values) < lanes.repeats * lanes.width:
+        if not lanes.full:
             active, values = values, np.full(lanes.repeats * lanes.width, fill, dtype)
             values[self._positions] = active
         return values.reshape(lanes.repeats, lanes.width)

@@ -39,13 +39,13 @@ class Witness(Protocol):
     def retaken(self, site: int, blocks: int, is_only: bool) -> None:
         """For a wait with a value: that of a queue for one of its buffers."""
 
-    def hold(self, pipe: int) -> Any:
+    def hold(self, core: int, pipe: int) -> Any:
         """A row is held back. This returns its ticket."""
 
-    def resume(self, pipe: int, ticket: Any) -> None:
+    def resume(self, core: int, pipe: int, ticket: Any) -> None:
         """Ahead of a row that was held back."""
 
-    def resumed(self, pipe: int) -> None:
+    def resumed(self, core: int, pipe: int) -> None:
         """After it."""
 
 
@@ -132,10 +132,7 @@ class ProgramOrder:
     def _hold(self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any) -> None:
         if not self.held[core]:
             self._backlogs[core] = [deque() for _ in PIPE_NAMES]
-        ticket = None
-        if self._witness is not None:
-            self._witness.turn_to(core)
-            ticket = self._witness.hold(instruction.pipe)
+        ticket = None if self._witness is None else self._witness.hold(core, instruction.pipe)
         self._backlogs[core][instruction.pipe].append((row, instruction, address, site, value, ticket))
         self.held[core] += 1
 
@@ -163,8 +160,7 @@ class ProgramOrder:
         self, core: int, row: int, instruction: Instruction, address: int, site: int, value: Any, ticket: Any
     ) -> None:
         if self._witness is not None:
-            self._witness.turn_to(core)
-            self._witness.resume(instruction.pipe, ticket)
+            self._witness.resume(core, instruction.pipe, ticket)
         self.offer(core, row, instruction, address, site, value, late=True)
         if self._witness is not None:
-            self._witness.resumed(instruction.pipe)
+            self._witness.resumed(core, instruction.pipe)

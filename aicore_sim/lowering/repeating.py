@@ -116,12 +116,13 @@ def _listen(core: Core, call: Callable[[], None]) -> _Lowered | None:
         call()
     finally:
         core.port = listener.port
-    if not listener.is_passage or findings.counted != counted or _state(core)[-1] != fixed:
+    state = _state(core)
+    if not listener.is_passage or findings.counted != counted or state[-1] != fixed:
         return None
     passage, footprint = Passage(listener.rows, listener.steps), Footprint()
     for _, row, _ in passage.work:
         footprint.add(footprint_of(core, row.instruction, row.address))
-    return _Lowered(passage, footprint, _state(core))
+    return _Lowered(passage, footprint, state)
 
 
 def _repeat(core: Core, lowered: _Lowered) -> bool:

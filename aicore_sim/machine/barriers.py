@@ -83,4 +83,4 @@ class Barriers(Arrivals[tuple[int, int]]):
 
     def drain(self, unit: Unit, row: int, time: int) -> int:
         """When a barrier on this unit's work ends."""
-        return (unit.drained(row, time) if unit.complete > time else time) + self._barrier_latency
+        return unit.drained(row, time) + self._barrier_latency

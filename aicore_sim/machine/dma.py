@@ -14,14 +14,12 @@ from aicore_sim.chips import Chip
 from aicore_sim.isa.memory import ALLOCATION_SHIFT, OFFSET_MASK
 from aicore_sim.isa.work import ScalarWork, Transfer
 from aicore_sim.machine.data_cache import DataCache
-from aicore_sim.machine.l2 import L2
+from aicore_sim.machine.l2 import L2, Lines
 from aicore_sim.machine.shared_lines import Crowds, LineQueues
 from aicore_sim.machine.startup import startup
 from aicore_sim.machine.transfer_shape import TransferShape, shape_of
 from aicore_sim.record.caches import Caches, Resident
 from aicore_sim.record.cost import SHARED_BANDWIDTH
-
-_ONE_LINE = ((0, 1, 1),)
 
 
 class _Server:
@@ -180,9 +178,7 @@ class MemorySystem:
         fetches = 1 if uncached else cache.touch(address, work.size, write)
         if not fetches:
             return 0
-        missed, _ = self._cache.touch(
-            address >> ALLOCATION_SHIFT, (address & OFFSET_MASK) // self._line, _ONE_LINE, write
-        )
+        missed, _ = self._touch(address, ((0, 1, 1),), write)
         wait = 0 if self._alone else self._lines.wait(address // self._request, now)
         wait += self._translate(core, address) if self._translation else 0
         return round(wait + (self._miss_latency if missed else self._hit_latency) + (fetches - 1) * self._hit_latency)
@@ -203,14 +199,16 @@ class MemorySystem:
         self._translated.add(page)
         return self._translation
 
+    def _touch(self, address: int, lines: Lines, write: bool) -> tuple[int, float]:
+        return self._cache.touch(address >> ALLOCATION_SHIFT, (address & OFFSET_MASK) // self._line, lines, write)
+
     def _traffic(self, work: Transfer, shape: TransferShape, address: int) -> tuple[float, float]:
         """The share of a transfer that HBM must serve, and HBM's time for it and for its write-backs, as bytes."""
         if work.bypass_l2:
             miss_share = 1.0
             read, written = (0.0, float(shape.size)) if work.store else (float(shape.size), 0.0)
         else:
-            first = (address & OFFSET_MASK) // self._line
-            missed, evicted = self._cache.touch(address >> ALLOCATION_SHIFT, first, shape.lines, work.store)
+            missed, evicted = self._touch(address, shape.lines, work.store)
             if work.store and not work.atomic:
                 missed = 0  # a plain store takes a line without fetching it
             miss_share, read, written = missed / shape.line_count, missed * self._line, evicted * self._line

@@ -54,7 +54,7 @@ class Candidates:
     def find(self, tile: Any, src: asc.LocalTensor) -> None:
         """After this, `src` is no longer needed. Adding 0 makes -0 a +0, which the reduction would rank above it."""
         src = widen(self._wide, src, tile.size) if self._dtype == asc.bfloat16 else src
-        pitch, repeat = self.shape(tile, self._dtype).pitch, _repeat(self._dtype)
+        pitch, repeat = self.shape(tile, self._dtype).pitch, self.stretch
         if has_registers():
             _find_in_registers(tile, self._pairs, src, pitch, repeat)
             return
@@ -86,7 +86,7 @@ class Candidates:
             widen(self._values, self._places.reinterpret_cast(asc.float16), shape.size)
             words = self._places.reinterpret_cast(asc.uint32), pairs.reinterpret_cast(asc.uint32)
             step(asc.shift_right, *words, 16, shape.size)
-        return shape, self._values, self._places, _repeat(self._dtype)
+        return shape, self._values, self._places, self.stretch
 
 
 @reg.vf(pure=True)
